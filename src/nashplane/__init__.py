@@ -1,0 +1,8 @@
+"""Certified maximum-margin separation of two private convex sets, played as a Nash game."""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+
+# The names in __init__.pyi load on first use, so that the command starts fast.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,32 @@
+from .api import solve as solve
+from .api import solve_path as solve_path
+from .api import usable_nu as usable_nu
+from .coordinator.game import Game as Game
+from .coordinator.loop import Strategy as Strategy
+from .coordinator.result import Result as Result
+from .coordinator.result import Status as Status
+from .errors import InputError as InputError
+from .errors import PlayerError as PlayerError
+from .models.risk import cvar as cvar
+from .models.risk import worst_case_error as worst_case_error
+from .models.saved import load_model as load_model
+from .models.svc import NashSVC as NashSVC
+from .models.wasserstein import WassersteinClassifier as WassersteinClassifier
+from .sets.affine import AffineImage as AffineImage
+from .sets.ball import Ball as Ball
+from .sets.base import ConvexSet as ConvexSet
+from .sets.box import Box as Box
+from .sets.ellipsoid import Ellipsoid as Ellipsoid
+from .sets.hull import Hull as Hull
+from .sets.minkowski import MinkowskiSum as MinkowskiSum
+from .sets.oracle import OracleSet as OracleSet
+from .sets.polytope import Polytope as Polytope
+from .sets.uncertainty import ErrorBars as ErrorBars
+from .spaces.base import Space as Space
+from .spaces.functions import Lebesgue as Lebesgue
+from .spaces.functions import Sobolev as Sobolev
+from .spaces.lp import Lp as Lp
+from .spaces.mahalanobis import Mahalanobis as Mahalanobis
+from .transport.grpc.client import connect as connect
+
+__version__: str

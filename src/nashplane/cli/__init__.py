@@ -1,0 +1,1 @@
+"""The nashplane command."""

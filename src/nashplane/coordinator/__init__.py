@@ -1,0 +1,1 @@
+"""The coordinator: the loop, the strategies, the certificate and the result."""

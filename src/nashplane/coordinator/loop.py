@@ -1,0 +1,157 @@
+"""The one loop that runs every strategy, and the verdict that it reaches.
+
+Theorem 4: for disjoint sets in a smooth space, the Nash equilibria are the nearest pairs. Any pair
+bounds the distance from above and any slab from below, so where the two meet, play is at one.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from nashplane.coordinator.exchange import OutOfRoundsError
+from nashplane.coordinator.game import Game, Pair
+from nashplane.coordinator.result import Result, Status
+from nashplane.errors import PlayerError
+
+PATIENCE = 30
+# Records of longer vectors would outgrow the rest of the run.
+MAX_RECORDED_DIMENSION = 2048
+
+
+@runtime_checkable
+class Strategy(Protocol):
+    """A way to choose moves."""
+
+    def play(self, game: Game) -> Iterator[None]:
+        """Make moves, and yield whenever the bounds may have changed."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How a game ended."""
+
+    status: Status
+    reason: str
+
+
+def run(game: Game, strategy: Strategy, tol: float, settle: bool = True) -> Verdict:
+    """Play until the certificate decides, progress stops or the rounds run out.
+
+    With `settle`, the players also answer the final pair's own hyperplane, which gives payoffs.
+    """
+    exchange = game.match.exchange
+    exchange.standing = lambda: _standing(game)
+    first_round = improved = exchange.rounds
+    record = (np.inf, -np.inf)
+    moves = strategy.play(game)
+    try:
+        while not (verdict := _decide(game, tol)):
+            bounds = (game.upper, game.slab.width if game.slab else -np.inf)
+            if bounds[0] < record[0] * (1 - 1e-14) or bounds[1] > record[1] + 1e-14 * game.upper:
+                record, improved = bounds, exchange.rounds
+            waited = exchange.rounds - improved
+            if waited > max(PATIENCE, improved - first_round) or next(moves, True):
+                verdict = Verdict(Status.UNDECIDED, _why_stalled(game))
+                break
+        if settle and verdict.status != Status.OVERLAPPING and game.pair.payoffs is None:
+            game.extremes(game.pair.normal[None])
+    except OutOfRoundsError:
+        verdict = Verdict(
+            Status.UNDECIDED,
+            f"stopped at the limit of {exchange.max_rounds} rounds; raise max_rounds or tol",
+        )
+    return _decide(game, tol) or verdict
+
+
+def _decide(game: Game, tol: float) -> Verdict | None:
+    lower, upper = game.lower, game.upper
+    if lower > upper * (1 + 1e-7) + game.frame.touching:
+        raise PlayerError(
+            " or ".join(game.match.names), "the answers contradict each other: no certificate"
+        )
+    if lower > 0 and upper - lower <= tol * upper:
+        if game.settled and game.settled.distance - lower <= tol * game.settled.distance:
+            game.pair = game.settled
+        return Verdict(Status.SEPARATED, "the bounds on the distance agree to the tolerance")
+    if lower == 0 and upper <= game.frame.touching:
+        advice = (
+            "use a soft margin with a larger nu (nu='auto' finds one), or less uncertainty"
+            if game.match.has_rows
+            else "shrink them or move them apart"
+        )
+        return Verdict(
+            Status.OVERLAPPING, f"the sets overlap, so no plane separates them: {advice}"
+        )
+    return None
+
+
+def _why_stalled(game: Game) -> str:
+    if not game.space.smooth and game.upper - game.lower > 1e-9 * game.upper:
+        return (
+            "the bounds stopped improving: the norm is not smooth (as for p = 1 or inf), so best "
+            "responses can come to rest short of the nearest pair; the fan strategy does not"
+        )
+    return (
+        "the bounds stopped improving, at the limit of this strategy in floating point; raise tol"
+    )
+
+
+def _payoffs(game: Game, pair: Pair | None) -> tuple[float, float] | None:
+    if pair is None or pair.payoffs is None:
+        return None
+    return pair.payoffs[0] * game.frame.unit, pair.payoffs[1] * game.frame.unit
+
+
+def _standing(game: Game) -> dict[str, Any]:
+    frame, pair = game.frame, game.pair
+    standing = {
+        "lower": min(game.lower, game.upper) * frame.unit,
+        "upper": game.upper * frame.unit,
+        "payoffs": _payoffs(game, game.settled),
+    }
+    if game.match.dimension > MAX_RECORDED_DIMENSION:
+        return standing
+    first, second = frame.original_points(np.array([pair.first, pair.second]))
+    normal = frame.original_normals(pair.normal)
+    offset = float(normal @ (first + second) / 2)
+    return {**standing, "points": (first, second), "normal": normal, "offset": offset}
+
+
+def conclude(game: Game, verdict: Verdict) -> Result:
+    """The result of a finished game, in the players' own units."""
+    match, frame, pair, slab = game.match, game.frame, game.pair, game.slab
+    match.exchange.close_round()
+    first, second = frame.original_points(np.array([pair.first, pair.second]))
+    normal = frame.original_normals(slab.normal if slab else pair.normal)
+    offset = float(normal @ (first / 2 + second / 2))
+    coef = intercept = None
+    if slab and game.lower > 0:
+        # Theorems 3 and 5: the SVM's margins of +1 and -1 lie at the two k-th scores.
+        alpha, beta = slab.thresholds[0, 0], -slab.thresholds[1, 0]
+        half_width = (alpha - beta) / 2 * frame.unit
+        shift = ((alpha + beta) - slab.normal @ (pair.first + pair.second)) / 2 * frame.unit
+        coef, intercept = normal / half_width, float(-(offset + shift) / half_width)
+    own = {each.k for each in match.descriptions}
+    k = game.k or (own.pop() if len(own) == 1 else None)
+    overlapping = verdict.status == Status.OVERLAPPING
+    return Result(
+        status=verdict.status,
+        reason=verdict.reason,
+        lower=min(game.lower, game.upper) * frame.unit,
+        upper=game.upper * frame.unit,
+        points=(first, second),
+        normal=normal,
+        offset=offset,
+        rounds=match.exchange.rounds,
+        history=tuple(match.exchange.history),
+        space=frame.original_space,
+        payoffs=(0.0, 0.0) if overlapping else _payoffs(game, pair),
+        coef=coef,
+        intercept=intercept,
+        k=k,
+        nu=2 * k / sum(match.weights("nu")) if k else None,
+        scale=frame.scale,
+        columns=match.columns,
+    )

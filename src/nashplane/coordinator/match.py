@@ -1,0 +1,93 @@
+"""The handshake: players who have described themselves and agree on their coordinates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nashplane.arrays import Floats
+from nashplane.coordinator.columns import joint_columns
+from nashplane.coordinator.exchange import Exchange, OutOfRoundsError
+from nashplane.errors import InputError, RefusedError
+from nashplane.protocol.game import Describe, Description, Moments
+from nashplane.spaces.lp import p_norms
+
+
+@dataclass(frozen=True)
+class Match:
+    """Players that are ready to play. `descriptions` are in the joint `columns`."""
+
+    exchange: Exchange
+    descriptions: tuple[Description, ...]
+    dimension: int
+    columns: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [player.name for player in self.exchange.players]
+
+    @property
+    def is_private(self) -> bool:
+        """Whether any holder answers only with noise."""
+        return any(each.policy is not None for each in self.descriptions)
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether every player holds a class of rows."""
+        return all(each.weight is not None for each in self.descriptions)
+
+    def serves(self, question: type) -> bool:
+        """Whether every player answers this type of question."""
+        return all(question.__name__ in each.serves for each in self.descriptions)
+
+    def weights(self, purpose: str) -> list[float]:
+        """Each class's number of rows, or their total weight."""
+        for name, each in zip(self.names, self.descriptions, strict=True):
+            if each.weight is None:
+                raise InputError(f"{purpose} needs classes of rows, and {name} holds another set")
+        return [each.weight or 0.0 for each in self.descriptions]
+
+    def moments(self) -> list[Moments]:
+        """Each player's exact moments."""
+        for name, each in zip(self.names, self.descriptions, strict=True):
+            if each.moments is None:
+                raise RefusedError(f"{name} does not give exact answers")
+        return [each.moments for each in self.descriptions if each.moments is not None]
+
+    def joint_scale(self) -> Floats:
+        """Each column's standard deviation over the rows of all classes, or 1 where that is 0."""
+        weights = np.array(self.weights("standardising"))[:, None]
+        shares, moments = weights / weights.sum(), self.moments()
+        means = np.array([each.mean - moments[0].mean for each in moments])
+        within = np.array([each.deviation for each in moments])
+        between = means - (shares * means).sum(axis=0)
+        scale = p_norms(np.vstack([np.sqrt(shares) * within, np.sqrt(shares) * between]).T, 2)
+        return np.where(scale > 0, scale, 1.0)
+
+
+def handshake(exchange: Exchange) -> Match:
+    """Describe the players; once more if one must learn the dimension or the column order."""
+    names = [player.name for player in exchange.players]
+    descriptions = exchange.round([Describe()] * len(names), Description)
+    seen: dict[str, str] = {}
+    for name, each in zip(names, descriptions, strict=True):
+        if each.instance in seen:
+            raise InputError(f"{seen[each.instance]} and {name} are the same player")
+        seen[each.instance or name] = name
+    columns = joint_columns(names, descriptions)
+    exchange.columns = [
+        columns if each.columns not in ((), columns) else () for each in descriptions
+    ]
+    sizes = [len(columns) if each.columns else each.dimension for each in descriptions]
+    known = {size for size in sizes if size is not None}
+    if len(known) > 1:
+        told = ", ".join(f"{name} has {size}" for name, size in zip(names, sizes, strict=True))
+        raise InputError(f"the dimensions differ: {told}")
+    if not known:
+        raise InputError("the dimension is unknown: give at least one of the sets a center")
+    dimension = known.pop()
+    if None in sizes or any(exchange.columns):
+        try:
+            descriptions = exchange.round([Describe(dimension)] * len(names), Description)
+        except OutOfRoundsError:
+            raise InputError("max_rounds must be at least 2 to set these players up") from None
+    return Match(exchange, tuple(descriptions), dimension, columns)

@@ -1,0 +1,1 @@
+"""Nearest points and proximal steps for finite bundles of points."""

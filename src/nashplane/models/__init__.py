@@ -1,0 +1,1 @@
+"""Estimators, the saved model and risk measures."""

@@ -1,0 +1,1 @@
+"""A holder: its set, and the policy under which it answers."""

@@ -1,0 +1,142 @@
+"""A holder that answers exactly. Exact answers disclose rows: see docs/privacy.md."""
+
+import hashlib
+import secrets
+import threading
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from nashplane.arrays import Floats
+from nashplane.errors import InputError, RefusedError
+from nashplane.players import scores
+from nashplane.players.projection import Projector
+from nashplane.players.source import PlainSource, Source
+from nashplane.protocol import Answer, Request
+from nashplane.protocol.game import (
+    MAX_CURVED_DIMENSION,
+    MAX_FAN,
+    Describe,
+    Description,
+    Extreme,
+    Extremes,
+    Project,
+    Projection,
+)
+from nashplane.protocol.scores import Histogram, Loss
+from nashplane.rows.memory import Rows
+from nashplane.sets.base import ConvexSet
+from nashplane.sets.hull import Hull
+from nashplane.spaces.base import Space
+from nashplane.spaces.specs import space_from_spec
+
+GAME_QUESTIONS = ("Describe", "Extreme", "Project")
+ROW_QUESTIONS = ("Loss", "Histogram")
+
+
+class ExactHolder:
+    """Answers every question about a set without noise. `spaces` are the user's own norms."""
+
+    def __init__(self, source: ConvexSet | Source, spaces: Iterable[Space] = ()) -> None:
+        self._source = PlainSource(source) if isinstance(source, ConvexSet) else source
+        self._spaces, self._instance = tuple(spaces), secrets.token_hex(8)
+        self._lock = threading.Lock()
+        self._columns: tuple[str, ...] = ()
+        self._set = self._source.select(())
+        self._projector = Projector(self._set, ExactHolder)
+
+    def answer(self, request: Request) -> Answer:
+        with self._lock:
+            if request.columns != self._columns:
+                self._set, self._columns = self._source.select(request.columns), request.columns
+                self._projector = Projector(self._set, ExactHolder)
+            question, own = request.question, self._set
+            if isinstance(question, Extreme):
+                return self._extremes(question)
+            if isinstance(question, Project):
+                return self._project(question)
+            if isinstance(question, Describe):
+                # A new game starts cold, so that it repeats whatever was asked before.
+                self._projector = Projector(own, ExactHolder)
+                return self._describe(question)
+            if isinstance(own, Hull) and isinstance(question, Loss | Histogram):
+                self._check(question.normal, 1, "the normal")
+                return scores.answer(own, question)
+            raise RefusedError(f"this player does not answer {type(question).__name__} questions")
+
+    def _check(self, vectors: Floats, rank: int, name: str) -> None:
+        size = self._set.dimension or (vectors.shape[-1:] and vectors.shape[-1])
+        if vectors.ndim != rank or vectors.shape[-1] != size or not vectors.size:
+            raise InputError(f"{name} has shape {vectors.shape}, but the set has dimension {size}")
+        if not np.isfinite(vectors).all():
+            raise InputError(f"{name} holds NaN or infinity")
+
+    def _describe(self, question: Describe) -> Description:
+        own = self._set
+        dimension = own.dimension or question.dimension
+        description = Description(
+            serves=GAME_QUESTIONS,
+            dimension=dimension,
+            columns=self._columns or self._source.columns,
+            categories=self._source.categories,
+            moments=own.moments(dimension) if dimension else None,
+            instance=self._instance,
+        )
+        if isinstance(own, Hull):
+            description = replace(
+                description,
+                serves=GAME_QUESTIONS + ROW_QUESTIONS,
+                rows=own.rows.count,
+                weight=own.rows.weight,
+                k=own.k,
+                uncertain=own.uncertainty is not None,
+            )
+        if question.fingerprint:
+            return replace(description, fingerprint=_fingerprint(own, description))
+        return description
+
+    def _extremes(self, question: Extreme) -> Extremes:
+        own, normals = self._set, question.normals
+        self._check(normals, 2, "the fan")
+        if len(normals) > MAX_FAN:
+            raise RefusedError(f"a fan holds at most {MAX_FAN} normals, not {len(normals)}")
+        curved = question.curvature and normals.shape[1] <= MAX_CURVED_DIMENSION
+        if isinstance(own, Hull):
+            return own.extremes(normals, question.k, curved)
+        if question.k is not None:
+            raise InputError("only a class of rows has a cap")
+        bend = own.curvature(normals[0]) if curved else None
+        return Extremes(own.extreme_points(normals), curvature=bend)
+
+    def _project(self, question: Project) -> Projection:
+        self._check(question.target, 1, "the target")
+        if question.scale is not None:
+            self._check(question.scale, 1, "the scale")
+            if not (question.scale > 0).all():
+                raise InputError("the scale must be positive")
+        extremes = None
+        if question.normals is not None:
+            extremes = self._extremes(Extreme(question.normals, question.k))
+        space = space_from_spec(question.space, self._spaces)
+        return Projection(self._projector.project(question, space), extremes)
+
+
+def _row_digest(rows: Rows) -> Floats:
+    digest = hashlib.sha256()
+    for block, weights in rows.blocks():
+        parts = (block.data, block.indices, block.indptr) if rows.is_sparse else (block,)
+        for part in (*parts, weights):
+            digest.update(np.ascontiguousarray(part, np.float64).data)
+    return np.frombuffer(digest.digest(), np.uint32).astype(np.float64)
+
+
+def _fingerprint(own: ConvexSet, description: Description) -> str:
+    digest = hashlib.sha256(repr((type(own).__name__, description.k)).encode())
+    size = description.dimension or 2
+    moments = description.moments or own.moments(size)
+    probe = np.cos(np.arange(1.0, size + 1))[None]
+    shape = own.rows.total(_row_digest) if isinstance(own, Hull) else own.extreme_points(probe)
+    for part in (moments.mean, moments.low, moments.high, shape):
+        digest.update(part.tobytes())
+    return digest.hexdigest()

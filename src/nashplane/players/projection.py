@@ -1,0 +1,55 @@
+"""A player's best response: the metric projection of a point on its set.
+
+That is the same game, played privately against a set of one point.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nashplane.arrays import Floats
+from nashplane.coordinator.exchange import Exchange
+from nashplane.coordinator.frame import Frame
+from nashplane.coordinator.game import Game, Opening
+from nashplane.coordinator.loop import run
+from nashplane.coordinator.match import Match, handshake
+from nashplane.coordinator.strategies.fan import Fan
+from nashplane.protocol import Holder
+from nashplane.protocol.game import Project
+from nashplane.sets.ball import Ball
+from nashplane.sets.base import ConvexSet
+from nashplane.sets.hull import Hull
+from nashplane.spaces.base import Space
+from nashplane.transport.local import LocalPlayer
+
+MAX_ROUNDS = 1000
+TOLERANCE = 1e-13
+
+
+class Projector:
+    """Projects on one set. Each projection starts from the points that made up the last."""
+
+    def __init__(self, own: ConvexSet, holder: Callable[[ConvexSet], Holder]) -> None:
+        self._set, self._holder = own, holder
+        self._support: Floats | None = None
+        self._k: float | None = None
+
+    def project(self, question: Project, space: Space) -> Floats:
+        """The point of the set nearest the question's target."""
+        k = self._set.tail_weight(question.k) if isinstance(self._set, Hull) else None
+        match = self._against(question.target, k)
+        frame = Frame(match, space, question.scale)
+        opening = Opening()
+        if self._support is not None and k == self._k:
+            opening.points = [frame.points(self._support), np.empty((0, frame.dimension))]
+        game = Game(match, frame, opening=opening)
+        run(game, Fan(responses=False), max(question.accuracy**2, TOLERANCE), settle=False)
+        if opening.points:
+            self._support, self._k = frame.original_points(opening.points[0]), k
+        return frame.original_points(game.pair.first)
+
+    def _against(self, target: Floats, k: float | None) -> Match:
+        own = self._set.capped(k) if isinstance(self._set, Hull) else self._set
+        sets = (own, Ball(0, center=target))
+        players = [LocalPlayer(self._holder(each), "the projection", False) for each in sets]
+        return handshake(Exchange(players, MAX_ROUNDS))

@@ -1,0 +1,55 @@
+"""The Player interface, and the closed list of questions and answers that pass through it.
+
+Messages are frozen dataclasses of numbers, text, float64 arrays, tuples and other messages.
+Each has a namesake with the same fields under proto/nashplane/v1.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from nashplane.protocol.game import Describe, Description, Extreme, Extremes, Project, Projection
+from nashplane.protocol.private import Release, Released
+from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
+
+Question = Describe | Extreme | Project | Loss | Histogram | Release
+Answer = Description | Extremes | Projection | LossValue | ScoreCounts | Released
+
+
+@dataclass(frozen=True)
+class Request:
+    """A question with all else that its answer depends on.
+
+    `columns` names the coordinates of every vector in the question and its answer; empty means
+    the player's own, in its own order. A request that is sent again keeps its `id`.
+    """
+
+    question: Question
+    id: str = ""
+    columns: tuple[str, ...] = ()
+
+
+class Pending(Protocol):
+    """An answer on its way."""
+
+    def result(self) -> Answer:
+        """Wait for the answer. Raises `InputError` for a refusal and `PlayerError` for a fault."""
+
+
+@runtime_checkable
+class Player(Protocol):
+    """All that a coordinator can do with a party, wherever that party runs."""
+
+    name: str
+
+    def ask(self, request: Request) -> Pending:
+        """Send a request without waiting, so that both players work at the same time."""
+
+    def close(self) -> None:
+        """Release what this handle holds."""
+
+
+class Holder(Protocol):
+    """The party's own side: a set and the policy under which it answers."""
+
+    def answer(self, request: Request) -> Answer:
+        """Answer, or raise `InputError`. May be called from several threads at once."""

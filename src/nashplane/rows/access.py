@@ -1,0 +1,174 @@
+"""Compiled loops that read rows. Dense and sparse rows differ only in two small primitives.
+
+A matrix is a two-dimensional array or the (data, indices, indptr) of a CSR matrix. Dense rows are
+read relative to a `center`, which keeps sums accurate far from the origin. Sparse rows ignore it,
+so theirs must be zero.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from nashplane.arrays import Floats, Indices
+from nashplane.compiled import FAST_SUMS, compiled
+
+Matrix = Any
+BLOCK_ENTRIES = 8192  # A block of centred rows stays in the processor's cache.
+
+
+def dot(matrix: Matrix, row: int, center: Floats, vector: Floats) -> float:
+    """<row - center, vector>, in compiled code."""
+    raise NotImplementedError
+
+
+def add(matrix: Matrix, row: int, center: Floats, factor: float, total: Floats) -> None:
+    """total += factor * (row - center), in compiled code."""
+    raise NotImplementedError
+
+
+@overload(dot, jit_options=FAST_SUMS)  # type: ignore[untyped-decorator]
+def _dot(matrix: Matrix, row: int, center: Floats, vector: Floats) -> Any:
+    def dense(matrix: Matrix, row: int, center: Floats, vector: Floats) -> float:
+        total = 0.0
+        for column in range(len(vector)):
+            total += (matrix[row, column] - center[column]) * vector[column]
+        return total
+
+    def compressed(matrix: Matrix, row: int, center: Floats, vector: Floats) -> float:
+        data, columns, starts = matrix
+        total = 0.0
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            total += data[entry] * vector[np.uint64(columns[entry])]
+        return total
+
+    return dense if isinstance(matrix, types.Array) else compressed
+
+
+@overload(add)  # type: ignore[untyped-decorator]
+def _add(matrix: Matrix, row: int, center: Floats, factor: float, total: Floats) -> Any:
+    def dense(matrix: Matrix, row: int, center: Floats, factor: float, total: Floats) -> None:
+        for column in range(len(total)):
+            total[column] += factor * (matrix[row, column] - center[column])
+
+    def compressed(matrix: Matrix, row: int, center: Floats, factor: float, total: Floats) -> None:
+        data, columns, starts = matrix
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            total[np.uint64(columns[entry])] += factor * data[entry]
+
+    return dense if isinstance(matrix, types.Array) else compressed
+
+
+@compiled
+def score_one(matrix: Matrix, index: Indices, center: Floats, normal: Floats, out: Floats) -> None:
+    """The centred score of each indexed row."""
+    for place in range(len(index)):
+        out[place] = dot(matrix, index[place], center, normal)
+
+
+@compiled
+def gather(matrix: Matrix, index: Indices, center: Floats, out: Floats) -> None:
+    """The indexed rows, centred and dense."""
+    for place in range(len(index)):
+        row = out[place]
+        for column in range(len(row)):
+            row[column] = 0.0
+        add(matrix, index[place], center, 1.0, row)
+
+
+@compiled
+def score_dense(
+    matrix: Matrix, index: Indices, center: Floats, normals: Floats, out: Floats
+) -> None:
+    """The centred scores for several normals, one row of `out` each, by blocks through BLAS."""
+    size = max(4, BLOCK_ENTRIES // len(center))
+    block = np.empty((size, len(center)))
+    for start in range(0, len(index), size):
+        count = min(size, len(index) - start)
+        for place in range(count):
+            row = index[start + place]
+            for column in range(len(center)):
+                block[place, column] = matrix[row, column] - center[column]
+        scores = np.dot(normals, block[:count].T)
+        for normal in range(len(normals)):
+            source, target = scores[normal], out[normal, start : start + count]
+            for place in range(count):
+                target[place] = source[place]
+
+
+@compiled
+def score_sparse(matrix: Matrix, index: Indices, by_column: Floats, out: Floats) -> None:
+    """The scores for several normals, given as columns padded to a multiple of four."""
+    data, columns, starts = matrix
+    for place in range(len(index)):
+        first, last = np.uint64(starts[index[place]]), np.uint64(starts[index[place] + 1])
+        for normal in range(0, len(out), 4):
+            a = b = c = d = 0.0
+            lane = np.uint64(normal)
+            for entry in range(first, last):
+                value, column = data[entry], np.uint64(columns[entry])
+                a += value * by_column[column, lane]
+                b += value * by_column[column, lane + np.uint64(1)]
+                c += value * by_column[column, lane + np.uint64(2)]
+                d += value * by_column[column, lane + np.uint64(3)]
+            out[normal, place], out[normal + 1, place] = a, b
+            out[normal + 2, place], out[normal + 3, place] = c, d
+
+
+@compiled
+def combine(matrix: Matrix, index: Indices, center: Floats, factors: Floats, total: Floats) -> None:
+    """Add each indexed row, centred, times its factor."""
+    for place in range(len(index)):
+        if factors[place] != 0:
+            add(matrix, index[place], center, factors[place], total)
+
+
+@compiled
+def survey_dense(
+    matrix: Matrix, index: Indices, weights: Floats, center: Floats, stretch: Floats
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """In one pass: each column's sum, sum of squares, least and greatest, and each row's length.
+
+    Sums and lengths are of (row - center) * stretch.
+    """
+    size = len(center)
+    sums, squares, lengths = np.zeros(size), np.zeros(size), np.empty(len(index))
+    low, high = np.full(size, np.inf), np.full(size, -np.inf)
+    for place in range(len(index)):
+        row, weight, length = index[place], weights[place], 0.0
+        for column in range(size):
+            moved = (matrix[row, column] - center[column]) * stretch[column]
+            sums[column] += weight * moved
+            squares[column] += weight * moved * moved
+            length += moved * moved
+        for column in range(size):
+            value = matrix[row, column]
+            low[column] = value if value < low[column] else low[column]
+            high[column] = value if value > high[column] else high[column]
+        lengths[place] = length
+    return sums, squares, low, high, lengths
+
+
+@compiled
+def survey_sparse(
+    matrix: Matrix, index: Indices, weights: Floats, center: Floats, stretch: Floats
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """As `survey_dense`, reading only the stored entries."""
+    data, columns, starts = matrix
+    size = len(center)
+    sums, squares, lengths = np.zeros(size), np.zeros(size), np.zeros(len(index))
+    low, high, stored = np.full(size, np.inf), np.full(size, -np.inf), np.zeros(size)
+    for place in range(len(index)):
+        for entry in range(starts[index[place]], starts[index[place] + 1]):
+            value, column = data[entry], columns[entry]
+            moved = value * stretch[column]
+            sums[column] += weights[place] * moved
+            squares[column] += weights[place] * moved * moved
+            lengths[place] += moved * moved
+            low[column], high[column] = min(low[column], value), max(high[column], value)
+            stored[column] += 1
+    for column in range(size):
+        if stored[column] < len(index):
+            low[column], high[column] = min(low[column], 0.0), max(high[column], 0.0)
+    return sums, squares, low, high, lengths

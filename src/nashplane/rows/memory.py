@@ -1,0 +1,158 @@
+"""Rows in this process: dense or sparse, whole or through an index, and never written to."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from nashplane.arrays import Floats, Indices, nonnegative_array, real_array
+from nashplane.errors import InputError
+from nashplane.protocol.game import Extremes, Moments
+from nashplane.rows import access
+from nashplane.rows.selection import select
+from nashplane.rows.store import RowFunction
+from nashplane.rows.survey import Survey, survey
+from nashplane.rows.tails import Tails
+
+BLOCK_ENTRIES = 1 << 18
+# Below this size a row-major copy costs less than reading rows with a stride.
+COPY_BYTES = 1 << 26
+
+
+def _read_only(array: Any) -> Any:
+    """A read-only view, which also lets one compiled loop serve writable and mapped arrays."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _as_matrix(rows: Any) -> Any:
+    if sparse.issparse(rows):
+        matrix = sparse.csr_array(rows)
+        if matrix.ndim == 2:
+            data = real_array(matrix.data, "the rows").astype(np.float64, copy=False)
+            matrix = sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+            matrix.check_format(full_check=True)
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        return matrix
+    matrix = real_array(rows, "the rows")
+    return np.asarray(matrix, order="C") if matrix.nbytes < COPY_BYTES else matrix
+
+
+class Rows:
+    """The rows of `matrix` that `index` lists (all by default), less those of weight 0.
+
+    `weights` has one entry for each listed row. `index` keeps the caller's row numbers.
+    """
+
+    def __init__(
+        self, matrix: Any, weights: ArrayLike | None = None, index: ArrayLike | None = None
+    ) -> None:
+        self.matrix = _as_matrix(matrix)
+        if self.matrix.shape[0:1] == (0,):
+            raise InputError("a class is empty: it needs at least one row")
+        if self.matrix.ndim != 2 or not self.matrix.shape[1]:
+            raise InputError(
+                f"the rows must form a matrix with at least one column, not {self.matrix.shape}"
+            )
+        stored, self.dimension = self.matrix.shape
+        self.index: Indices = np.arange(stored) if index is None else np.array(index, np.int64)
+        if index is not None and not ((self.index >= 0) & (self.index < stored)).all():
+            raise InputError(f"the row index must lie within the {stored} rows")
+        self.weights = np.ones(len(self.index))
+        if weights is not None:
+            given = nonnegative_array(weights, "the row weights", 1)
+            if len(given) != len(self.index):
+                raise InputError(f"there are {len(given)} weights for {len(self.index)} rows")
+            self.index, self.weights = self.index[given > 0], given[given > 0]
+        self.count, self.weight = len(self.index), float(self.weights.sum())
+        if not self.count:
+            raise InputError("a class is empty: it needs at least one row of weight above zero")
+        self.is_sparse: bool = sparse.issparse(self.matrix)
+        stored_entries = self.matrix.nnz if self.is_sparse else self.matrix.size
+        self.entries: int = stored_entries * self.count // stored
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        """Only the listed rows travel to the process that hosts them."""
+        whole = self.count == self.matrix.shape[0] and (np.diff(self.index) == 1).all()
+        return Rows, (self.matrix if whole else self.matrix[self.index], self.weights)
+
+    @cached_property
+    def raw(self) -> access.Matrix:
+        """The matrix as the compiled loops take it."""
+        if self.is_sparse:
+            parts = self.matrix.data, self.matrix.indices, self.matrix.indptr
+            return tuple(_read_only(part) for part in parts)
+        return _read_only(self.matrix)
+
+    @cached_property
+    def center(self) -> Floats:
+        """A typical dense row, or zero for sparse rows."""
+        if self.is_sparse:
+            return np.zeros(self.dimension)
+        sample = self.matrix[self.index[:: max(1, self.count // 3)][:3]]
+        return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+
+    @cached_property
+    def survey(self) -> Survey:
+        """What one pass shows. It refuses NaN and infinity."""
+        return survey(self)
+
+    @cached_property
+    def _tails(self) -> Tails:
+        return Tails(self)
+
+    def centered_scores(self, normals: Floats, index: Indices) -> Floats:
+        """<row - center, normal> in float64: a row for each normal, a column for each index."""
+        if len(normals) == 1:
+            scores = np.empty((1, len(index)))
+            access.score_one(self.raw, index, self.center, np.array(normals[0]), scores[0])
+        elif self.is_sparse:
+            by_column = np.zeros((self.dimension, -(-len(normals) // 4) * 4))
+            by_column[:, : len(normals)] = normals.T
+            scores = np.empty((by_column.shape[1], len(index)))
+            access.score_sparse(self.raw, index, by_column, scores)
+        else:
+            scores = np.empty((len(normals), len(index)))
+            access.score_dense(self.raw, index, self.center, np.array(normals, order="C"), scores)
+        return scores[: len(normals)]
+
+    def scores(self, normal: Floats) -> Floats:
+        """<row, normal> for every row."""
+        return self.centered_scores(normal[None], self.index)[0] + self.center @ normal
+
+    def combine(self, factors: Floats) -> Floats:
+        """The sum of the rows, each times its factor. Rows with factor 0 are not read."""
+        total = np.zeros(self.dimension)
+        access.combine(self.raw, self.index, self.center, factors, total)
+        return total + factors.sum() * self.center
+
+    def centered(self, index: Indices) -> Floats:
+        """A dense copy of some rows, less `center`."""
+        block = np.empty((len(index), self.dimension))
+        access.gather(self.raw, index, self.center, block)
+        return block
+
+    def blocks(self) -> Iterator[tuple[Any, Floats]]:
+        """The rows in order as small float64 copies, sparse if they are, with their weights."""
+        size = max(1, BLOCK_ENTRIES * self.count // max(1, self.entries))
+        for start in range(0, self.count, size):
+            block = self.matrix[self.index[start : start + size]]
+            yield block.astype(np.float64, copy=False), self.weights[start : start + size]
+
+    def moments(self) -> Moments:
+        return self.survey.moments
+
+    def tails(self, normals: Floats, k: float, curvature: bool = False) -> Extremes:
+        return self._tails.answer(normals, k, curvature)
+
+    def total(self, statistic: RowFunction) -> Floats:
+        return statistic(self)
+
+    def threshold(self, values: RowFunction, k: float) -> float:
+        return select(np.array(values(self), np.float64), self.weights, float(k))[0]

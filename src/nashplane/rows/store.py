@@ -1,0 +1,34 @@
+"""The interface between a holder and its rows."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
+
+from nashplane.arrays import Floats
+from nashplane.protocol.game import Extremes, Moments
+
+if TYPE_CHECKING:
+    from nashplane.rows.memory import Rows
+
+#: Numbers computed from rows that are in one process. It may run once on each shard.
+RowFunction = Callable[["Rows"], Floats]
+
+
+@runtime_checkable
+class RowStore(Protocol):
+    """Weighted rows. What crosses this interface does not grow with their number."""
+
+    count: int
+    weight: float
+    dimension: int
+
+    def moments(self) -> Moments:
+        """The mean, range and spread of the columns."""
+
+    def tails(self, normals: Floats, k: float, curvature: bool = False) -> Extremes:
+        """For each normal, the mean of the weight k of rows with the least scores."""
+
+    def total(self, statistic: RowFunction) -> Floats:
+        """The sum of an additive statistic over all parts of the store."""
+
+    def threshold(self, values: RowFunction, k: float) -> float:
+        """The least t such that the rows whose value is at most t weigh at least k."""

@@ -1,0 +1,73 @@
+"""The one pass that checks the rows and measures them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nashplane.arrays import Floats
+from nashplane.errors import InputError
+from nashplane.protocol.game import MAX_CURVED_DIMENSION, Moments
+from nashplane.rows import access
+
+if TYPE_CHECKING:
+    from nashplane.rows.memory import Rows
+
+SCALE_SAMPLE = 64
+CORRELATION_ROWS_PER_COLUMN = 30
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The moments, and each row's length sqrt(1 + |(row - center) / scale|^2)."""
+
+    moments: Moments
+    scale: Floats
+    lengths: Floats
+
+
+def survey(rows: "Rows") -> Survey:
+    """Measure the rows in units taken from a sample; again in safe units if that overflows."""
+    measure = access.survey_sparse if rows.is_sparse else access.survey_dense
+    with np.errstate(all="ignore"):
+        scale = _sampled_scale(rows)
+        sums, squares, low, high, lengths = measure(
+            rows.raw, rows.index, rows.weights, rows.center, 1 / scale
+        )
+        reach = np.maximum(high - rows.center, rows.center - low)
+        if not (np.isfinite(squares).all() and ((reach == 0) | (reach > 1e-100 * scale)).all()):
+            scale = np.where(reach > 1e-300, reach, 1.0)
+            sums, squares, low, high, lengths = measure(
+                rows.raw, rows.index, rows.weights, rows.center, 1 / scale
+            )
+    if not np.isfinite(squares).all():
+        column = int(np.argmin(np.isfinite(squares))) + 1
+        raise InputError(f"the rows must be finite, but column {column} holds NaN or infinity")
+    shift = sums / rows.weight
+    deviation = scale * np.sqrt(np.maximum(squares / rows.weight - shift**2, 0)) * (low < high)
+    mean = np.clip(rows.center + scale * shift, low, high)
+    moments = Moments(mean, low, high, deviation, _correlation(rows, mean, deviation))
+    lengths += 1
+    return Survey(moments, scale, np.sqrt(lengths, out=lengths))
+
+
+def _sampled_scale(rows: "Rows") -> Floats:
+    if rows.is_sparse or rows.dimension > MAX_CURVED_DIMENSION:
+        return np.ones(rows.dimension)
+    sample = rows.centered(rows.index[:: max(1, rows.count // SCALE_SAMPLE)].copy())
+    typical = np.abs(sample).mean(axis=0)
+    return np.where(typical > 1e-300, typical, 1.0)
+
+
+def _correlation(rows: "Rows", mean: Floats, deviation: Floats) -> Floats | None:
+    if rows.dimension > MAX_CURVED_DIMENSION:
+        return None
+    size = max(CORRELATION_ROWS_PER_COLUMN * rows.dimension, min(rows.count // 50, 20_000))
+    sample = rows.centered(rows.index[:: max(1, rows.count // size)].copy())
+    sample -= mean - rows.center
+    sample /= np.where(deviation > 0, deviation, 1)
+    products = sample.T @ sample
+    lengths = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), 1))
+    correlation = products / lengths / lengths[:, None]
+    np.fill_diagonal(correlation, 1)
+    return correlation

@@ -1,0 +1,1 @@
+"""Convex sets, known by their extreme points."""

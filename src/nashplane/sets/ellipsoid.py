@@ -1,0 +1,45 @@
+"""Ellipsoids."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nashplane.arrays import Floats, finite_array
+from nashplane.errors import InputError
+from nashplane.protocol.game import Moments
+from nashplane.sets.base import ConvexSet
+from nashplane.spaces.lp import p_gradients, p_norms
+
+
+class Ellipsoid(ConvexSet):
+    """The points with (x - center)' inv(covariance) (x - center) <= 1; flat if that is singular."""
+
+    def __init__(self, covariance: ArrayLike, center: ArrayLike | None = None) -> None:
+        self.covariance = finite_array(covariance, "an ellipsoid's covariance", 2)
+        self.dimension = size = len(self.covariance)
+        if self.covariance.shape != (size, size) or not size:
+            raise InputError(f"a covariance must be square, not of shape {self.covariance.shape}")
+        self.center = np.zeros(size) if center is None else finite_array(center, "the center", 1)
+        if len(self.center) != size:
+            raise InputError(f"the center has {len(self.center)} entries, the covariance {size}")
+        # Factoring the correlations keeps columns of very different sizes accurate.
+        self._reach = np.sqrt(np.abs(self.covariance.diagonal()))
+        units = np.where(self._reach > 0, self._reach, 1)
+        correlation = self.covariance / units / units[:, None]
+        values, vectors = np.linalg.eigh(correlation)
+        if np.abs(correlation - correlation.T).max() > 1e-8 or values[0] < -1e-10:
+            raise InputError("a covariance must be symmetric and positive semi-definite")
+        self._axes = units[:, None] * vectors * np.sqrt(np.maximum(values, 0))
+
+    def extreme_points(self, normals: Floats) -> Floats:
+        return self.center - p_gradients(normals @ self._axes, 2) @ self._axes.T
+
+    def curvature(self, normal: Floats) -> Floats | None:
+        image = normal @ self._axes
+        reach = float(p_norms(image, 2))
+        if not reach:
+            return None
+        across = self._axes - np.outer(self._axes @ image / reach, image / reach)
+        return across / reach @ across.T
+
+    def moments(self, dimension: int) -> Moments:
+        return Moments(self.center, self.center - self._reach, self.center + self._reach)

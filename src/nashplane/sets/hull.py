@@ -1,0 +1,94 @@
+"""A class of rows as a convex set: the reduced hull of its uncertain rows."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nashplane.arrays import Floats, Indices
+from nashplane.errors import InputError
+from nashplane.protocol.game import Extremes, Moments
+from nashplane.rows.memory import Rows
+from nashplane.rows.store import RowStore
+from nashplane.sets.base import ConvexSet
+from nashplane.sets.uncertainty import ErrorBars, Uncertainty, attach
+
+SNAP = 1e-12
+
+
+class Hull(ConvexSet):
+    """The averages of the sets row + radius * uncertainty, none with a share above cap * weight.
+
+    `rows` is an array, a SciPy sparse matrix, a data frame or a row store, and is not copied.
+    cap = 1 gives the convex hull and the hard margin. The extreme point along a normal is the mean
+    of the k = 1/cap worst-case rows. A row of weight 2 counts as two rows, and of weight 0 as none.
+    """
+
+    dimension: int
+
+    def __init__(
+        self,
+        rows: Any,
+        cap: float = 1.0,
+        uncertainty: ConvexSet | ErrorBars | None = None,
+        radii: ArrayLike = 1.0,
+        weights: ArrayLike | None = None,
+    ) -> None:
+        names = tuple(getattr(rows, "columns", ()))
+        self.columns = names if all(isinstance(n, str) for n in names) else ()
+        is_store = hasattr(rows, "tails")
+        if is_store and weights is not None:
+            raise InputError("a row store carries its own weights")
+        self.rows: RowStore = rows if is_store else Rows(rows, weights)
+        self.dimension = self.rows.dimension
+        self.cap = float(cap)
+        if not 0 < self.cap < np.inf:
+            raise InputError(f"cap must be a positive number, not {cap}")
+        # The hard margin must hold for the lightest row too.
+        lightest = min(1.0, self.rows.weights.min()) if isinstance(self.rows, Rows) else 1.0
+        self.k: float = self.tail_weight(lightest if self.cap == 1 else 1 / self.cap)
+        self.uncertainty: Uncertainty | None = None
+        if uncertainty is not None:
+            self.uncertainty = attach(self.rows, uncertainty, radii)
+
+    def tail_weight(self, k: float | None) -> float:
+        """The hull's own k for None; otherwise `k`, checked and snapped to a whole number."""
+        if k is None:
+            return self.k
+        weight = self.rows.weight
+        if not 0 < k <= weight * (1 + SNAP):
+            raise InputError(
+                f"a cap of {1 / k if k else np.inf:.6g} is impossible for a class of weight "
+                f"{weight:.6g}: the cap must be at least {1 / weight:.6g}"
+            )
+        return min(float(round(k)) if abs(k - round(k)) <= SNAP * k else float(k), weight)
+
+    def extremes(self, normals: Floats, k: float | None = None, curved: bool = False) -> Extremes:
+        """The extreme points with their k-th scores, and the curvature at the first if asked."""
+        return (self.uncertainty or self.rows).tails(normals, self.tail_weight(k), curved)
+
+    def capped(self, k: float | None) -> "Hull":
+        """The hull of the same rows with cap = 1/k."""
+        hull = copy(self)
+        hull.k = self.tail_weight(k)
+        hull.cap = 1 / hull.k
+        return hull
+
+    def reordered(self, order: Indices) -> "Hull":
+        """The same hull with its columns in another order."""
+        if not isinstance(self.rows, Rows):
+            raise InputError("rows that are split over shards cannot change their column order")
+        hull = copy(self)
+        hull.rows = Rows(self.rows.matrix[self.rows.index][:, order], self.rows.weights)
+        hull.uncertainty = self.uncertainty and self.uncertainty.reordered(hull.rows, order)
+        return hull
+
+    def extreme_points(self, normals: Floats) -> Floats:
+        return self.extremes(normals).points
+
+    def curvature(self, normal: Floats) -> Floats | None:
+        return self.extremes(normal[None], curved=True).curvature
+
+    def moments(self, dimension: int) -> Moments:
+        return (self.uncertainty or self.rows).moments()

@@ -1,0 +1,1 @@
+"""Norms, dual norms and duality mappings."""

@@ -1,0 +1,44 @@
+"""Sharing the processor's cores between players."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  SciPy brings a BLAS of its own, which must be loaded to be seen.
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _Users:
+    lock = threading.Lock()
+    count = 0
+    limit: Any = None
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Keep BLAS to one thread a caller: its idle threads spin, and would slow the other player."""
+    with _Users.lock:
+        if not _Users.count:
+            _Users.limit = _blas().limit(limits=1)
+        _Users.count += 1
+    try:
+        yield
+    finally:
+        with _Users.lock:
+            _Users.count -= 1
+            if not _Users.count:
+                _Users.limit.restore_original_limits()

@@ -1,0 +1,1 @@
+"""The Player interface in process, over gRPC and on Ray."""

@@ -1,0 +1,82 @@
+"""Giving each party a player, on the backend that the caller chose."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from nashplane.errors import InputError
+from nashplane.players.exact import ExactHolder
+from nashplane.protocol import Holder, Player
+from nashplane.rows.memory import Rows
+from nashplane.sets.ball import Ball
+from nashplane.sets.base import ConvexSet
+from nashplane.sets.ellipsoid import Ellipsoid
+from nashplane.sets.hull import Hull
+from nashplane.spaces.base import Space
+from nashplane.transport.local import LocalPlayer
+
+BACKENDS = ("local", "grpc", "ray")
+# Below this many stored numbers an answer takes less time than waking a thread.
+QUICK_ENTRIES = 20_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make a holder. `build` runs where the player does, so only there are files opened."""
+
+    build: Callable[[], Holder]
+    name: str
+    quick: bool = False
+
+
+Party = ConvexSet | Recipe | Player
+
+
+def _is_quick(own: ConvexSet) -> bool:
+    if isinstance(own, Hull):
+        return isinstance(own.rows, Rows) and own.rows.entries < QUICK_ENTRIES
+    return type(own) in (Ball, Ellipsoid)
+
+
+def _recipe(party: object, name: str, spaces: Sequence[Space]) -> Recipe:
+    if isinstance(party, ConvexSet):
+        return Recipe(partial(ExactHolder, party, spaces), name, _is_quick(party))
+    if not isinstance(party, Recipe):
+        raise InputError(
+            f"{name} must be a set, such as Hull(rows), or a connection, not {type(party).__name__}"
+        )
+    return party
+
+
+@contextmanager
+def seated(
+    parties: Sequence[Party], backend: str = "local", spaces: Sequence[Space] = ()
+) -> Iterator[list[Player]]:
+    """A player for each party. Those started here end here; connections stay open."""
+    if backend not in BACKENDS:
+        raise InputError(f"unknown backend {backend!r}; choose from {', '.join(BACKENDS)}")
+    names = ("the first player", "the second player")
+    recipes = {
+        seat: _recipe(party, names[seat] if seat < 2 else f"player {seat + 1}", spaces)
+        for seat, party in enumerate(parties)
+        if isinstance(party, ConvexSet | Recipe) or not hasattr(party, "ask")
+    }
+    with ExitStack() as stack:
+        hosted = dict(zip(recipes, _host(list(recipes.values()), backend, stack), strict=True))
+        yield [hosted.get(seat, party) for seat, party in enumerate(parties)]  # type: ignore[misc]
+
+
+def _host(recipes: list[Recipe], backend: str, stack: ExitStack) -> Sequence[Player]:
+    if backend == "grpc" and recipes:
+        from nashplane.transport.grpc.spawn import host_processes
+
+        return stack.enter_context(host_processes(recipes))
+    if backend == "ray" and recipes:
+        from nashplane.transport.ray.actors import host_actors
+
+        return stack.enter_context(host_actors(recipes))
+    return [
+        stack.enter_context(closing(LocalPlayer(recipe.build(), recipe.name, not recipe.quick)))
+        for recipe in recipes
+    ]
