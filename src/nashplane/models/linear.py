@@ -1,0 +1,91 @@
+"""A fitted linear classifier with one hyperplane for each pair of classes."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nashplane.arrays import Floats, nonnegative_array
+from nashplane.errors import InputError
+from nashplane.rows.memory import Rows
+
+_ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
+
+
+def class_pairs(count: int) -> list[tuple[int, int]]:
+    """The positive and the negative class of each hyperplane, in the order and signs of `SVC`."""
+    return [(1, 0)] if count == 2 else list(combinations(range(count), 2))
+
+
+class LinearClassifier(ClassifierMixin, BaseEstimator):
+    """Predicts from `classes_`, `coef_` and `intercept_`, which a subclass's `fit` sets."""
+
+    classes_: NDArray[Any]
+    #: One row for each of `class_pairs`.
+    coef_: Floats
+    intercept_: Floats
+
+    def decision_function(self, X: Any) -> Floats:
+        """For two classes, a score that is positive for `classes_[1]`.
+
+        For more, each class's votes, plus a fraction that grows with its scores and breaks ties.
+        """
+        check_is_fitted(self, "coef_")
+        scores = validate_data(self, X, reset=False, **_ACCEPTED) @ self.coef_.T + self.intercept_
+        if len(self.classes_) == 2:
+            return scores[:, 0]
+        positive, negative = np.eye(len(self.classes_))[np.array(class_pairs(len(self.classes_))).T]
+        confidence = scores @ (positive - negative)
+        votes = (scores >= 0) @ positive + (scores < 0) @ negative
+        return votes + confidence / (3 * (np.abs(confidence) + 1))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of each row."""
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+
+    def _split(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, class_weight: Any = None
+    ) -> list[Rows]:
+        """Check the training data, set `classes_`, and give each class's rows as a view of X.
+
+        A class whose rows all weigh 0 is left out. The stores refuse NaN in their own first pass.
+        """
+        X, labels = validate_data(self, X, y, ensure_all_finite=False, **_ACCEPTED)
+        check_classification_targets(labels)
+        weights = None
+        if sample_weight is not None:
+            weights = nonnegative_array(sample_weight, "sample_weight", 0, 1)
+            if weights.shape not in ((), labels.shape):
+                raise InputError(f"sample_weight has {len(weights)} entries for {len(labels)} rows")
+            weights = np.broadcast_to(weights, labels.shape)
+        classes, codes = np.unique(labels, return_inverse=True)
+        totals = np.bincount(codes, weights)
+        if class_weight is not None:
+            factors = _class_factors(class_weight, classes, totals)
+            weights, totals = factors[codes] * (1 if weights is None else weights), totals * factors
+        present = np.flatnonzero(totals)
+        if not len(present):
+            raise InputError("every row has a weight of zero")
+        if len(present) == 1:
+            raise InputError("y holds only one class of weight above zero; two are needed")
+        self.classes_ = classes[present]
+        members = (np.flatnonzero(codes == code) for code in present)
+        return [Rows(X, None if weights is None else weights[index], index) for index in members]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _class_factors(class_weight: Any, classes: NDArray[Any], totals: Floats) -> Floats:
+    if class_weight == "balanced":
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    factors = compute_class_weight(class_weight, classes=classes, y=classes)
+    return nonnegative_array(factors, "class_weight")
