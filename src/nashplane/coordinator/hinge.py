@@ -1,54 +1,164 @@
 """The C form: minimise |w|^2 / 2 + C * (sum of hinge losses), through the game.
 
-Its dual maximises 2 C k - (C g(k))^2 / 2 over k, with g(k) = k * distance(k). A pair of points at
-any k bounds the objective from below. A normal with its k-th scores is a classifier whose hinge
-loss is known exactly, and bounds it from above. The next k is the best that the lines under g allow.
+The dual maximises 2 C k - (C k distance(k))^2 / 2 over k, so a pair of points at any k bounds the
+objective from below. A normal with its k-th scores is a classifier whose hinge loss is known
+exactly, and a mixture of two such bounds it from above. The best mixture also says which k to play
+next. Objectives here are divided by C, and lengths are in the frame's unit.
 """
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nashplane.arrays import Floats
-from nashplane.coordinator.loop import conclude
-from nashplane.coordinator.margins import ROUGH, SoftMargins
+from nashplane.coordinator.exchange import OutOfRoundsError
+from nashplane.coordinator.game import Game
+from nashplane.coordinator.loop import Verdict, conclude
+from nashplane.coordinator.margins import SoftMargins
 from nashplane.coordinator.result import Result, Status
 from nashplane.errors import InputError
 
-MAX_GAMES = 200
+MAX_GAMES = 60
+# A game goes on until its own gap is this small a part of the objective's.
+OWN_SHARE = 0.1
 
 
-def _best_k(lines: Floats, strength: float, largest: float) -> tuple[float, float]:
-    """The k that maximises 2k - strength * g(k)^2 / 2 if g were its lines, and that maximum."""
-    k, value = np.tile(lines[:, 0], 2), np.tile(lines[:, 1], 2)
-    slope = lines[:, 2:].T.ravel()
-    rising = slope > 0
-    k, value, slope = k[rising], value[rising], slope[rising]
-    low, high = 0.0, largest
-    for _ in range(60):
-        middle = (low + high) / 2
-        heights = value + slope * (middle - k)
-        top = heights.argmax() if len(heights) else None
-        if top is not None and strength * heights[top] * slope[top] > 2:
-            high = middle
-        else:
-            low = middle
-    height = (value + slope * (high - k)).max(initial=0)
-    return high, 2 * high - strength * height**2 / 2
+@dataclass(frozen=True)
+class _Model:
+    """A classifier, with upper bounds on its normal's length and on its hinge loss."""
+
+    normal: Floats
+    intercept: float
+    length: float
+    hinge: float
+
+
+class _Bounds:
+    """The best classifier and the best pair of points so far."""
+
+    def __init__(self, margins: SoftMargins, C: float) -> None:
+        self.strength = C * margins.frame.unit**2
+        self._margins = margins
+        majority = float(np.sign(margins.weights[0] - margins.weights[1]))
+        self._models = [
+            _Model(np.zeros(margins.frame.dimension), majority, 0, 2 * margins.largest_k)
+        ]
+        self.model, self.dual, self.game = (
+            self._models[0],
+            -np.inf,
+            margins.start(margins.largest_k),
+        )
+        margins.observer = self._observe
+
+    @property
+    def primal(self) -> float:
+        return self.model.length**2 / (2 * self.strength) + self.model.hinge
+
+    @property
+    def next_k(self) -> float:
+        k = (self.model.hinge + self.model.length**2 / self.strength) / 2
+        return min(k, self._margins.largest_k)
+
+    def is_tight(self, tol: float) -> bool:
+        """The gap is measured against the normal's own term, which may be the smaller by far."""
+        scale = min(self.model.length**2 / self.strength, self.primal)
+        return self.primal - self.dual <= max(tol * scale, 1e-13 * self.primal)
+
+    def has_told_enough(self, game: Game, tol: float) -> bool:
+        """Take the game's pair into account, and say whether playing on at this k would help."""
+        assert game.k is not None
+        dual = 2 * game.k - self.strength * (game.k * game.upper) ** 2 / 2
+        if dual >= self.dual:
+            self.dual, self.game = dual, game
+        own = self.strength * game.k**2 * (game.upper**2 - game.lower**2) / 2
+        return self.is_tight(tol) or own <= OWN_SHARE * (self.primal - self.dual)
+
+    def _observe(self, k: float, normals: Floats, widths: Floats, thresholds: Floats) -> None:
+        for normal, width, (first, second) in zip(normals, widths, thresholds, strict=True):
+            for own, other in set(zip(first, second, strict=True)):
+                if own + other > 0:
+                    length = 2 / (own + other)
+                    hinge = max(k * (2 - length * width), 0.0)
+                    self._models.append(_Model(length * normal, 1 - length * own, length, hinge))
+        self._mix()
+
+    def _mix(self) -> None:
+        """Keep the lower convex hull of (length, hinge), and find the best point on it."""
+        hull: list[_Model] = []
+        for model in sorted(self._models, key=lambda each: (each.length, each.hinge)):
+            if hull and model.hinge >= hull[-1].hinge:
+                continue
+            while len(hull) > 1 and _fall(hull[-2], hull[-1]) <= _fall(hull[-1], model):
+                hull.pop()
+            hull.append(model)
+        self._models, self.model = hull, hull[-1]
+        for short, long in zip(hull, hull[1:], strict=False):
+            length = self.strength * _fall(short, long)
+            if length < long.length:
+                share = max(length - short.length, 0) / (long.length - short.length)
+                mixed = (
+                    (1 - share) * a + share * b
+                    for a, b in zip(vars(short).values(), vars(long).values(), strict=True)
+                )
+                self.model = _Model(*mixed)
+                return
+
+
+def _fall(short: _Model, long: _Model) -> float:
+    return (short.hinge - long.hinge) / (long.length - short.length)
 
 
 def solve_at_c(margins: SoftMargins, C: float, tol: float) -> Result:
-    """The soft-margin SVM for this C, with bounds on its objective."""
+    """The soft-margin SVM for this C, and the game at the cap that Theorem 5 pairs with it."""
     if not 0 < C < np.inf:
         raise InputError(f"C must be a positive number, not {C}")
-    strength = C * margins.frame.unit**2
-    k, accuracy, dual, best = margins.largest_k, ROUGH, 0.0, None
+    bounds, k, exchange = _Bounds(margins, C), margins.largest_k, margins.match.exchange
     for _ in range(MAX_GAMES):
-        game, verdict = margins.play(k, accuracy)
-        value = 2 * k - strength * (k * game.upper) ** 2 / 2
-        if best is None or value >= dual:
-            dual, best = value, game
-        k, primal = _best_k(margins.lines, strength, margins.largest_k)
-        gap = primal - dual
-        if gap <= tol**2 * primal or (verdict.status == Status.UNDECIDED and gap <= tol * primal):
+        gap = bounds.primal - bounds.dual
+        game, verdict = margins.play(k, 0, enough=lambda game: bounds.has_told_enough(game, tol))
+        bounds.has_told_enough(game, tol)
+        stuck = bounds.next_k == k and bounds.primal - bounds.dual >= gap
+        if bounds.is_tight(tol) or stuck or exchange.rounds == exchange.max_rounds:
             break
-        accuracy = max(min(ROUGH, 0.1 * gap / (strength * (k * game.upper) ** 2 + 1e-300)), 1e-12)
-    return conclude(game, verdict)
+        k = bounds.next_k
+    margins.game = bounds.game
+    assert bounds.game.k is not None
+    game, verdict = margins.play(bounds.game.k, tol, settle=True)
+    bounds.has_told_enough(game, tol)
+    model, frame = bounds.model, margins.frame
+    certified = bounds.primal - bounds.dual <= max(tol, 1e-13) * bounds.primal
+    if not certified and verdict.status != Status.UNDECIDED:
+        verdict = Verdict(Status.UNDECIDED, "the bounds on the C form's objective did not meet")
+    elif verdict.status == Status.OVERLAPPING and not model.length:
+        verdict = Verdict(verdict.status, "the best normal is zero: the larger class always wins")
+    objective = (C * min(bounds.dual, bounds.primal), C * bounds.primal)
+    intercept = _middle_intercept(margins, game, model)
+    coef = frame.original_normals(model.normal) / frame.unit
+    origin = frame.original_points(np.zeros(frame.dimension))
+    return replace(
+        conclude(game, verdict),
+        coef=coef,
+        intercept=intercept - float(coef @ origin),
+        C=C,
+        objective=objective,
+    )
+
+
+def _middle_intercept(margins: SoftMargins, game: Game, model: _Model) -> float:
+    """Where no row lies on a margin, the hinge is flat over an interval: take its middle."""
+    assert game.k is not None
+    k = min(float(round(game.k)), margins.largest_k)
+    if not model.length or not k or abs(k - game.k) > 1e-2:
+        return model.intercept
+    try:
+        answers = Game(margins.match, margins.frame, k).extremes(model.normal[None])
+    except OutOfRoundsError:
+        return model.intercept
+    length = game.space.dual_norm(model.normal)
+    first, second = (
+        length * each.thresholds[0] + [0, np.inf if k == weight else 0]
+        for each, weight in zip(answers, margins.weights, strict=True)
+        if each.thresholds is not None
+    )
+    low, high = max(1 - first[1], second[0] - 1), min(1 - first[0], second[1] - 1)
+    return float(low + high) / 2 if low <= high else model.intercept

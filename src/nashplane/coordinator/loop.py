@@ -4,7 +4,7 @@ Theorem 4: for disjoint sets in a smooth space, the Nash equilibria are the near
 bounds the distance from above and any slab from below, so where the two meet, play is at one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
@@ -36,8 +36,14 @@ class Verdict:
     reason: str
 
 
-def run(game: Game, strategy: Strategy, tol: float, settle: bool = True) -> Verdict:
-    """Play until the certificate decides, progress stops or the rounds run out.
+def run(
+    game: Game,
+    strategy: Strategy,
+    tol: float,
+    settle: bool = True,
+    enough: Callable[[Game], bool] | None = None,
+) -> Verdict:
+    """Play until the certificate decides, progress stops, the rounds run out or it is `enough`.
 
     With `settle`, the players also answer the final pair's own hyperplane, which gives payoffs.
     """
@@ -48,6 +54,8 @@ def run(game: Game, strategy: Strategy, tol: float, settle: bool = True) -> Verd
     moves = strategy.play(game)
     try:
         while not (verdict := _decide(game, tol)):
+            if enough and game.slab and enough(game):
+                return Verdict(Status.UNDECIDED, "stopped before the tolerance was reached")
             bounds = (game.upper, game.slab.width if game.slab else -np.inf)
             if bounds[0] < record[0] * (1 - 1e-14) or bounds[1] > record[1] + 1e-14 * game.upper:
                 record, improved = bounds, exchange.rounds

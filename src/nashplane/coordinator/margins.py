@@ -4,14 +4,14 @@ g(k) = k * distance(k) is convex in k and zero while the hulls overlap. Every an
 a line under it, whose slope is the distance between the two players' k-th scores.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.coordinator.frame import Frame
-from nashplane.coordinator.game import Game, Opening
+from nashplane.coordinator.game import Game, Opening, Pair
 from nashplane.coordinator.loop import Strategy, Verdict, conclude, run
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.result import Result, Status
@@ -31,8 +31,11 @@ class SoftMargins:
         self.weights = match.weights(purpose)
         self.largest_k, self.total = min(self.weights), sum(self.weights)
         self.game: Game | None = None
-        #: For every normal answered so far: k, k * width and the two slopes of its line.
-        self.lines = np.empty((0, 4))
+        #: Called with the k, normals, widths and thresholds of every fan.
+        self.observer: Callable[[float, Floats, Floats, Floats], None] | None = None
+        #: Every k above this one is known to separate the hulls.
+        self._separating = np.inf
+        self._pairs: dict[float, Pair] = {}
 
     def k_for(self, nu: float) -> float:
         """The k of a nu, which is refused if the smaller class cannot carry it."""
@@ -51,61 +54,78 @@ class SoftMargins:
             self.game.observer = self._observe
         return self.game
 
-    def play(self, k: float, tol: float, settle: bool = False) -> tuple[Game, Verdict]:
+    def play(
+        self,
+        k: float,
+        tol: float,
+        settle: bool = False,
+        enough: Callable[[Game], bool] | None = None,
+    ) -> tuple[Game, Verdict]:
         game = self.start(k)
-        return game, run(game, self._strategy, tol, settle)
+        verdict = run(game, self._strategy, tol, settle, enough)
+        self._pairs[k] = game.pair
+        return game, verdict
 
     def solve(self, k: float, tol: float) -> Result:
         return conclude(*self.play(k, tol, settle=True))
 
-    def least_k(self, precision: float) -> float | None:
+    def least_k(self, precision: float, proven: bool = True) -> float | None:
         """The k above which the hulls separate, or None if they never do.
 
-        Newton's method from above: every k above the answer does separate, and the true limit is
-        estimated to lie below it by less than `precision` times the usable range.
+        Newton's method from above. The answer is never too small. It is too large by at most
+        `precision` times the usable range, which is `proven` by an overlap or else estimated.
         """
-        game, _ = self.play(self.largest_k, ROUGH)
+        k = self.largest_k
+        game, verdict = self.play(k, ROUGH)
         if not game.lower > 0:
             return None
-        tol = ROUGH
-        while True:
-            least = self._separating()
-            assert game.k is not None
-            margin = precision * (self.largest_k - least)
-            if least <= margin:
-                return least
-            game, verdict = self.play(least - margin, tol)
-            if verdict.status != Status.SEPARATED:
-                return self._separating()
-
-    def _separating(self) -> float:
-        """The least k from which some line is positive."""
-        k, value, slope, _ = self.lines[self.lines[:, 2] > 0].T
-        return max(float((k - value / slope).min()), 0.0)
+        while verdict.status == Status.SEPARATED:
+            margin = precision * (self.largest_k - self._separating)
+            if self._separating <= margin or (not proven and k - self._separating <= margin):
+                break
+            k = self._separating - (margin if proven else 0)
+            if not proven:
+                k += 0.1 * ((game.k or k) - k)
+            game, verdict = self.play(k, ROUGH)
+        return self._separating
 
     def _observe(self, normals: Floats, widths: Floats, thresholds: Floats) -> None:
-        assert self.game is not None
-        k = np.full(len(widths), self.game.k)
-        lines = np.column_stack([k, k * widths, thresholds.sum(axis=1)])
-        self.lines = np.vstack([self.lines, lines])
+        assert self.game is not None and self.game.k is not None  # noqa: PT018
+        k, slopes = self.game.k, thresholds[:, :, 0].sum(axis=1)
+        rising = widths > 0
+        roots = k * (1 - widths[rising] / np.maximum(slopes, widths)[rising])
+        self._separating = float(roots.min(initial=self._separating))
+        if self.observer:
+            self.observer(k, normals, widths, thresholds)
 
     def _opening(self, k: float) -> Opening:
+        """The last game's points, carried to k.
+
+        The pairs (k, k x) form a convex set. So a point moves to k by mixing with a known one on
+        the other side of k: an earlier pair, the class's mean, or (0, 0).
+        """
         if self.game is None or self.game.k is None:
             return Opening()
         before, last = self.game.k, self.game.opening
-        points = last.points
-        if k > before and points:
-            # A larger tail is the old one topped up evenly from the rest of the class.
-            points = [
-                part + (mean - part) * ((k - before) * weight / (k * (weight - before)))
-                for part, mean, weight in zip(points, self.game.means, self.weights, strict=True)
-            ]
+        beyond = [other for other in self._pairs if (other - k) * (before - k) <= 0]
+        other = min(beyond, key=lambda other: abs(other - k), default=None)
+        if not last.points or (other is None and k < before):
+            return Opening(last.normal, last.points)
+        ends = list(zip(self.weights, self.game.means, strict=True))
+        if other is not None:
+            ends = [(other, self._pairs[other].first), (other, self._pairs[other].second)]
+        points = [
+            part + (point - part) * ((k - before) * end / (k * (end - before)))
+            for part, (end, point) in zip(last.points, ends, strict=True)
+        ]
         return Opening(last.normal, points)
 
 
-def usable_range(margins: SoftMargins, precision: float) -> tuple[float, float] | None:
+def usable_range(
+    margins: SoftMargins, precision: float, proven: bool = True
+) -> tuple[float, float] | None:
     """The nu above the first and up to the second separate the hulls."""
-    least = margins.least_k(precision)
+    least = margins.least_k(precision, proven)
     if least is None:
         return None
     return 2 * least / margins.total, 2 * margins.largest_k / margins.total
@@ -123,7 +143,7 @@ def solve_at_nu(margins: SoftMargins, nu: float, tol: float, advise: bool = True
 
 def solve_at_automatic_nu(margins: SoftMargins, tol: float) -> Result:
     """The game a little way into the usable range, which is where classifiers do best."""
-    usable = usable_range(margins, AUTOMATIC_SHARE / 4)
+    usable = usable_range(margins, AUTOMATIC_SHARE / 2, proven=False)
     if usable is None:
         result = margins.solve(margins.largest_k, tol)
         return replace(result, reason=_overlap_advice(margins, None) or result.reason)
