@@ -1,0 +1,1 @@
+"""Players as gRPC services, over mutual TLS."""
