@@ -1,0 +1,93 @@
+"""The flags that describe a holder's file, shared by every command that reads one."""
+
+import argparse
+import csv
+from dataclasses import fields
+
+from nashplane.tables.options import FORMATS, Layout, TableOptions
+
+DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+def comma_list(text: str) -> list[str]:
+    """The items of `a,b,"c, d"`."""
+    return [item.strip() for item in next(csv.reader([text], skipinitialspace=True), [])]
+
+
+def _category(text: str) -> tuple[str, tuple[str, ...]]:
+    column, _, values = text.partition("=")
+    return column.strip(), tuple(comma_list(values))
+
+
+def _delimiter(text: str) -> str:
+    mark = DELIMITER_NAMES.get(text, text)
+    if len(mark) != 1 or not mark.isascii() or mark in '"\r\n':
+        raise argparse.ArgumentTypeError("give one ASCII character, or tab or space")
+    return mark
+
+
+def add_layout_flags(parser: argparse.ArgumentParser) -> None:
+    """How the file was saved."""
+    add = parser.add_argument_group("how a file was saved (by default, as the file shows)")
+    add.add_argument("--format", choices=FORMATS, help="csv stands for any delimited text")
+    add.add_argument(
+        "--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns"
+    )
+    add.add_argument(
+        "--names", type=comma_list, default=(), metavar="A,B", help="names for all the columns"
+    )
+    add.add_argument("--skip-rows", type=int, metavar="N", help="rows above the table")
+    add.add_argument("--delimiter", type=_delimiter, metavar="CHAR", help="or tab, or space")
+    add.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ','")
+    add.add_argument("--encoding", metavar="NAME", help="such as cp1252, if it is not Unicode")
+    add.add_argument("--sheet", metavar="NAME", help="a workbook's sheet, or an .npz file's array")
+
+
+def add_table_flags(parser: argparse.ArgumentParser) -> None:
+    """What the columns mean, how the rows may move, and how the file was saved."""
+    add = parser.add_argument_group("columns (numbered from 1 in a file with no header)")
+    for flag, text in (("--columns", "use only these"), ("--ignore", "leave these out")):
+        add.add_argument(flag, type=comma_list, action="extend", metavar="A,B", help=text)
+    add.add_argument(
+        "--categories",
+        type=_category,
+        action="append",
+        metavar="COLUMN=A,B",
+        help="declare a text column and its values; repeat for each column",
+    )
+    add.add_argument("--label", metavar="COLUMN", help="the column that holds each row's class")
+    add.add_argument(
+        "--class", dest="only_class", metavar="VALUE", help="use only the rows with this label"
+    )
+    add.add_argument("--weights", metavar="COLUMN", help="the column that holds each row's weight")
+
+    add = parser.add_argument_group("uncertain rows")
+    add.add_argument("--radius", type=float, metavar="R", help="how far every row may move")
+    add.add_argument("--radius-column", metavar="COLUMN", help="a radius for each row")
+    shape = add.add_mutually_exclusive_group()
+    shape.add_argument(
+        "--uncertainty-p", type=float, metavar="P", help="the radius's norm (2; inf gives a box)"
+    )
+    shape.add_argument("--uncertainty", metavar="FILE", help="a set file with the moves' shape")
+    shape.add_argument(
+        "--error-suffix", metavar="TEXT", help="with _err, column x_err holds the error bars of x"
+    )
+    add_layout_flags(parser)
+
+
+def layout_from(args: argparse.Namespace) -> Layout:
+    """The values of `add_layout_flags`."""
+    given = {each.name: getattr(args, each.name) for each in fields(Layout)}
+    return Layout(**{**given, "names": tuple(args.names)})
+
+
+def table_options(args: argparse.Namespace) -> TableOptions:
+    """The values of `add_table_flags`."""
+    given = {each.name: getattr(args, each.name, None) for each in fields(TableOptions)}
+    given.update(
+        layout=layout_from(args),
+        columns=tuple(args.columns or ()),
+        ignore=tuple(args.ignore or ()),
+        categories=dict(args.categories or ()),
+    )
+    return TableOptions(**given)  # type: ignore[arg-type]

@@ -1,0 +1,72 @@
+"""The `nashplane` command: choose a subcommand, run it, and turn its errors into exit codes."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from nashplane import __version__
+from nashplane.cli.exits import Exit
+from nashplane.errors import InputError, PlayerError
+
+# Each is a module of this package with `configure(parser)` and `run(args)`.
+COMMANDS = {
+    "demo": "watch two players train a classifier, exactly and privately",
+    "solve": "find the plane between files, sets or players, and save it as a model",
+    "player": "serve one class or set to a coordinator",
+    "provision": "make a study's certificates, one kit for each party",
+    "predict": "classify the rows of a file with a saved model",
+    "evaluate": "measure a model on each holder's held-out rows",
+    "audit": "check what a player disclosed, and what budget it spent",
+    "study": "run convergence studies and plot them",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line `argv`, by default this process's own, and return its exit code."""
+    try:
+        code = _dispatch(sys.argv[1:] if argv is None else list(argv))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("nashplane: interrupted", file=sys.stderr)
+        return Exit.INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes once more on its way out, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.BROKEN_PIPE
+    except (InputError, OSError) as error:
+        return _report(error, Exit.BAD_INPUT)
+    except PlayerError as error:
+        return _report(error, Exit.PLAYER_FAILED)
+    except MemoryError:
+        return _report(MemoryError("there is not enough memory for this input"), Exit.FAILED)
+    return code
+
+
+def _dispatch(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="nashplane",
+        description="Train a certified maximum-margin classifier on classes that stay apart.",
+        epilog="Start with `nashplane demo`. `nashplane COMMAND --help` describes a command.",
+    )
+    parser.add_argument("--version", action="version", version=f"nashplane {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    parsers = {name: commands.add_parser(name, help=text) for name, text in COMMANDS.items()}
+    if not argv or argv[0] not in COMMANDS:
+        parser.parse_args(argv)
+        parser.print_help(sys.stderr)
+        return Exit.BAD_INPUT
+    module, chosen = import_module(f"nashplane.cli.{argv[0]}"), parsers[argv[0]]
+    chosen.description = module.__doc__
+    module.configure(chosen)
+    return module.run(chosen.parse_args(argv[1:]))
+
+
+def _report(error: Exception, code: Exit) -> Exit:
+    text = str(error)
+    if isinstance(error, OSError) and error.filename:
+        text = f"{error.filename}: {error.strerror}"
+    notes = "".join(f" ({note})" for note in getattr(error, "__notes__", ()))
+    print(f"nashplane: error: {text}{notes}", file=sys.stderr)
+    return code

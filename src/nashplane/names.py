@@ -1,0 +1,54 @@
+"""How the names of columns and categories compare, whoever typed them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+SHOWN = 6
+
+
+def name_key(text: str) -> str:
+    """`text` without the differences that people do not mean: case, spacing and underscores."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+
+
+def find_names(wanted: Sequence[str], available: Sequence[str]) -> list[int | None]:
+    """Where each wanted name is: spelled the same or, if that leaves no doubt, with the same key."""
+    exact = {name: place for place, name in enumerate(available)}
+    places = [exact.get(name) for name in wanted]
+    if None not in places:
+        return places
+    taken = set(places)
+    free = [(name_key(name), place) for place, name in enumerate(available) if place not in taken]
+    counts = Counter(key for key, _ in free)
+    loose = {key: place for key, place in free if counts[key] == 1}
+    return [
+        loose.pop(name_key(name), None) if place is None else place
+        for name, place in zip(wanted, places, strict=True)
+    ]
+
+
+def coordinate(column: str, value: str) -> str:
+    """The name of the coordinate that is 1 where a text column has this value, and else 0."""
+    return f"{column}={value}"
+
+
+def indexed_names(start: int, stop: int) -> tuple[str, ...]:
+    """The names of a LIBSVM file's columns. One that a file never mentions is zero there."""
+    return tuple(f"{index}:" for index in range(start, stop))
+
+
+def index_range(names: Sequence[str]) -> tuple[int, int] | None:
+    """The inverse of `indexed_names`, or None for other names."""
+    if not names or names[0] not in ("0:", "1:") or not re.fullmatch(r"\d+:", names[-1]):
+        return None
+    start = int(names[0][0])
+    stop = start + len(names)
+    return (start, stop) if tuple(names) == indexed_names(start, stop) else None
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few names, quoted, for a message."""
+    shown = ", ".join(repr(name[:60]) for name in names[:SHOWN])
+    return shown if len(names) <= SHOWN else f"{shown} and {len(names) - SHOWN:,} more"
