@@ -1,0 +1,1 @@
+"""Ray: players as actors, and one holder's rows split over actors."""
