@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from nashplane.arrays import Floats, nonnegative_array
 from nashplane.errors import InputError
@@ -35,7 +36,8 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
 
         For more, each class's votes, plus a fraction that grows with its scores and breaks ties.
         """
-        check_is_fitted(self, "coef_")
+        if not hasattr(self, "coef_"):
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
         scores = validate_data(self, X, reset=False, **_ACCEPTED) @ self.coef_.T + self.intercept_
         if len(self.classes_) == 2:
             return scores[:, 0]
