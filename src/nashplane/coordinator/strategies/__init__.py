@@ -1,13 +1,24 @@
 """The built-in strategies, by name."""
 
 from nashplane.coordinator.loop import Strategy
+from nashplane.coordinator.strategies.admm import Admm
 from nashplane.coordinator.strategies.best_response import BestResponse
 from nashplane.coordinator.strategies.fan import Fan
+from nashplane.coordinator.strategies.gilbert import Gilbert
+from nashplane.coordinator.strategies.momentum import Momentum
+from nashplane.coordinator.strategies.simultaneous import FictitiousPlay, Simultaneous
 from nashplane.errors import InputError
 
 STRATEGIES: dict[str, Strategy] = {
     "fan": Fan(),
+    "flat-fan": Fan(curvature=False),
+    "wolfe": Fan(width=1, curvature=False, responses=False),
+    "gilbert": Gilbert(),
     "best-response": BestResponse(),
+    "simultaneous": Simultaneous(),
+    "momentum": Momentum(),
+    "fictitious-play": FictitiousPlay(),
+    "admm": Admm(),
 }
 
 
