@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from nashplane.v1 import array_pb2 as nashplane_dot_v1_dot_array__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19nashplane/v1/scores.proto\x12\x0cnashplane.v1\x1a\x18nashplane/v1/array.proto\"X\n\x04Loss\x12#\n\x06normal\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\x0e\n\x06offset\x18\x02 \x01(\x01\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\r\n\x05sigma\x18\x04 \x01(\x01\"A\n\tLossValue\x12\r\n\x05value\x18\x01 \x01(\x01\x12%\n\x08gradient\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.Array\"\x82\x01\n\tHistogram\x12#\n\x06normal\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\x0e\n\x06offset\x18\x02 \x01(\x01\x12\"\n\x05\x65\x64ges\x18\x03 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\x12\n\x05share\x18\x04 \x01(\x01H\x00\x88\x01\x01\x42\x08\n\x06_share\"c\n\x0bScoreCounts\x12#\n\x06\x63ounts\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12&\n\x04sums\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x00\x88\x01\x01\x42\x07\n\x05_sumsb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19nashplane/v1/scores.proto\x12\x0cnashplane.v1\x1a\x18nashplane/v1/array.proto\"k\n\x04Loss\x12#\n\x06normal\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\x0e\n\x06offset\x18\x02 \x01(\x01\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\r\n\x05sigma\x18\x04 \x01(\x01\x12\x11\n\tcurvature\x18\x05 \x01(\x08\"\x90\x01\n\tLossValue\x12\r\n\x05value\x18\x01 \x01(\x01\x12%\n\x08gradient\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\x12\n\nunsmoothed\x18\x03 \x01(\x01\x12+\n\tcurvature\x18\x04 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x00\x88\x01\x01\x42\x0c\n\n_curvature\"\x90\x01\n\tHistogram\x12#\n\x06normal\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\x0e\n\x06offset\x18\x02 \x01(\x01\x12\"\n\x05\x65\x64ges\x18\x03 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\x12\n\x05share\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x0c\n\x04sums\x18\x05 \x01(\x08\x42\x08\n\x06_share\"v\n\x0bScoreCounts\x12#\n\x06\x63ounts\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12&\n\x04sums\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x00\x88\x01\x01\x12\x11\n\tdeviation\x18\x03 \x01(\x01\x42\x07\n\x05_sumsb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,11 +33,11 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'nashplane.v1.scores_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_LOSS']._serialized_start=69
-  _globals['_LOSS']._serialized_end=157
-  _globals['_LOSSVALUE']._serialized_start=159
-  _globals['_LOSSVALUE']._serialized_end=224
-  _globals['_HISTOGRAM']._serialized_start=227
-  _globals['_HISTOGRAM']._serialized_end=357
-  _globals['_SCORECOUNTS']._serialized_start=359
-  _globals['_SCORECOUNTS']._serialized_end=458
+  _globals['_LOSS']._serialized_end=176
+  _globals['_LOSSVALUE']._serialized_start=179
+  _globals['_LOSSVALUE']._serialized_end=323
+  _globals['_HISTOGRAM']._serialized_start=326
+  _globals['_HISTOGRAM']._serialized_end=470
+  _globals['_SCORECOUNTS']._serialized_start=472
+  _globals['_SCORECOUNTS']._serialized_end=590
 # @@protoc_insertion_point(module_scope)

@@ -13,7 +13,7 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
 class Loss(google.protobuf.message.Message):
-    """The weighted sum over your rows of a smoothed loss ("ramp" or "hinge") of the score."""
+    """The weighted sum over your rows of a loss ("ramp" or "hinge") of the score."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -21,9 +21,13 @@ class Loss(google.protobuf.message.Message):
     OFFSET_FIELD_NUMBER: builtins.int
     KIND_FIELD_NUMBER: builtins.int
     SIGMA_FIELD_NUMBER: builtins.int
+    CURVATURE_FIELD_NUMBER: builtins.int
     offset: builtins.float
     kind: builtins.str
     sigma: builtins.float
+    """Smooths the loss, and may be 0."""
+    curvature: builtins.bool
+    """Asks for the Hessian too."""
     @property
     def normal(self) -> nashplane.v1.array_pb2.Array: ...
     def __init__(
@@ -33,31 +37,40 @@ class Loss(google.protobuf.message.Message):
         offset: builtins.float = ...,
         kind: builtins.str = ...,
         sigma: builtins.float = ...,
+        curvature: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["normal", b"normal"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["kind", b"kind", "normal", b"normal", "offset", b"offset", "sigma", b"sigma"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["curvature", b"curvature", "kind", b"kind", "normal", b"normal", "offset", b"offset", "sigma", b"sigma"]) -> None: ...
 
 global___Loss = Loss
 
 @typing.final
 class LossValue(google.protobuf.message.Message):
-    """The sum, and its gradient with respect to the normal and then the offset."""
+    """The sum, its derivatives by the normal and then the offset, and the sum at sigma = 0."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     VALUE_FIELD_NUMBER: builtins.int
     GRADIENT_FIELD_NUMBER: builtins.int
+    UNSMOOTHED_FIELD_NUMBER: builtins.int
+    CURVATURE_FIELD_NUMBER: builtins.int
     value: builtins.float
+    unsmoothed: builtins.float
     @property
     def gradient(self) -> nashplane.v1.array_pb2.Array: ...
+    @property
+    def curvature(self) -> nashplane.v1.array_pb2.Array: ...
     def __init__(
         self,
         *,
         value: builtins.float = ...,
         gradient: nashplane.v1.array_pb2.Array | None = ...,
+        unsmoothed: builtins.float = ...,
+        curvature: nashplane.v1.array_pb2.Array | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["gradient", b"gradient"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["gradient", b"gradient", "value", b"value"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_curvature", b"_curvature", "curvature", b"curvature", "gradient", b"gradient"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_curvature", b"_curvature", "curvature", b"curvature", "gradient", b"gradient", "unsmoothed", b"unsmoothed", "value", b"value"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_curvature", b"_curvature"]) -> typing.Literal["curvature"] | None: ...
 
 global___LossValue = LossValue
 
@@ -71,9 +84,12 @@ class Histogram(google.protobuf.message.Message):
     OFFSET_FIELD_NUMBER: builtins.int
     EDGES_FIELD_NUMBER: builtins.int
     SHARE_FIELD_NUMBER: builtins.int
+    SUMS_FIELD_NUMBER: builtins.int
     offset: builtins.float
     share: builtins.float
     """The share of its budget that a private holder charges."""
+    sums: builtins.bool
+    """Asks an exact holder for each bin's sum of scores too."""
     @property
     def normal(self) -> nashplane.v1.array_pb2.Array: ...
     @property
@@ -85,21 +101,24 @@ class Histogram(google.protobuf.message.Message):
         offset: builtins.float = ...,
         edges: nashplane.v1.array_pb2.Array | None = ...,
         share: builtins.float | None = ...,
+        sums: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_share", b"_share", "edges", b"edges", "normal", b"normal", "share", b"share"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_share", b"_share", "edges", b"edges", "normal", b"normal", "offset", b"offset", "share", b"share"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_share", b"_share", "edges", b"edges", "normal", b"normal", "offset", b"offset", "share", b"share", "sums", b"sums"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_share", b"_share"]) -> typing.Literal["share"] | None: ...
 
 global___Histogram = Histogram
 
 @typing.final
 class ScoreCounts(google.protobuf.message.Message):
-    """The weight in each bin and, from an exact holder, the weighted sum of its scores."""
+    """The weight in each bin, the weighted sum of its scores, and the deviation of any noise."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     COUNTS_FIELD_NUMBER: builtins.int
     SUMS_FIELD_NUMBER: builtins.int
+    DEVIATION_FIELD_NUMBER: builtins.int
+    deviation: builtins.float
     @property
     def counts(self) -> nashplane.v1.array_pb2.Array: ...
     @property
@@ -109,9 +128,10 @@ class ScoreCounts(google.protobuf.message.Message):
         *,
         counts: nashplane.v1.array_pb2.Array | None = ...,
         sums: nashplane.v1.array_pb2.Array | None = ...,
+        deviation: builtins.float = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_sums", b"_sums", "counts", b"counts", "sums", b"sums"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_sums", b"_sums", "counts", b"counts", "sums", b"sums"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_sums", b"_sums", "counts", b"counts", "deviation", b"deviation", "sums", b"sums"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_sums", b"_sums"]) -> typing.Literal["sums"] | None: ...
 
 global___ScoreCounts = ScoreCounts
