@@ -66,11 +66,12 @@ def test_momentum_and_admm_beat_plain_responses_on_a_narrow_wedge():
 
 
 def test_fictitious_play_answers_the_mean_of_past_responses():
-    # Between the lines y = 1 and y = 0 each response copies the other's mean x.
+    # Between the lines y = 1 and y = 0 each response copies the other's mean x, as far as it can:
+    # the means 4 and -2 draw the responses -1 and 4, these draw 4 and -1, and both average 1.5.
     first, second = Hull([[-1, 1], [9, 1]]), Hull([[-9, 0], [5, 0]])
     result = solve(first, second, strategy="fictitious-play")
     assert result.status == "separated"
-    assert result.points[0] == pytest.approx([1, 1])
+    assert result.points[0] == pytest.approx([1.5, 1])
 
 
 @pytest.mark.parametrize("build", [lambda: Simultaneous(0), lambda: Admm(-1), lambda: Admm(np.nan)])
