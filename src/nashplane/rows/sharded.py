@@ -1,0 +1,381 @@
+"""One row store made of shards that never exchange rows.
+
+The extreme point of a union cannot be built from the shards' own: they must first agree on the
+k-th score. A sample brackets it. One pass over each shard then sums the rows below the bracket
+and ranks those inside. Sketches of these rankings, of a fixed size, narrow the bracket by a
+factor of hundreds a trip until one score is left, and a last trip sums the rows up to it.
+"""
+
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nashplane.arrays import Floats, Indices
+from nashplane.compiled import compiled
+from nashplane.errors import InputError
+from nashplane.protocol.game import Extremes, Moments
+from nashplane.rows import access
+from nashplane.rows.memory import Rows
+from nashplane.rows.selection import SNAP
+from nashplane.rows.store import RowFunction
+from nashplane.rows.tails import band_size
+from nashplane.spaces.lp import p_norms
+
+SKETCH_LEVELS = 512
+MIN_SAMPLE, MAX_STRIDE = 2048, 64
+# A bracket reaches this many standard errors to each side. A miss only costs another pass.
+CONFIDENCE = 4.5
+BLOCK_ENTRIES = 1 << 17
+
+#: One trip: call the named method of every `Shard` with the same arguments.
+Trip = Callable[..., Sequence[Any]]
+
+
+class Sketch(NamedTuple):
+    """Some of a shard's distinct scores. They cut the line into cells, each closed on the left.
+
+    For t in cell j, the rows with a score of at most t weigh between `least[j]` and `most[j]`.
+    """
+
+    levels: Floats
+    least: Floats
+    most: Floats
+
+
+class Ranking:
+    """The weight at or under each distinct score, counting `below` for rows that are not listed."""
+
+    def __init__(self, scores: Floats, weights: Floats, below: float = 0.0) -> None:
+        self._levels, places = np.unique(scores, return_inverse=True)
+        self._under = np.cumsum(np.append(below, np.bincount(places, weights)))
+
+    def sketch(self, low: float = -np.inf, high: float = np.inf) -> Sketch:
+        """Evenly spaced levels from `low` to `high`, always with the first and the last."""
+        start, stop = self._levels.searchsorted(low), self._levels.searchsorted(high, "right")
+        count = min(SKETCH_LEVELS, stop - start)
+        picks = start + np.arange(count) * (stop - start - 1) // max(count - 1, 1)
+        least, most = np.append(start, picks + 1), np.append(picks, stop)
+        return Sketch(self._levels[picks], self._under[least], self._under[most])
+
+
+def merged(sketches: Sequence[Sketch]) -> Sketch:
+    """The sketch of all shards' scores together."""
+    levels = np.unique(np.concatenate([each.levels for each in sketches]))
+    least, most = np.zeros(len(levels) + 1), np.zeros(len(levels) + 1)
+    for each in sketches:
+        cells = np.append(0, each.levels.searchsorted(levels, "right"))
+        least += each.least[cells]
+        most += each.most[cells]
+    return Sketch(levels, least, most)
+
+
+def bracket(sketch: Sketch, k: float) -> Floats:
+    """Two of the sketch's levels between which the weight reaches k."""
+    k = min(k, sketch.least[-1])
+    return sketch.levels[[sketch.most[1:].searchsorted(k), sketch.least[1:].searchsorted(k)]]
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A pass over the rows, scored relative to `center`, with a bracket for each normal.
+
+    Every trip carries it, so a shard that has restarted can repeat the pass.
+    """
+
+    normals: Floats
+    center: Floats
+    brackets: Floats
+    origin: Floats  # Sums are of row - origin.
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """What to rank: a scan, or values computed from the rows. A shard remembers the last one."""
+
+    subject: Scan | RowFunction
+    id: str = field(default_factory=secrets.token_hex)
+
+
+class Band(NamedTuple):
+    """A shard's rows near the k-th score: their weight, mean, scatter and range of scores."""
+
+    weight: float
+    mean: Floats
+    scatter: Floats
+    span: tuple[float, float]
+
+
+@compiled
+def _sum_below(
+    matrix: access.Matrix,
+    index: Indices,
+    weights: Floats,
+    origin: Floats,
+    below: Any,
+    sums: Floats,
+    masses: Floats,
+) -> None:
+    """Add each row to the sums that it is `below`; to the last, shared one if that is all."""
+    fan = len(below)
+    for place in range(len(index)):
+        count = 0
+        for normal in range(fan):
+            count += below[normal, place]
+        if count == fan:
+            access.add(matrix, index[place], origin, weights[place], sums[fan])
+            masses[fan] += weights[place]
+        elif count:
+            for normal in range(fan):
+                if below[normal, place]:
+                    access.add(matrix, index[place], origin, weights[place], sums[normal])
+                    masses[normal] += weights[place]
+
+
+class _Pass:
+    """What a shard keeps of a scan: sums below each bracket, and the rows inside it."""
+
+    def __init__(self, rows: Rows, scan: Scan) -> None:
+        self._rows, self._scan, fan = rows, scan, len(scan.normals)
+        self._origin = np.zeros(rows.dimension) if rows.is_sparse else np.array(scan.origin)
+        sums, masses = np.zeros((fan + 1, rows.dimension)), np.zeros(fan + 1)
+        self._above = np.full(fan, np.inf)
+        low, high = scan.brackets[:, :1], scan.brackets[:, 1:]
+        size = max(BLOCK_ENTRIES // max(rows.entries // rows.count, fan), rows.dimension)
+        places: list[list[Indices]] = [[] for _ in range(fan)]
+        values: list[list[Floats]] = [[] for _ in range(fan)]
+        for start in range(0, rows.count, size):
+            index, weights = rows.index[start : start + size], rows.weights[start : start + size]
+            scores = _scores(rows, scan.normals, scan.center, index)
+            below, above = scores < low, scores > high
+            _sum_below(rows.raw, index, weights, self._origin, below, sums, masses)
+            self._above = np.minimum(self._above, np.where(above, scores, np.inf).min(axis=1))
+            for normal, inside in enumerate(map(np.flatnonzero, below == above)):
+                places[normal].append(start + inside)
+                values[normal].append(scores[normal, inside])
+        self._sums, self._masses = sums[:fan] + sums[fan], masses[:fan] + masses[fan]
+        self._places = [np.concatenate(each) for each in places]
+        self._scores = [np.concatenate(each) for each in values]
+        self.rankings = [
+            Ranking(scores, rows.weights[inside], mass)
+            for scores, inside, mass in zip(self._scores, self._places, self._masses, strict=True)
+        ]
+
+    def split(self, thresholds: Floats) -> tuple[Floats, Floats, Floats]:
+        """The sums and weights of the rows under and at each threshold, and the next score up."""
+        rows = self._rows
+        sums = np.stack([self._sums, np.zeros_like(self._sums)])
+        masses = np.stack([self._masses, np.zeros_like(self._masses)])
+        following = self._above.copy()
+        for normal, (scores, threshold) in enumerate(zip(self._scores, thresholds, strict=True)):
+            for side, chosen in enumerate((scores < threshold, scores == threshold)):
+                places = self._places[normal][chosen]
+                weights = rows.weights[places]
+                access.combine(
+                    rows.raw, rows.index[places], self._origin, weights, sums[side, normal]
+                )
+                masses[side, normal] += weights.sum()
+            following[normal] = scores[scores > threshold].min(initial=following[normal])
+        return sums + masses[..., None] * (self._origin - self._scan.origin), masses, following
+
+    def band(self, low: float, high: float, size: int) -> Band | None:
+        """The rows with a first score from `low` to `high`, judged from about `size` of them."""
+        inside = (self._scores[0] >= low) & (self._scores[0] <= high)
+        if not inside.any():
+            return None
+        rows, places, scores = self._rows, self._places[0][inside], self._scores[0][inside]
+        weight = float(rows.weights[places].sum())
+        places = places[:: max(1, len(places) // size)]
+        block, shares = rows.centered(rows.index[places]), rows.weights[places]
+        shares = shares / shares.sum()
+        mean = shares @ block
+        block = (block - mean) * np.sqrt(weight * shares)[:, None]
+        mean += rows.center - self._scan.center
+        return Band(weight, mean, block.T @ block, (scores.min(), scores.max()))
+
+
+def _scores(rows: Rows, normals: Floats, center: Floats, index: Indices) -> Floats:
+    scores = rows.centered_scores(normals, index)
+    scores += (normals @ (rows.center - center))[:, None]
+    return scores
+
+
+class Shard:
+    """One shard's side of each trip. No answer depends on what it was asked before."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows, self._query = rows, ""
+        self._pass: _Pass | None = None
+        self._rankings: list[Ranking] = []
+
+    def size(self) -> tuple[int, float, int, float, Floats]:
+        """The count, weight and dimension of the rows, the lightest weight, and a typical row."""
+        rows = self._rows
+        return rows.count, rows.weight, rows.dimension, float(rows.weights.min()), rows.center
+
+    def apply(self, function: Callable[[Rows], Any]) -> Any:
+        return function(self._rows)
+
+    def sample(self, normals: Floats, center: Floats, stride: int) -> tuple[list[Sketch], float]:
+        """Sketches from one row in each `stride`, and the weight that such a row stands for."""
+        rows = self._rows
+        starts = np.arange(0, rows.count, stride)
+        places = np.random.default_rng(0).integers(starts, np.minimum(starts + stride, rows.count))
+        weights = rows.weights[places] * (rows.weight / rows.weights[places].sum())
+        scores = _scores(rows, normals, center, rows.index[places])
+        return [Ranking(each, weights).sketch() for each in scores], weights @ weights / rows.weight
+
+    def sketch(self, query: Query, brackets: dict[int, Floats]) -> list[Sketch]:
+        """A sketch for each numbered normal, within its bracket."""
+        self._prepare(query)
+        return [self._rankings[normal].sketch(*ends) for normal, ends in brackets.items()]
+
+    def finish(
+        self, query: Query, thresholds: Floats, window: tuple[float, float, int] | None
+    ) -> tuple[Floats, Floats, Floats, Band | None]:
+        """Split the rows at the agreed scores, and describe those in the curvature's window."""
+        self._prepare(query)
+        assert self._pass is not None
+        return *self._pass.split(thresholds), window and self._pass.band(*window)
+
+    def _prepare(self, query: Query) -> None:
+        if query.id == self._query:
+            return
+        # The last query's memory is given back before the next one's is taken.
+        self._query, self._pass, self._rankings = "", None, []
+        if isinstance(query.subject, Scan):
+            self._pass = _Pass(self._rows, query.subject)
+            self._rankings = self._pass.rankings
+        else:
+            self._rankings = [Ranking(query.subject(self._rows), self._rows.weights)]
+        self._query = query.id
+
+
+class ShardedStore:
+    """The union of the shards that `trip` reaches."""
+
+    def __init__(self, trip: Trip) -> None:
+        self._trip = trip
+        counts, weights, dimensions, lightest, centers = zip(*trip("size"), strict=True)
+        if len(set(dimensions)) > 1:
+            raise InputError(f"the shards' numbers of columns differ: {list(dimensions)}")
+        self.count: int = sum(counts)
+        self.weight: float = sum(weights)
+        self.dimension: int = dimensions[0]
+        self.lightest: float = min(lightest)
+        self._shares, self._largest = np.array(weights) / self.weight, max(counts)
+        self._center: Floats = centers[0]
+
+    @cached_property
+    def _moments(self) -> Moments:
+        return merged_moments(self._trip("apply", Rows.moments), self._shares)
+
+    def moments(self) -> Moments:
+        return self._moments
+
+    def total(self, statistic: RowFunction) -> Floats:
+        return np.sum(self._trip("apply", statistic), axis=0)
+
+    def threshold(self, values: RowFunction, k: float) -> float:
+        query = Query(values)
+        sketches = self._sketches(query, {0: np.array([-np.inf, np.inf])})
+        return float(self._narrow(query, sketches, k * (1 - SNAP))[0])
+
+    def tails(self, normals: Floats, k: float, curvature: bool = False) -> Extremes:
+        self.moments()  # This refuses NaN and infinity.
+        reach, typical = k * (1 - SNAP), self.weight / self.count
+        size = band_size(self.dimension, k / typical, self.count) if curvature else 0
+        # A single row comes back bit for bit only if it is not moved.
+        origin = self._center * (k > 1)
+        brackets = self._likely_brackets(normals, k, size * typical)
+        query, sketches = self._scan(Scan(normals, self._center, brackets, origin), reach)
+        last = self._narrow(query, sketches, reach)
+        window = None
+        if curvature:
+            start = min(max(k - size * typical / 2, 0), self.weight - size * typical)
+            ends = bracket(sketches[0], start)[0], bracket(sketches[0], start + size * typical)[1]
+            window = (*ends, size)
+        sums, masses, nexts, bands = zip(*self._trip("finish", query, last, window), strict=True)
+        (under, tied), (under_weight, tied_weight) = np.sum(sums, axis=0), np.sum(masses, axis=0)
+        whole = k - under_weight >= tied_weight - SNAP * k
+        share = np.where(whole, 1, (k - under_weight) / tied_weight)
+        points = under / k + tied * (share / k)[:, None] + origin
+        following = np.min(nexts, axis=0)
+        thresholds = np.column_stack(
+            [last, np.where(whole & (following < np.inf), following, last)]
+        )
+        thresholds += (normals @ self._center)[:, None]
+        return Extremes(points, thresholds, merged_curvature([b for b in bands if b], k))
+
+    def _likely_brackets(self, normals: Floats, k: float, band: float) -> Floats:
+        brackets = np.tile([-np.inf, np.inf], (len(normals), 1))
+        if self._largest <= MIN_SAMPLE:
+            return brackets
+        stride = min(MAX_STRIDE, self._largest // MIN_SAMPLE + 1)
+        samples, units = zip(*self._trip("sample", normals, self._center, stride), strict=True)
+        unit = max(units)
+        error = np.sqrt(unit * k * max(1 - k / self.weight, 0))
+        margin = CONFIDENCE * (error + 2 * unit) + band
+        for ends, sketch in zip(brackets, map(merged, zip(*samples, strict=True)), strict=True):
+            if k - margin > 0:
+                ends[0] = bracket(sketch, k - margin)[0]
+            if k + margin < self.weight:
+                ends[1] = bracket(sketch, k + margin)[1]
+        return brackets
+
+    def _scan(self, scan: Scan, k: float) -> tuple[Query, dict[int, Sketch]]:
+        """Pass over the rows; again if the sample misled, with that side of the bracket open."""
+        while True:
+            query = Query(scan)
+            sketches = self._sketches(query, dict(enumerate(scan.brackets)))
+            missed = [(each.least[0] >= k, each.least[-1] < k) for each in sketches.values()]
+            brackets = np.where(missed, [-np.inf, np.inf], scan.brackets)
+            if np.array_equal(brackets, scan.brackets, equal_nan=True):
+                return query, sketches
+            scan = replace(scan, brackets=brackets)
+
+    def _sketches(self, query: Query, brackets: dict[int, Floats]) -> dict[int, Sketch]:
+        by_normal = zip(*self._trip("sketch", query, brackets), strict=True)
+        return dict(zip(brackets, map(merged, by_normal), strict=True))
+
+    def _narrow(self, query: Query, sketches: dict[int, Sketch], k: float) -> Floats:
+        """For each normal, the score at which the weight reaches k."""
+        found = np.empty(len(sketches))
+        while True:
+            brackets = {normal: bracket(sketch, k) for normal, sketch in sketches.items()}
+            found[list(brackets)] = [high for _, high in brackets.values()]
+            brackets = {normal: ends for normal, ends in brackets.items() if ends[0] < ends[1]}
+            if not brackets:
+                return found
+            sketches = self._sketches(query, brackets)
+
+
+def merged_moments(parts: Sequence[Moments], shares: Floats) -> Moments:
+    """The moments of a union, whose parts hold these shares of its weight."""
+    low = np.min([each.low for each in parts], axis=0)
+    high = np.max([each.high for each in parts], axis=0)
+    means = np.array([each.mean - parts[0].mean for each in parts])
+    shift, roots = shares @ means, np.sqrt(shares)[:, None]
+    within, between = roots * np.array([each.deviation for each in parts]), roots * (means - shift)
+    deviation = p_norms(np.vstack([within, between]).T, 2)
+    correlation = None
+    if parts[0].correlation is not None:
+        unit = np.where(deviation > 0, deviation, 1)
+        correlation = (between / unit).T @ (between / unit)
+        for each, spread in zip(parts, within / unit, strict=True):
+            correlation += each.correlation * np.outer(spread, spread)
+        np.fill_diagonal(correlation, 1)
+    return Moments(np.clip(parts[0].mean + shift, low, high), low, high, deviation, correlation)
+
+
+def merged_curvature(bands: Sequence[Band], k: float) -> Floats | None:
+    """The scatter of all bands together, over k times their width in score."""
+    width = np.ptp([band.span for band in bands]) if bands else 0.0
+    if not width > 0:
+        return None
+    weights, means = np.array([b.weight for b in bands]), np.array([b.mean for b in bands])
+    between = (means - weights @ means / weights.sum()) * np.sqrt(weights)[:, None]
+    return (sum(band.scatter for band in bands) + between.T @ between) / (k * width)
