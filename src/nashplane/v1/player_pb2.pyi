@@ -37,21 +37,28 @@ global___Greeting = Greeting
 
 @typing.final
 class Welcome(google.protobuf.message.Message):
-    """The newest version that both speak, and the player's limit on the size of a request."""
-
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     VERSION_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
     MAX_REQUEST_BYTES_FIELD_NUMBER: builtins.int
+    FINGERPRINT_FIELD_NUMBER: builtins.int
     version: builtins.int
+    """The newest version that both speak."""
+    name: builtins.str
+    """The name in the player's certificate, which the coordinator then has TLS check."""
     max_request_bytes: builtins.int
+    fingerprint: builtins.str
+    """An exact player's fingerprint, which shows whether it came back from a restart unchanged."""
     def __init__(
         self,
         *,
         version: builtins.int = ...,
+        name: builtins.str = ...,
         max_request_bytes: builtins.int = ...,
+        fingerprint: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["max_request_bytes", b"max_request_bytes", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["fingerprint", b"fingerprint", "max_request_bytes", b"max_request_bytes", "name", b"name", "version", b"version"]) -> None: ...
 
 global___Welcome = Welcome
 

@@ -1,0 +1,38 @@
+"""What both ends agree on beyond the schema: versions, and the status code of each error."""
+
+from grpc import StatusCode
+
+from nashplane.errors import InputError, RefusedError
+from nashplane.v1 import player_pb2
+
+SERVICE: str = player_pb2.DESCRIPTOR.services_by_name["Player"].full_name
+# The newest grows whenever a peer that ignored a change would give or read a wrong answer.
+OLDEST_VERSION = NEWEST_VERSION = 1
+MIN_KEEPALIVE_SECONDS = 1.0
+# gRPC drops a status whose text passes 8 KiB once escaped.
+MAX_ERROR_CHARACTERS = 600
+
+REFUSALS: dict[StatusCode, type[InputError]] = {
+    StatusCode.PERMISSION_DENIED: RefusedError,
+    StatusCode.INVALID_ARGUMENT: InputError,
+}
+#: Faults that may pass, so that the request is worth sending again.
+PASSING = (
+    StatusCode.UNAVAILABLE,
+    StatusCode.DEADLINE_EXCEEDED,
+    StatusCode.RESOURCE_EXHAUSTED,
+    StatusCode.CANCELLED,
+)
+
+
+def status_of(error: Exception) -> tuple[StatusCode, str]:
+    """All that leaves a player about an error. The text of an unplanned one may hold rows."""
+    for code, kind in REFUSALS.items():
+        if isinstance(error, kind):
+            return code, printable(str(error))
+    return StatusCode.INTERNAL, "failed while answering; its own log has the cause"
+
+
+def printable(text: str) -> str:
+    """A peer's words as one short line that cannot steer a terminal or forge a log entry."""
+    return "".join(each if each.isprintable() else " " for each in text[:MAX_ERROR_CHARACTERS])
