@@ -1,0 +1,77 @@
+"""What a player has said about its set, and whether one convex set could have said it all.
+
+An extreme point x along w claims that no point of the set scores below <x, w>. Reduced hulls
+shrink as k grows, so the claim binds every point that was given for the same or a larger k.
+"""
+
+import numpy as np
+
+from nashplane.arrays import Floats
+from nashplane.protocol.game import Extremes, Moments
+
+# Oracles that solve a program are exact only to a share of the set's extent, and sums of many
+# rows only to a share of the largest coordinate.
+EXTENT_SLACK, MAGNITUDE_SLACK = 1e-7, 1e-11
+# The newest points are kept, up to both of these, so a round's cost does not grow with the run.
+MAX_POINTS, MAX_NUMBERS = 1024, 1 << 20
+
+
+class FlawError(Exception):
+    """An answer that cannot be true."""
+
+
+class Testimony:
+    """A ring of points, each with its k, the normal that it answered, and its claim."""
+
+    def __init__(self, moments: Moments) -> None:
+        self.dimension = len(moments.mean)
+        self._box, self._mean = (moments.low, moments.high), moments.mean
+        self._magnitude = -1.0
+        self.allow_rounding_of(np.concatenate(self._box))
+        size = max(1, min(MAX_POINTS, MAX_NUMBERS // self.dimension))
+        self._points, self._normals = np.empty((2, size, self.dimension))
+        self._floors, self._k = np.empty((2, size))
+        self._count = 0
+
+    def allow_rounding_of(self, vector: Floats) -> None:
+        """Later answers may be computed from numbers as large as these."""
+        magnitude = float(np.abs(vector).max())
+        if magnitude > self._magnitude:
+            (low, high), self._magnitude = self._box, magnitude
+            self._slack = EXTENT_SLACK * high - EXTENT_SLACK * low + MAGNITUDE_SLACK * magnitude
+            self._low, self._high = low - self._slack, high + self._slack
+
+    def add_point(self, point: Floats, k: float) -> None:
+        """A point of the set that claims nothing."""
+        self._add(point[None], np.zeros((1, self.dimension)), np.array([-np.inf]), k)
+
+    def add_extremes(self, normals: Floats, answer: Extremes, k: float) -> None:
+        points = answer.points
+        scores, slack = points @ normals.T, np.abs(normals) @ self._slack
+        floors = scores.diagonal() - slack
+        kept = slice(self._count)
+        earlier = self._points[kept] @ normals.T < floors
+        if (
+            (scores < floors).any()
+            or (normals @ self._mean < floors).any()
+            or (earlier.any() and earlier[self._k[kept] >= k].any())
+        ):
+            raise FlawError("contradicts itself: it has sent a point beyond its new extreme point")
+        if answer.thresholds is not None:
+            last, following = answer.thresholds.T
+            if ((last < floors) | (following < last - slack)).any():
+                raise FlawError("contradicts itself: a k-th score lies below its tail's mean")
+        self._add(points, normals, floors, k)
+
+    def _add(self, points: Floats, normals: Floats, floors: Floats, k: float) -> None:
+        if ((points < self._low) | (points > self._high)).any():
+            raise FlawError("contradicts its description: it sent a point outside its own range")
+        kept, size = slice(self._count), len(self._k)
+        beyond = points @ self._normals[kept].T < self._floors[kept]
+        if beyond.any() and beyond[:, self._k[kept] <= k].any():
+            raise FlawError("contradicts itself: it sent a point beyond an earlier extreme point")
+        count = min(len(points), size)
+        places = np.arange(self._count, self._count + count) % size
+        self._points[places], self._normals[places] = points[:count], normals[:count]
+        self._floors[places], self._k[places] = floors[:count], k
+        self._count += count

@@ -1,0 +1,150 @@
+"""Checking a player's answers before they can reach a certificate.
+
+This finds faults, not fraud: a player that lies consistently is playing with another set.
+"""
+
+import math
+from dataclasses import dataclass, is_dataclass
+
+import numpy as np
+
+from nashplane.arrays import Floats
+from nashplane.errors import PlayerError
+from nashplane.protocol import Answer, Pending, Player, Request
+from nashplane.protocol.game import (
+    Describe,
+    Description,
+    Extreme,
+    Extremes,
+    Project,
+    Projection,
+)
+from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
+from nashplane.transport.testimony import FlawError, Testimony
+
+
+class VettedPlayer:
+    """A player whose malformed or contradictory answers raise `PlayerError`."""
+
+    def __init__(self, player: Player) -> None:
+        self._player = player
+        self._described: Description | None = None
+        self._columns: tuple[str, ...] = ()
+        self._testimony: Testimony | None = None
+
+    @property
+    def name(self) -> str:
+        return self._player.name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._player.name = name
+
+    def ask(self, request: Request) -> Pending:
+        return _Vetted(self, request, self._player.ask(request))
+
+    def close(self) -> None:
+        self._player.close()
+
+    def vet(self, request: Request, answer: Answer) -> Answer:
+        """Check an answer against its question and earlier answers, and remember it."""
+        if request.columns != self._columns:
+            self._columns, self._testimony = request.columns, None
+        try:
+            _check_finite(answer)
+            with np.errstate(all="ignore"):
+                self._check(request, answer)
+        except FlawError as flaw:
+            raise PlayerError(self.name, str(flaw)) from None
+        return answer
+
+    def _check(self, request: Request, answer: Answer) -> None:
+        # An answer of another type than the question calls for is left to the exchange.
+        match request.question, answer:
+            case Extreme() as question, Extremes() as extremes:
+                self._extremes(question.normals, question.k, extremes)
+            case Project() as question, Projection() as projection:
+                self._projection(question, projection)
+            case Describe(), Description() as description:
+                self._description(description)
+            case Loss() as question, LossValue() as loss:
+                size = len(question.normal) + 1
+                _check_shapes(loss, gradient=(size,), curvature=(size, size))
+            case Histogram() as question, ScoreCounts() as counts:
+                self._counts(len(question.edges) + 1, counts)
+
+    def _description(self, new: Description) -> None:
+        old, self._described = self._described, new
+        if old and (old.rows, old.weight, old.k) != (new.rows, new.weight, new.k):
+            raise FlawError("contradicts its earlier description of its class")
+        if any(not (n is None or n > 0) for n in (new.dimension, new.rows, new.weight, new.k)):
+            raise FlawError("describes a set whose dimension, size or cap is not positive")
+        if new.columns and new.dimension not in (None, len(new.columns)):
+            raise FlawError(f"names {len(new.columns)} columns in dimension {new.dimension}")
+        if self._columns and new.columns != self._columns:
+            raise FlawError("describes other columns than it was asked for")
+        vector = (new.dimension or 0,)
+        if new.policy is not None:
+            _check_shapes(new.policy, low=vector, high=vector)
+        if new.moments is not None:
+            shapes = dict.fromkeys(("mean", "low", "high", "deviation"), vector)
+            _check_shapes(new.moments, **shapes, correlation=vector * 2)
+            if self._testimony is None or self._testimony.dimension != new.dimension:
+                self._testimony = Testimony(new.moments)
+            self._testimony.add_point(new.moments.mean, math.inf)
+
+    def _k(self, asked: float | None) -> float:
+        return asked or (self._described and self._described.k) or 1.0
+
+    def _extremes(self, normals: Floats, k: float | None, answer: Extremes) -> None:
+        count, size = normals.shape
+        _check_shapes(answer, points=(count, size), thresholds=(count, 2), curvature=(size, size))
+        if self._testimony is not None and self._testimony.dimension == size:
+            self._testimony.add_extremes(normals, answer, self._k(k))
+
+    def _projection(self, question: Project, answer: Projection) -> None:
+        _check_shapes(answer, point=question.target.shape)
+        if question.normals is not None:
+            if answer.extremes is None:
+                raise FlawError("left out the extreme points that it was asked for")
+            self._extremes(question.normals, question.k, answer.extremes)
+        if self._testimony is not None and self._testimony.dimension == len(answer.point):
+            self._testimony.allow_rounding_of(question.target)
+            self._testimony.add_point(answer.point, self._k(question.k))
+
+    def _counts(self, bins: int, answer: ScoreCounts) -> None:
+        _check_shapes(answer, counts=(bins,), sums=(bins,))
+        own = self._described
+        is_exact = own is not None and own.policy is None
+        if is_exact and own and own.weight:
+            slack = 1e-7 * own.weight
+            if answer.counts.min() < -slack or abs(answer.counts.sum() - own.weight) > slack:
+                raise FlawError("sent counts that contradict the size of its class")
+
+
+@dataclass(frozen=True)
+class _Vetted:
+    player: VettedPlayer
+    request: Request
+    pending: Pending
+
+    def result(self) -> Answer:
+        return self.player.vet(self.request, self.pending.result())
+
+
+def _check_finite(message: object) -> None:
+    for name, value in vars(message).items():
+        if isinstance(value, np.ndarray | float):
+            if not np.isfinite(value).all():
+                raise FlawError(f"sent NaN or infinity in {type(message).__name__}.{name}")
+        elif is_dataclass(value):
+            _check_finite(value)
+
+
+def _check_shapes(message: object, **shapes: tuple[int, ...]) -> None:
+    for name, shape in shapes.items():
+        array = getattr(message, name)
+        if array is not None and array.shape != shape:
+            raise FlawError(
+                f"sent {type(message).__name__}.{name} with shape {array.shape}, not {shape}"
+            )
