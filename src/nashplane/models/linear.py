@@ -1,6 +1,5 @@
 """A fitted linear classifier with one hyperplane for each pair of classes."""
 
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,11 @@ from sklearn.utils.validation import validate_data
 
 from nashplane.arrays import Floats, nonnegative_array
 from nashplane.errors import InputError
+from nashplane.models.votes import class_pairs as class_pairs
+from nashplane.models.votes import class_votes
 from nashplane.rows.memory import Rows
 
 _ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
-
-
-def class_pairs(count: int) -> list[tuple[int, int]]:
-    """The positive and the negative class of each hyperplane, in the order and signs of `SVC`."""
-    return [(1, 0)] if count == 2 else list(combinations(range(count), 2))
 
 
 class LinearClassifier(ClassifierMixin, BaseEstimator):
@@ -32,19 +28,13 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     intercept_: Floats
 
     def decision_function(self, X: Any) -> Floats:
-        """For two classes, a score that is positive for `classes_[1]`.
-
-        For more, each class's votes, plus a fraction that grows with its scores and breaks ties.
-        """
+        """For two classes, a score that is positive for `classes_[1]`; else `class_votes`."""
         if not hasattr(self, "coef_"):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
         scores = validate_data(self, X, reset=False, **_ACCEPTED) @ self.coef_.T + self.intercept_
         if len(self.classes_) == 2:
             return scores[:, 0]
-        positive, negative = np.eye(len(self.classes_))[np.array(class_pairs(len(self.classes_))).T]
-        confidence = scores @ (positive - negative)
-        votes = (scores >= 0) @ positive + (scores < 0) @ negative
-        return votes + confidence / (3 * (np.abs(confidence) + 1))
+        return class_votes(scores, class_pairs(len(self.classes_)))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of each row."""
