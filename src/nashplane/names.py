@@ -5,6 +5,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from nashplane.errors import InputError
+from nashplane.protocol.game import Category
+from nashplane.tables.options import MAX_COLUMNS
+
 SHOWN = 6
 
 
@@ -14,7 +18,7 @@ def name_key(text: str) -> str:
 
 
 def find_names(wanted: Sequence[str], available: Sequence[str]) -> list[int | None]:
-    """Where each wanted name is: spelled the same or, if that leaves no doubt, with the same key."""
+    """Where each wanted name is: spelled the same or, if that leaves no doubt, by its key."""
     exact = {name: place for place, name in enumerate(available)}
     places = [exact.get(name) for name in wanted]
     if None not in places:
@@ -32,6 +36,27 @@ def find_names(wanted: Sequence[str], available: Sequence[str]) -> list[int | No
 def coordinate(column: str, value: str) -> str:
     """The name of the coordinate that is 1 where a text column has this value, and else 0."""
     return f"{column}={value}"
+
+
+def coordinates_of(inputs: Sequence[str], categories: Sequence[Category]) -> tuple[str, ...]:
+    """The coordinates of a table with these columns, of which `categories` are text."""
+    values = {each.column: each.values for each in categories}
+    names: list[str] = []
+    for name in inputs:
+        names += [coordinate(name, value) for value in values[name]] if name in values else [name]
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"the columns and categories are more than the limit of {MAX_COLUMNS:,}")
+    if len(set(names)) < len(names):
+        raise InputError("a column is named like a category of another, as column=value")
+    return tuple(names)
+
+
+def inputs_of(columns: Sequence[str], categories: Sequence[Category]) -> tuple[str, ...]:
+    """The inverse of `coordinates_of`."""
+    owners = {
+        coordinate(each.column, value): each.column for each in categories for value in each.values
+    }
+    return tuple(dict.fromkeys(owners.get(name, name) for name in columns))
 
 
 def indexed_names(start: int, stop: int) -> tuple[str, ...]:

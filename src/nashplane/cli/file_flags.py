@@ -4,6 +4,7 @@ import argparse
 import csv
 from dataclasses import fields
 
+from nashplane.descriptions import SET_HELP
 from nashplane.tables.options import FORMATS, Layout, TableOptions
 
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -68,7 +69,7 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
     shape.add_argument(
         "--uncertainty-p", type=float, metavar="P", help="the radius's norm (2; inf gives a box)"
     )
-    shape.add_argument("--uncertainty", metavar="FILE", help="a set file with the moves' shape")
+    shape.add_argument("--uncertainty", metavar="SET", help=f"the shape of the moves: {SET_HELP}")
     shape.add_argument(
         "--error-suffix", metavar="TEXT", help="with _err, column x_err holds the error bars of x"
     )

@@ -16,6 +16,7 @@ COMMANDS = {
     "solve": "find the plane between files, sets or players, and save it as a model",
     "player": "serve one class or set to a coordinator",
     "provision": "make a study's certificates, one kit for each party",
+    "node": "run a node of a Ray cluster that holds shards",
     "predict": "classify the rows of a file with a saved model",
     "evaluate": "measure a model on each holder's held-out rows",
     "audit": "check what a player disclosed, and what budget it spent",

@@ -8,6 +8,8 @@ MAX_COLUMNS = 1_000_000
 #: For one text column, over all sites.
 MAX_CATEGORIES = 1_000
 MAX_CLASSES = 32
+#: Characters in one line of text.
+MAX_LINE = 1 << 26
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,118 @@
+"""A table of any format, as its column names and a stream of blocks of rows."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nashplane.arrays import Indices
+from nashplane.errors import InputError
+from nashplane.tables.cells import Cell, cell_text, parse_number
+
+#: About how many cells a block holds.
+BLOCK_CELLS = 1 << 20
+#: A dense array or a CSR matrix.
+Matrix = Any
+
+
+def error_at(message: str, row: int) -> InputError:
+    """An error whose row is a note: the holder's own terminal shows it, and no peer gets it."""
+    error = InputError(message)
+    error.add_note(f"row {row}")
+    return error
+
+
+class Block(Protocol):
+    """Consecutive rows of a table. `rows` has the number of each in its file, from 1."""
+
+    @property
+    def rows(self) -> Indices: ...
+
+    def numbers(self, places: Sequence[int]) -> Matrix:
+        """These columns as floats, with NaN for every cell that is no number."""
+
+    def texts(self, place: int) -> tuple[Indices, list[str]]:
+        """A column as each row's position in a list of trimmed texts, and that list."""
+
+
+Blocks = Callable[[Sequence[int], Sequence[int]], Iterator[Block]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """An open table. Without a header it is not `named`, and its `names` are "1", "2", ...
+
+    `text` lists the columns that start with text, and `label` is a column that the format itself
+    marks as the class. `blocks(numbers, texts)` serves at least those columns in those ways.
+    `sample(place)` is `Block.texts` for the first rows.
+    """
+
+    names: Sequence[str]
+    named: bool
+    blocks: Blocks
+    sample: Callable[[int], tuple[Indices, list[str]]]
+    text: frozenset[int] = frozenset()
+    label: int | None = None
+    decimal: str = "."
+
+
+def numbered(width: int) -> list[str]:
+    """The names of columns that have none."""
+    return [str(place + 1) for place in range(width)]
+
+
+def distinct(cells: Iterable[Cell]) -> tuple[Indices, list[str]]:
+    """`Block.texts` for plain cells."""
+    seen: dict[Cell, int] = {}
+    codes = np.array([seen.setdefault(cell, len(seen)) for cell in cells], np.int64)
+    return codes, [cell_text(cell) for cell in seen]
+
+
+@dataclass(frozen=True)
+class CellBlock:
+    """Cells as Python objects: slow, but it reads whatever people type."""
+
+    rows: Indices
+    cells: NDArray[np.object_]
+    decimal: str
+
+    def numbers(self, places: Sequence[int]) -> Matrix:
+        cells = self.cells[:, places]
+        if self.decimal == ".":
+            try:
+                return cells.astype(np.float64, order="C")
+            except ValueError:
+                pass
+        values = [parse_number(cell, self.decimal) for cell in cells.ravel().tolist()]
+        return np.array(values, np.float64).reshape(cells.shape)
+
+    def texts(self, place: int) -> tuple[Indices, list[str]]:
+        return distinct(self.cells[:, place].tolist())
+
+
+@dataclass(frozen=True)
+class MatrixBlock:
+    """A dense or sparse matrix. Its `labels`, if any, are one more column."""
+
+    rows: Indices
+    matrix: Matrix
+    labels: NDArray[Any] | None = None
+
+    def numbers(self, places: Sequence[int]) -> Matrix:
+        whole = list(places) == list(range(self.matrix.shape[1]))
+        chosen = self.matrix if whole else self.matrix[:, places]
+        return chosen if chosen.dtype == np.float32 else chosen.astype(np.float64, copy=False)
+
+    def texts(self, place: int) -> tuple[Indices, list[str]]:
+        if self.labels is not None and place == self.matrix.shape[1]:
+            return distinct(self.labels.tolist())
+        column = dense(self.matrix[:, [place]])[:, 0]
+        return distinct("nan" if math.isnan(cell) else cell for cell in column.tolist())
+
+
+def dense(matrix: Matrix) -> NDArray[Any]:
+    """A matrix as an array."""
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

@@ -1,0 +1,111 @@
+"""Text columns: from cells to codes, and from codes to one coordinate for each category."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nashplane.arrays import Indices
+from nashplane.errors import InputError
+from nashplane.names import name_key
+from nashplane.tables.blocks import Block, error_at
+from nashplane.tables.cells import disguised_numbers, is_missing, parse_number
+from nashplane.tables.options import MAX_CATEGORIES
+
+Label = str | int
+UNSEEN = -1
+# A text column with this many rows and no repeat is an identifier.
+IDENTIFIER_ROWS = 20
+
+
+def _key(text: str) -> str:
+    """The key of a value, under which the codes 1, +1 and 1.0 are the same too."""
+    number = parse_number(text) if len(text) < 16 else np.nan
+    return repr(number) if number == number and text[-1].isdigit() else name_key(text)
+
+
+class Coder:
+    """Numbers the values of one text column, block by block.
+
+    `declared` values are a closed list. Without them, values are collected, and those that differ
+    only in case or spacing are one.
+    """
+
+    def __init__(
+        self, column: str, declared: Sequence[str] = (), allow_unseen: bool = False
+    ) -> None:
+        self.column, self.values = column, list(declared)
+        self._is_closed, self._allow_unseen = bool(declared), allow_unseen
+        self._exact = {value: code for code, value in enumerate(declared)}
+        self._loose: dict[str, int] = {}
+        for code, value in enumerate(declared):
+            self._loose[_key(value)] = UNSEEN if _key(value) in self._loose else code
+        #: Whether two spellings were taken for one value.
+        self.merged = False
+        if len(self._exact) < len(declared) or "" in self._exact or len(declared) > MAX_CATEGORIES:
+            raise InputError(
+                f"the categories of {column!r} must be distinct, not empty, and at most "
+                f"{MAX_CATEGORIES:,} in number"
+            )
+
+    def codes(self, block: Block, place: int) -> Indices:
+        """The code of each row of a block."""
+        positions, texts = block.texts(place)
+        codes = np.empty(len(texts), np.int64)
+        for position, text in enumerate(texts):
+            codes[position] = self._code(text)
+            if not text or (codes[position] == UNSEEN and not self._allow_unseen):
+                cause = "a value that is not among its categories" if text else "an empty cell"
+                row = block.rows[np.argmax(positions == position)]
+                raise error_at(f"column {self.column!r} has {cause}", row)
+        return codes[positions]
+
+    def _code(self, text: str) -> int:
+        if text in self._exact or not text:
+            return self._exact.get(text, UNSEEN)
+        key = _key(text)
+        if self._is_closed:
+            return self._loose.get(key, UNSEEN)
+        if key in self._loose:
+            self.merged = True
+        elif len(self.values) == MAX_CATEGORIES:
+            raise TooManyValuesError(
+                f"column {self.column!r} has more than the limit of {MAX_CATEGORIES:,} "
+                "categories: if it is an identifier or free text, leave it out with --ignore"
+            )
+        else:
+            self._loose[key] = len(self.values)
+            self.values.append(text)
+        return self._exact.setdefault(text, self._loose[key])
+
+    def sort(self, codes: Indices) -> Indices:
+        """Put collected values in an order that does not depend on the rows', and recode."""
+        if self._is_closed:
+            return codes
+        order = sorted(range(len(self.values)), key=lambda code: name_key(self.values[code]))
+        self.values = [self.values[code] for code in order]
+        return np.argsort(order)[codes]
+
+
+class TooManyValuesError(InputError):
+    """A column has more distinct values than its limit."""
+
+
+def check_is_categorical(column: str, values: Sequence[str], rows: int) -> None:
+    """Refuse a column that was found to hold text, if that text is no set of categories."""
+    given = [value for value in values if not is_missing(value)]
+    advice = "or name the column in --ignore (or in --categories, if its values are categories)"
+    if kind := disguised_numbers(given):
+        raise InputError(f"column {column!r} holds {kind}: make them plain numbers, {advice}")
+    if len(values) >= IDENTIFIER_ROWS and len(values) > 0.9 * rows:
+        raise InputError(
+            f"column {column!r} has a different text in nearly every row, so it is an identifier "
+            "and no feature: leave it out with --ignore"
+        )
+
+
+def as_labels(texts: Sequence[str]) -> list[Any]:
+    """Labels as whole numbers if all of them are, and otherwise as they were written."""
+    numbers = [parse_number(text) if text[-1:].isdigit() else np.nan for text in texts]
+    are_whole = all(number.is_integer() and abs(number) < 1e15 for number in numbers)
+    return [int(number) for number in numbers] if are_whole else list(texts)

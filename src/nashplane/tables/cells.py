@@ -1,0 +1,129 @@
+"""Single cells: which are numbers, how they are written, and why one is not a number."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+from nashplane.errors import InputError
+
+#: Text as it was typed, or a number that a workbook stored as one.
+Cell = str | float
+
+MISSING = frozenset({"", "na", "n/a", "nan", "null", "none", "?", "-", "--", ".", "#n/a"})
+WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "-inf": -math.inf, "infinity": math.inf}
+MINUS = "\u2212"
+SPACERS = " '\u2019\u00a0\u202f\u2009"
+
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}{SPACERS}]\d{{3}})+)"
+    return re.compile(
+        rf"[-+{MINUS}]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
+    )
+
+
+NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+PLAIN = {
+    ".": str.maketrans(MINUS, "-", "," + SPACERS),
+    ",": str.maketrans(MINUS + ",", "-.", "." + SPACERS),
+}
+DATE = re.compile(
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\w{1,3}\3\d{4}|\d\d?/\d\d?/\d\d|\d\d?:\d\d)"
+)
+DECORATED = re.compile(r"[-+(]?[$€£¥]?\s?-?\d[\d.,' ]*\s?[$€£¥%)-]?")
+WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?([^\W\d_][^\d]{0,7}|°\w?)")
+
+
+def parse_number(cell: Cell, decimal: str = ".") -> float:
+    """The number in a cell, or NaN. Thousands may be grouped; true and false are 1 and 0."""
+    if not isinstance(cell, str):
+        return cell
+    text = cell.strip()
+    if NUMBER[decimal].fullmatch(text):
+        return float(text.translate(PLAIN[decimal]))
+    return WORDS.get(text.lower(), math.nan)
+
+
+def is_number(cell: Cell) -> bool:
+    """Whether a cell is a number under either decimal mark."""
+    return not (math.isnan(parse_number(cell, ".")) and math.isnan(parse_number(cell, ",")))
+
+
+def cell_text(cell: Cell) -> str:
+    """A cell as trimmed text, with the number 3.0 as 3."""
+    return cell.strip() if isinstance(cell, str) else repr(cell).removesuffix(".0")
+
+
+def is_missing(cell: Cell) -> bool:
+    """Whether a cell is empty, or holds one of the usual marks for a missing number."""
+    return cell_text(cell).lower() in MISSING
+
+
+def holds_text(column: Iterable[Cell]) -> bool:
+    """Whether these cells of a column are text: none is a number, and not all are missing."""
+    found = False
+    for cell in column:
+        if is_number(cell):
+            return False
+        found = found or not is_missing(cell)
+    return found
+
+
+def disguised_numbers(values: Sequence[str]) -> str | None:
+    """What the distinct values of a text column really are, if they are no categories."""
+    if any(is_number(value) for value in values):
+        return "both numbers and text"
+    if all(DATE.match(value) for value in values):
+        return "dates or times"
+    if all(DECORATED.fullmatch(value) for value in values):
+        return "numbers with a currency sign, a percent sign or brackets"
+    units = {found[1] if (found := WITH_UNIT.fullmatch(value)) else None for value in values}
+    if len(values) > 1 and len(units) == 1 and None not in units:
+        return "numbers with their unit"
+    return None
+
+
+def why_not_a_number(text: str) -> str:
+    """What is wrong with a cell in a column of numbers, without quoting it."""
+    if not text:
+        return "has an empty cell: fill it in or remove the row"
+    if is_missing(text):
+        return "has a missing value, such as NaN or NA: fill it in or remove the row"
+    if math.isinf(parse_number(text)):
+        return "has an infinite value"
+    if is_number(text):
+        return "has a number with another decimal mark than the rest: correct it, or set --decimal"
+    return (
+        "has text among its numbers: correct the cell, remove any row that is not data, or name "
+        "the column in --ignore or --categories"
+    )
+
+
+def decimal_mark(rows: Sequence[Sequence[Cell]], delimiter: str) -> str:
+    """The decimal mark that these rows use. Refuses a table in which 1,234 could be either."""
+    votes = {".": 0, ",": 0}
+    doubtful: dict[str, set[int]] = {".": set(), ",": set()}
+    whole = set()
+    for row in rows:
+        for place, cell in enumerate(row):
+            text = cell.strip() if isinstance(cell, str) else ""
+            if "." not in text and "," not in text:
+                if text.isdigit():
+                    whole.add(place)
+                continue
+            fits = [mark for mark in votes if NUMBER[mark].fullmatch(text)]
+            if len(fits) == 1:
+                votes[fits[0]] += 1
+            elif fits:
+                doubtful["." if "." in text else ","].add(place)
+        if max(votes.values()) > 1000:
+            break
+    if any(votes.values()):
+        return max(votes, key=lambda mark: votes[mark])
+    # Points between thousands come with semicolons, and leave the smaller numbers without one.
+    if doubtful[","] or (delimiter != "," and doubtful["."] & whole):
+        raise InputError(
+            "numbers written like 1,234 or 1.234 could have decimals or thousands: name the "
+            "decimal mark with --decimal . or --decimal ,"
+        )
+    return "."

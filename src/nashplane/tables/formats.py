@@ -1,0 +1,124 @@
+"""From a path to a table, whatever its format."""
+
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from nashplane.errors import InputError
+from nashplane.names import name_key
+from nashplane.tables.blocks import Table
+from nashplane.tables.cells import NUMBER, PLAIN
+from nashplane.tables.delimited import DelimitedFile
+from nashplane.tables.matrices import libsvm_table, numpy_table
+from nashplane.tables.options import Layout
+from nashplane.tables.unpacking import Opener, is_packed, opener_for
+
+FilePath = str | PathLike[str]
+SIGNATURES = {b"PAR1": "parquet", b"\x93NUMPY": "numpy", b"\xd0\xcf\x11\xe0": "excel"}
+# Any comments and rows of zeros, and then a label with its first index:value.
+LIBSVM_START = re.compile(
+    rb"(?:(?:#[^\n]*+|[-+\d. \t\r]*+)\n)*+ *[-+]?[\d.e]+[ \t]+(?:qid:\d+ +)?\d+:[-+.\w]+\s"
+)
+DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+@contextmanager
+def blaming(path: FilePath) -> Iterator[None]:
+    """Name the file in whatever goes wrong with it. Libraries' messages could quote a cell."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{path}: {error}",)
+        raise
+    except UnicodeError:
+        raise InputError(
+            f"{path}: the text is not in the expected encoding: save it as UTF-8, or name its "
+            "encoding, as in --encoding cp1252"
+        ) from None
+    except Exception as error:
+        is_unreadable = isinstance(error, OSError) and error.errno is None
+        if is_unreadable or isinstance(error, DAMAGE) or type(error).__module__ == "pyarrow.lib":
+            raise InputError(f"{path}: it is damaged, cut short or in another format") from None
+        raise
+
+
+def open_table(
+    path: FilePath, layout: Layout, expected: Sequence[str] = (), streamed: bool = False
+) -> Table:
+    """The table in a file. `expected` has the names that its header should hold, if known."""
+    if (layout.skip_rows or 0) < 0:
+        raise InputError("--skip-rows must not be negative")
+    opener = opener_for(Path(path))
+    kind = layout.format or _format(opener)
+    if kind == "csv":
+        table = DelimitedFile(opener, layout, expected).table()
+    elif kind == "libsvm":
+        table = libsvm_table(opener, expected)
+    elif kind == "numpy":
+        table = numpy_table(_seekable(Path(path), opener), layout.sheet, streamed)
+    elif kind == "parquet":
+        from nashplane.tables.arrow import parquet_table
+
+        table = parquet_table(_seekable(Path(path), opener))
+    else:
+        from nashplane.tables.workbook import workbook_table
+
+        with opener() as file:
+            table = workbook_table(io.BytesIO(file.read()), layout, expected)
+    return _renamed(table, layout.names) if layout.names else table
+
+
+def _format(opener: Opener) -> str:
+    with opener() as file:
+        start = file.read(4096)
+    if start.startswith(b"PK\x03\x04"):
+        return "numpy" if b".npy" in start[:300] else "excel"
+    for signature, kind in SIGNATURES.items():
+        if start.startswith(signature):
+            return kind
+    return "libsvm" if LIBSVM_START.match(start.removeprefix(BOM_UTF8) + b"\n") else "csv"
+
+
+def _seekable(path: Path, opener: Opener) -> str | io.BytesIO:
+    if not is_packed(path):
+        return str(path)
+    with opener() as file:
+        return io.BytesIO(file.read())
+
+
+def _renamed(table: Table, names: Sequence[str]) -> Table:
+    width = len(table.names) if table.label is None else table.label
+    if len(names) != width:
+        raise InputError(f"it has {width} columns, but --names lists {len(names)}")
+    return replace(table, names=[*names, *table.names[width:]], named=True)
+
+
+def read_cells(path: FilePath, layout: Layout | None = None) -> list[dict[str, str]]:
+    """A small table with a header as text, one dictionary a row, keyed by `name_key`.
+
+    Numbers have a decimal point and no marks between thousands.
+    """
+    rows: list[dict[str, str]] = []
+    with blaming(path):
+        table = open_table(path, replace(layout or Layout(), header=True))
+        keys, places = [name_key(name) for name in table.names], range(len(table.names))
+        if len(set(keys) - {""}) < len(keys) - keys.count(""):
+            raise InputError("two columns have the same name")
+        number, plain = NUMBER[table.decimal], PLAIN[table.decimal]
+        for block in table.blocks((), places):
+            columns = []
+            for codes, values in map(block.texts, places):
+                values = [
+                    text.translate(plain) if number.fullmatch(text) else text for text in values
+                ]
+                columns.append([values[code] for code in codes])
+            rows += [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+    return rows

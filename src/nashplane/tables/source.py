@@ -1,0 +1,151 @@
+"""A holder's file as a set that answers in any joint list of columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nashplane.arrays import Floats
+from nashplane.descriptions import is_set_file, read_set
+from nashplane.errors import InputError
+from nashplane.names import coordinates_of, find_names, listed
+from nashplane.players.source import PlainSource, Source
+from nashplane.sets.affine import AffineImage
+from nashplane.sets.ball import Ball
+from nashplane.sets.base import ConvexSet
+from nashplane.sets.hull import Hull
+from nashplane.sets.named import in_column_order
+from nashplane.sets.uncertainty import ErrorBars
+from nashplane.tables.blocks import Matrix
+from nashplane.tables.categories import Label, as_labels
+from nashplane.tables.coordinates import Placement
+from nashplane.tables.formats import FilePath, blaming
+from nashplane.tables.loading import Contents, load
+from nashplane.tables.options import MAX_CLASSES, TableOptions
+
+DEFAULTS = TableOptions()
+
+
+class TableSource:
+    """One class of rows. A text column is one coordinate for each category, and never moves."""
+
+    def __init__(self, contents: Contents, options: TableOptions) -> None:
+        self._contents, self.categories = contents, contents.categories
+        self._own = coordinates_of(contents.inputs, contents.categories)
+        self.columns = self._own if contents.named else ()
+        self.count: int = len(contents.codes)
+        self.weights: Floats | None = _column(contents, "weights", None)
+        self._radii = _column(contents, "radii", 1.0)
+        if options.radius is not None:
+            if not 0 <= options.radius < np.inf:
+                raise InputError(f"the radius must be a number of at least 0, not {options.radius}")
+            self._radii = self._radii * options.radius
+        self._shape = _shape(contents, options)
+
+    def matrix(self, columns: Sequence[str] = ()) -> Matrix:
+        """The rows in these coordinates, or in their own for ()."""
+        return self._placement(columns).rows(self._contents.numbers, self._contents.codes)
+
+    def select(self, columns: tuple[str, ...]) -> Hull:
+        """The hull of the rows in these coordinates."""
+        placement = self._placement(columns)
+        rows = placement.rows(self._contents.numbers, self._contents.codes)
+        return Hull(rows, 1.0, self._uncertainty(placement), self._radii, self.weights)
+
+    def _placement(self, columns: Sequence[str]) -> Placement:
+        return Placement.of(self._contents.numeric, self.categories, columns or self._own)
+
+    def _uncertainty(self, placement: Placement) -> ConvexSet | ErrorBars | None:
+        places, shape = placement.numeric, self._shape
+        if "bars" in self._contents.extras:
+            widths = np.zeros((self.count, placement.width))
+            widths[:, places] = self._contents.extras["bars"]
+            return ErrorBars(widths)
+        is_in_place = np.array_equal(places, np.arange(placement.width))
+        if shape is None or is_in_place or (shape.dimension is None and not self.categories):
+            return shape
+        entries = np.ones(len(places)), (places, np.arange(len(places)))
+        return AffineImage(shape, sparse.csr_array(entries, (placement.width, len(places))))
+
+
+def _column(contents: Contents, name: str, default: Any) -> Any:
+    return contents.extras[name][:, 0] if name in contents.extras else default
+
+
+def _shape(contents: Contents, options: TableOptions) -> ConvexSet | None:
+    if not options.is_uncertain:
+        if options.uncertainty_p is not None:
+            raise InputError("--uncertainty-p needs --radius or --radius-column")
+        return None
+    numeric = contents.numeric
+    if not numeric:
+        raise InputError("only numbers can be uncertain, and every column holds text")
+    if options.uncertainty is None:
+        return Ball(1.0, 2 if options.uncertainty_p is None else options.uncertainty_p)
+    shape = in_column_order(read_set(options.uncertainty), numeric if contents.named else ())
+    if shape.dimension not in (None, len(numeric)):
+        raise InputError(
+            f"the uncertainty has dimension {shape.dimension}, but {len(numeric)} columns "
+            "hold numbers"
+        )
+    return shape
+
+
+def read_table(
+    path: FilePath,
+    options: TableOptions = DEFAULTS,
+    *,
+    served: bool = True,
+    names: Sequence[str] = (),
+) -> TableSource:
+    """The class in a file. A `served` one offers only the categories that `options` declares.
+
+    `names` fixes the columns, their order and their spelling, so that no name comes from the
+    file. A file with no header must then have exactly these columns.
+    """
+    with blaming(path):
+        contents = load(path, options, served, names)
+        if options.only_class is not None:
+            contents = contents.of_class(class_position(contents.classes, options.only_class))
+        elif len(contents.classes) > 1:
+            raise InputError(
+                f"its labels name {len(contents.classes)} classes, but a player holds one: choose "
+                "it with --class, or give this table alone to `nashplane solve`"
+            )
+        return TableSource(contents, options)
+
+
+def read_classes(path: FilePath, options: TableOptions = DEFAULTS) -> dict[Label, TableSource]:
+    """Each class of one labelled table, in the order of the labels."""
+    with blaming(path):
+        contents = load(path, options, served=False, find_label=True)
+        if not 2 <= len(contents.classes) <= MAX_CLASSES:
+            raise InputError(
+                f"its labels must name from 2 to {MAX_CLASSES} classes, not {len(contents.classes)}"
+            )
+        labels = as_labels(contents.classes)
+        return {
+            labels[position]: TableSource(contents.of_class(position), options)
+            for position in sorted(range(len(labels)), key=labels.__getitem__)
+        }
+
+
+def class_position(classes: Sequence[str], wanted: str) -> int:
+    """Which of the labels a user means."""
+    if not classes:
+        raise InputError("--class needs --label")
+    (position,) = find_names([wanted], classes)
+    if position is None:
+        *labels, label = as_labels([*classes, wanted])
+        if label not in labels:
+            raise InputError(f"no row has the label {listed([wanted])}")
+        position = labels.index(label)
+    return position
+
+
+def load_source(path: FilePath, options: TableOptions = DEFAULTS, *, served: bool = True) -> Source:
+    """The table in a file, or the set that a .toml or .json file describes."""
+    if is_set_file(path):
+        return PlainSource(read_set(path))
+    return read_table(path, options, served=served)
