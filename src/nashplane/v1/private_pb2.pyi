@@ -13,7 +13,9 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
 class Policy(google.protobuf.message.Message):
-    """A holder's budget, the share of it that is left, and its public column bounds."""
+    """A holder's budget, the share of it that is left, and its public column bounds.
+    mu is the same budget in Gaussian differential privacy.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -22,9 +24,11 @@ class Policy(google.protobuf.message.Message):
     REMAINING_FIELD_NUMBER: builtins.int
     LOW_FIELD_NUMBER: builtins.int
     HIGH_FIELD_NUMBER: builtins.int
+    MU_FIELD_NUMBER: builtins.int
     epsilon: builtins.float
     delta: builtins.float
     remaining: builtins.float
+    mu: builtins.float
     @property
     def low(self) -> nashplane.v1.array_pb2.Array: ...
     @property
@@ -37,35 +41,98 @@ class Policy(google.protobuf.message.Message):
         remaining: builtins.float = ...,
         low: nashplane.v1.array_pb2.Array | None = ...,
         high: nashplane.v1.array_pb2.Array | None = ...,
+        mu: builtins.float = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["high", b"high", "low", b"low"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["delta", b"delta", "epsilon", b"epsilon", "high", b"high", "low", b"low", "remaining", b"remaining"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["delta", b"delta", "epsilon", b"epsilon", "high", b"high", "low", b"low", "mu", b"mu", "remaining", b"remaining"]) -> None: ...
 
 global___Policy = Policy
 
 @typing.final
+class View(google.protobuf.message.Message):
+    """Coordinates in which to measure: a row x becomes ((x - center) * scale) @ matrix."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CENTER_FIELD_NUMBER: builtins.int
+    SCALE_FIELD_NUMBER: builtins.int
+    MATRIX_FIELD_NUMBER: builtins.int
+    @property
+    def center(self) -> nashplane.v1.array_pb2.Array: ...
+    @property
+    def scale(self) -> nashplane.v1.array_pb2.Array: ...
+    @property
+    def matrix(self) -> nashplane.v1.array_pb2.Array: ...
+    def __init__(
+        self,
+        *,
+        center: nashplane.v1.array_pb2.Array | None = ...,
+        scale: nashplane.v1.array_pb2.Array | None = ...,
+        matrix: nashplane.v1.array_pb2.Array | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_matrix", b"_matrix", "center", b"center", "matrix", b"matrix", "scale", b"scale"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_matrix", b"_matrix", "center", b"center", "matrix", b"matrix", "scale", b"scale"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_matrix", b"_matrix"]) -> typing.Literal["matrix"] | None: ...
+
+global___View = View
+
+@typing.final
 class Release(google.protobuf.message.Message):
-    """A noisy statistic of your rows, paid for with `share` of your budget."""
+    """A noisy statistic of your rows, paid for with `share` of your budget.
+    nashplane.protocol.private.Release defines each statistic.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     STATISTIC_FIELD_NUMBER: builtins.int
     SHARE_FIELD_NUMBER: builtins.int
+    VIEW_FIELD_NUMBER: builtins.int
+    RADIUS_FIELD_NUMBER: builtins.int
+    SHIFT_FIELD_NUMBER: builtins.int
+    NORMAL_FIELD_NUMBER: builtins.int
+    OFFSET_FIELD_NUMBER: builtins.int
+    K_FIELD_NUMBER: builtins.int
+    SPAN_FIELD_NUMBER: builtins.int
+    SIGMA_FIELD_NUMBER: builtins.int
     statistic: builtins.str
     share: builtins.float
+    radius: builtins.float
+    offset: builtins.float
+    k: builtins.float
+    span: builtins.float
+    sigma: builtins.float
+    @property
+    def view(self) -> global___View: ...
+    @property
+    def shift(self) -> nashplane.v1.array_pb2.Array: ...
+    @property
+    def normal(self) -> nashplane.v1.array_pb2.Array: ...
     def __init__(
         self,
         *,
         statistic: builtins.str = ...,
         share: builtins.float = ...,
+        view: global___View | None = ...,
+        radius: builtins.float = ...,
+        shift: nashplane.v1.array_pb2.Array | None = ...,
+        normal: nashplane.v1.array_pb2.Array | None = ...,
+        offset: builtins.float = ...,
+        k: builtins.float = ...,
+        span: builtins.float = ...,
+        sigma: builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["share", b"share", "statistic", b"statistic"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_normal", b"_normal", "_shift", b"_shift", "normal", b"normal", "shift", b"shift", "view", b"view"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_normal", b"_normal", "_shift", b"_shift", "k", b"k", "normal", b"normal", "offset", b"offset", "radius", b"radius", "share", b"share", "shift", b"shift", "sigma", b"sigma", "span", b"span", "statistic", b"statistic", "view", b"view"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_normal", b"_normal"]) -> typing.Literal["normal"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_shift", b"_shift"]) -> typing.Literal["shift"] | None: ...
 
 global___Release = Release
 
 @typing.final
 class Released(google.protobuf.message.Message):
-    """The statistic, and the deviation of the noise in each entry."""
+    """The statistic as a vector, and the deviation of the noise in each entry."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

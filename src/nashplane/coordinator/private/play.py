@@ -1,0 +1,142 @@
+"""A private run from its checks to its result. Nothing is spent until every check has passed."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from nashplane.coordinator.loop import MAX_RECORDED_DIMENSION, Strategy
+from nashplane.coordinator.match import Match
+from nashplane.coordinator.private import whitening
+from nashplane.coordinator.private.moves import Moves
+from nashplane.coordinator.private.spending import Allowance, Purse, SmallDataWarning, spends
+from nashplane.coordinator.result import Result, Status
+from nashplane.errors import InputError, RefusedError
+from nashplane.protocol.private import Release
+from nashplane.spaces.base import Space
+from nashplane.spaces.lp import Lp
+
+GAME_ROUNDS, OPENING_ROUNDS = 16, 8
+# Up to this signal the game makes the best use of the whole allowance. Beyond it the game's own
+# error outweighs the noise, and the surplus does more in a descent.
+GAME_SIGNAL = 75.0
+LEAST_GAME_PART = 0.15
+HINGE_SIGMA, RAMP_SIGMA = 1.0, 0.3
+REASON = "the answers were noisy, so there is a classifier but no certificate"
+
+
+def play_privately(
+    match: Match,
+    space: Space,
+    nu: float | Literal["auto"] | None,
+    C: float | None,
+    strategy: str | Strategy,
+    allowance: Allowance,
+) -> Result:
+    """The private game, at a given nu or at one that it finds and then refines."""
+    if C is not None:
+        raise RefusedError("C cannot be private: its search needs exact bounds; give nu or neither")
+    if strategy != "fan":
+        name = strategy if isinstance(strategy, str) else type(strategy).__name__
+        raise RefusedError(f"the strategy {name} cannot be private: it needs exact answers")
+    k = None if nu is None or nu == "auto" else _k_for(nu, match.weights("nu"))
+    run = _Run(match, space, allowance)
+    purse = run.purse
+    if k is not None or purse.signal <= GAME_SIGNAL:
+        rounds = GAME_ROUNDS if k is None else max(GAME_ROUNDS, run.descent_rounds)
+        k = run.moves.play(min(rounds, run.rounds), purse.left, k)
+    else:
+        opening = min(OPENING_ROUNDS, run.rounds // 2)
+        part = max(LEAST_GAME_PART, 0.5 * (GAME_SIGNAL / purse.signal) ** 2)
+        k = run.moves.play(opening, part * purse.left)
+        run.moves.descend(min(run.descent_rounds, run.rounds - opening), "hinge", HINGE_SIGMA)
+    return replace(run.result(), k=k, nu=float(2 * k / purse.sizes.sum()))
+
+
+def train_ramp_privately(
+    match: Match,
+    space: Space,
+    radius: float | None = None,
+    alpha: float | None = None,
+    allowance: Allowance = None,
+) -> Result:
+    """Noisy descent on the ramp loss. It skips the game, whose plane wrong labels mislead."""
+    if radius is not None or alpha is not None:
+        raise RefusedError(
+            f"{'alpha' if radius is None else 'radius'} cannot be private: the noise sets how far "
+            "the ramp loss is regularised, so give neither radius nor alpha"
+        )
+    run = _Run(match, space, allowance)
+    run.moves.descend(min(run.descent_rounds, run.rounds), "ramp", RAMP_SIGMA)
+    return run.result()
+
+
+class _Run:
+    """A run that has passed its checks and whitened the rows, with `rounds` left to play."""
+
+    def __init__(self, match: Match, space: Space, allowance: Allowance) -> None:
+        _check(match, space)
+        self._match, self._space, exchange = match, space, match.exchange
+        self.purse = Purse(match, allowance)
+        #: More signal buys more rounds.
+        self.descent_rounds = int(np.clip(3 * self.purse.signal**0.4, 12, 60))
+        set_up = exchange.rounds + whitening.ROUNDS
+        self.rounds = (exchange.max_rounds or np.iinfo(int).max) - set_up
+        if self.rounds < 2:
+            raise InputError(f"private play needs max_rounds of at least {set_up + 2}")
+        if self.purse.warning:
+            warnings.warn(self.purse.warning, SmallDataWarning, stacklevel=3)
+        self._frame = whitening.whiten(self.purse)
+        self.moves = Moves(self.purse, self._frame)
+        exchange.close_round()
+        if match.dimension <= MAX_RECORDED_DIMENSION:
+            exchange.standing = self._standing
+
+    def _standing(self) -> dict[str, Any]:
+        """The pair, moved so that its midpoint lies on the plane, and that plane."""
+        position = self.moves.position
+        coef, intercept = self._frame.classifier(position.normal, position.offset)
+        pair, normal = position.pair, position.normal
+        excess = (pair.mean(axis=0) @ normal + position.offset) / (normal @ normal or 1)
+        first, second = self._frame.restore(pair - excess * normal)
+        length = self._space.dual_norm(coef) or 1
+        return {"points": (first, second), "normal": coef / length, "offset": -intercept / length}
+
+    def result(self) -> Result:
+        match, position = self._match, self.moves.position
+        match.exchange.close_round()
+        coef, intercept = self._frame.classifier(position.normal, position.offset)
+        return Result(
+            status=Status.UNDECIDED,
+            reason=f"{REASON}; {self.purse.warning}" if self.purse.warning else REASON,
+            lower=0.0,
+            upper=np.inf,
+            rounds=match.exchange.rounds,
+            history=tuple(match.exchange.history),
+            space=self._space,
+            coef=coef,
+            intercept=intercept,
+            columns=match.columns,
+            spend=spends(match, self.purse.shares),
+            **self._standing(),
+        )
+
+
+def _k_for(nu: float, sizes: list[float]) -> float:
+    largest = 2 * min(sizes) / sum(sizes)
+    if not 0 < nu <= largest * (1 + 1e-12):
+        raise InputError(f"nu = {nu:g} is impossible: it must be above 0 and at most {largest:.6g}")
+    return float(np.clip(nu * sum(sizes) / 2, 1, min(sizes)))
+
+
+def _check(match: Match, space: Space) -> None:
+    if not (isinstance(space, Lp) and space.p == 2 and space.weights is None):
+        raise RefusedError(
+            f"the space {space!r} cannot be private: the noise is Euclidean, so only p = 2 is played"
+        )
+    for name, each in zip(match.names, match.descriptions, strict=True):
+        if each.uncertain:
+            raise RefusedError(f"{name} has uncertain rows, which private play cannot use")
+        if Release.__name__ not in each.serves:
+            raise RefusedError(f"{name} does not hold a class of rows, which private play needs")

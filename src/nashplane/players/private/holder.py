@@ -1,0 +1,89 @@
+"""The privacy policy: everything that a private holder sends is built in this file.
+
+The handshake holds only what is public: the budget, the bounds file and the number of rows. Every
+other answer is a statistic of clipped rows plus Gaussian noise, and is in the ledger before it is
+returned. A refusal depends on the request and the ledger, never on the rows.
+"""
+
+import hashlib
+import math
+import secrets
+
+from nashplane.arrays import Floats
+from nashplane.errors import InputError, RefusedError
+from nashplane.players.private import statistics
+from nashplane.players.private.bounds import Bounds
+from nashplane.players.private.ledger import Ledger
+from nashplane.players.private.noise import add_gaussian_noise
+from nashplane.protocol import Answer, Request
+from nashplane.protocol.game import Describe, Description
+from nashplane.protocol.private import MIN_SHARE, Policy, Release, Released
+from nashplane.protocol.scores import Histogram, ScoreCounts
+from nashplane.rows.store import RowStore
+from nashplane.transport.codec import encode_request
+
+SERVES = ("Describe", "Release", "Histogram")
+# The noise is this much wider than the sensitivity asks, to cover rounding in sums and shares.
+ROUNDING_MARGIN = 1.001
+
+
+class PrivateHolder:
+    """Answers about `rows` within the ledger's budget, whatever it is asked.
+
+    The guarantee is between two tables of the same length that differ in one row.
+    """
+
+    def __init__(self, rows: RowStore, bounds: Bounds, ledger: Ledger) -> None:
+        if rows.dimension != bounds.dimension:
+            raise InputError(f"there are bounds for {bounds.dimension} of {rows.dimension} columns")
+        statistics.check_rows(rows)
+        self._rows, self._bounds, self.ledger = rows, bounds, ledger
+        self._mu, self._instance = ledger.budget.mu, secrets.token_hex(8)
+
+    def answer(self, request: Request) -> Answer:
+        question, bounds = request.question, self._bounds.arranged(request.columns)
+        if isinstance(question, Describe):
+            return self._describe(bounds)
+        if isinstance(question, Release):
+            statistic = statistics.of_release(question, bounds, self._rows.count)
+            return Released(*self._release(request, statistic, question.share))
+        if isinstance(question, Histogram):
+            statistic = statistics.of_histogram(question, bounds)
+            counts, deviation = self._release(request, statistic, question.share)
+            return ScoreCounts(counts, deviation=deviation)
+        raise RefusedError(
+            f"this holder is private, and {type(question).__name__} questions have exact answers"
+        )
+
+    def summary(self) -> str:
+        """For the holder's own eyes: its budget, and the state of its ledger."""
+        return f"private play with {self.ledger.summary()}"
+
+    def _release(
+        self, request: Request, statistic: statistics.Statistic, share: float | None
+    ) -> tuple[Floats, float]:
+        """The only path from the rows to a reply."""
+        if share is not None and not MIN_SHARE <= share <= 1:
+            raise InputError(f"a share of the budget lies between {MIN_SHARE:g} and 1, not {share}")
+
+        def measure(paid: float) -> tuple[Floats, float]:
+            deviation = ROUNDING_MARGIN * statistic.sensitivity / (self._mu * math.sqrt(paid))
+            return add_gaussian_noise(statistic.compute(self._rows), deviation), deviation
+
+        key = hashlib.sha256(encode_request(request)).digest()
+        return self.ledger.charge(key, statistic.name, share, measure)
+
+    def _describe(self, bounds: Bounds) -> Description:
+        budget, remaining = self.ledger.budget, self.ledger.remaining()
+        return Description(
+            serves=SERVES,
+            dimension=bounds.dimension,
+            columns=bounds.columns,
+            categories=bounds.categories,
+            rows=self._rows.count,
+            weight=float(self._rows.count),
+            policy=Policy(
+                budget.epsilon, budget.delta, self._mu, remaining, bounds.low, bounds.high
+            ),
+            instance=self._instance,
+        )

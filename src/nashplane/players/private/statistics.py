@@ -1,0 +1,171 @@
+"""The statistics that a private holder will compute, each with its sensitivity.
+
+The sensitivity is the most that replacing one row can move the statistic, in the Euclidean norm.
+It holds because a row's term is shortened to length 1 *after* whatever map the request asks for.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from nashplane.arrays import Floats
+from nashplane.errors import InputError, RefusedError
+from nashplane.players.private.bounds import Bounds
+from nashplane.players.private.viewing import Block, Lens, dense_blocks, row_scores
+from nashplane.protocol.private import LIFT, MAX_WHITENED_DIMENSION, Release, Released
+from nashplane.protocol.scores import Histogram, check_edges
+from nashplane.rows.losses import loss_slopes
+from nashplane.rows.memory import Rows
+from nashplane.rows.store import RowStore
+
+# Beyond this range a square could underflow, and a long row pass for a short one.
+LEAST, MOST = 1e-100, 1e100
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """A function of the rows that has not been evaluated yet."""
+
+    name: str
+    sensitivity: float
+    compute: Callable[[RowStore], Floats]
+
+
+def _size(question: Release, block: Block) -> Floats:
+    logs = np.log(np.clip(block.lengths / question.radius, 1, question.span))
+    return np.array([block.weights @ np.minimum(logs / math.log(question.span), 1)])
+
+
+def _sum(question: Release, block: Block) -> Floats:
+    return (block.weights * block.clipping) @ block.rows
+
+
+def _spread(question: Release, block: Block) -> Floats:
+    return (block.weights * block.clipping) @ np.abs(block.rows)
+
+
+def _scatter(question: Release, block: Block) -> Floats:
+    clipped = block.rows * (np.sqrt(block.weights) * block.clipping)[:, None]
+    first, second = np.triu_indices(clipped.shape[1])
+    return (clipped.T @ clipped)[first, second] * np.where(first == second, 1, math.sqrt(2))
+
+
+def _gradient(question: Release, block: Block) -> Floats:
+    scores = np.nan_to_num(block.scores / question.radius + question.offset).clip(-MOST, MOST)
+    slopes = np.abs(loss_slopes(scores, question.statistic, question.sigma))
+    factors = block.weights * np.fmin(slopes, 1 / np.hypot(block.lengths / question.radius, LIFT))
+    return np.append((factors / question.radius) @ block.rows, LIFT * factors.sum())
+
+
+#: Each sum's terms for a block of rows, and the greatest distance between two rows' terms.
+#: Terms lie in the unit ball; those of "spread" and "scatter" never form an obtuse angle.
+SUMS: dict[str, tuple[Callable[[Release, Block], Floats], float]] = {
+    "size": (_size, 1.0),
+    "sum": (_sum, 2.0),
+    "spread": (_spread, math.sqrt(2)),
+    "scatter": (_scatter, math.sqrt(2)),
+    "hinge": (_gradient, 2.0),
+    "ramp": (_gradient, 2.0),
+}
+
+
+def _ranks(block: Block) -> Floats:
+    return np.nan_to_num(block.scores * block.clipping).clip(-MOST, MOST)
+
+
+def _tail(threshold: float, block: Block) -> Floats:
+    """The sum and the weight of the rows below the threshold, and of those on it."""
+    ranks = _ranks(block)
+    taken = np.array([ranks < threshold, ranks == threshold]) * block.weights
+    return np.column_stack([(taken * block.clipping) @ block.rows, taken.sum(axis=1)])
+
+
+def _extreme(lens: Lens, k: float, store: RowStore) -> Floats:
+    """Rows that tie at the k-th score share its weight equally; otherwise 2/k would not hold."""
+    threshold = store.threshold(partial(lens.each, _ranks), k)
+    below, tied = store.total(partial(lens.total, partial(_tail, threshold)))
+    return (below + tied * np.clip((k - below[-1]) / tied[-1], 0, 1))[:-1] / k
+
+
+def of_release(question: Release, bounds: Bounds, weight: float) -> Statistic:
+    """The statistic that a question asks of rows of this total weight, if the question is sound."""
+    name, lens = question.statistic, Lens(question, bounds)
+    if name != "extreme" and name not in SUMS:
+        raise RefusedError(f"the statistics on offer are extreme, {', '.join(SUMS)}")
+    _check_release(question, bounds.dimension, weight)
+    if name == "extreme":
+        return Statistic(name, 2 / question.k, partial(_extreme, lens, question.k))
+    terms, sensitivity = SUMS[name]
+    total = partial(lens.total, partial(terms, question))
+    return Statistic(name, sensitivity, lambda store: store.total(total))
+
+
+def _counts(question: Histogram, bounds: Bounds, rows: Rows) -> Floats:
+    counts = np.zeros(len(question.edges) + 1)
+    for block in dense_blocks(rows, bounds, clamp=False):
+        with np.errstate(all="ignore"):
+            scores = row_scores(block, question.normal) + question.offset
+        counts += np.bincount(np.searchsorted(question.edges, scores), minlength=len(counts))
+    return counts
+
+
+def of_histogram(question: Histogram, bounds: Bounds) -> Statistic:
+    """Counts of scores. A replaced row leaves one bin and enters another."""
+    if question.sums:
+        raise RefusedError("a private holder counts scores, but does not add them up")
+    check_edges(question.edges)
+    _check_array(question.normal, "normal", bounds.dimension)
+    _check_number(question.offset, "offset", -MOST, MOST)
+    counts = partial(_counts, question, bounds)
+    return Statistic("histogram", math.sqrt(2), lambda store: store.total(counts))
+
+
+def answer_exactly(store: RowStore, question: Release) -> Released:
+    """The same statistic with no noise and no bounds, from an exact holder in a private game."""
+    statistic = of_release(question, Bounds.unbounded(store.dimension), store.weight)
+    return Released(statistic.compute(store), 0.0)
+
+
+def _faults(rows: Rows) -> Floats:
+    finite = all(np.isfinite(b.data if rows.is_sparse else b).all() for b, _ in rows.blocks())
+    return np.array([(rows.weights != 1).any(), not finite], np.float64)
+
+
+def check_rows(store: RowStore) -> None:
+    """Refuse, before anything is served, rows for which the sensitivities would not hold."""
+    weighted, infinite = store.total(_faults)
+    if weighted:
+        raise InputError("row weights cannot be private: every row must count once")
+    if infinite:
+        raise InputError("the rows must be finite, but hold NaN or infinity")
+
+
+def _check_release(question: Release, dimension: int, weight: float) -> None:
+    name, view = question.statistic, question.view
+    if dimension > MAX_WHITENED_DIMENSION and (name == "scatter" or view.matrix is not None):
+        raise RefusedError(f"a d x d matrix is limited to d = {MAX_WHITENED_DIMENSION}")
+    if question.normal is None and name in ("extreme", "hinge", "ramp"):
+        raise InputError(f"the statistic {name} needs a normal")
+    _check_array(view.center, "center", dimension)
+    _check_array(view.scale, "scale", dimension)
+    _check_array(view.matrix, "matrix", dimension, dimension)
+    _check_array(question.shift, "shift", dimension)
+    _check_array(question.normal, "normal", dimension)
+    _check_number(question.radius, "radius", LEAST, MOST)
+    _check_number(question.offset, "offset", -MOST, MOST)
+    _check_number(question.span, "span", 1.001, MOST)
+    _check_number(question.sigma, "sigma", LEAST, MOST)
+    _check_number(question.k, "k", min(1, weight), max(1, weight))
+
+
+def _check_array(array: Floats | None, name: str, *shape: int) -> None:
+    if array is not None and not (array.shape == shape and np.isfinite(array).all()):
+        raise InputError(f"the {name} must be a finite array of shape {shape}")
+
+
+def _check_number(value: float, name: str, least: float, most: float) -> None:
+    if not least <= value <= most:
+        raise InputError(f"the {name} must lie between {least:g} and {most:g}, not {value}")
