@@ -23,8 +23,10 @@ from nashplane.sets.named import column_order
 MAX_PROGRAMS = 60
 FIRST_BAND = 64
 # Misses are relative to each column's range.
-CLOSE_ENOUGH, FOREIGN = 1e-9, 1e-3
-TURNS = np.geomspace(1e-8, 1, 17)[:, None]
+ROUNDING, FOREIGN = 1e-11, 1e-3
+# As a part of the difference between the two players' points.
+CLOSE_ENOUGH = 1e-5
+TURNS = np.geomspace(1e-6, 1e-1, 6)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,14 +67,14 @@ def representer(hull: Hull, result: Result, player: int) -> Representer:
     if player not in (0, 1):
         raise InputError(f"player must be 0 for the first set or 1 for the second, not {player}")
     form, sign = svm_form(result), 1 - 2 * player
-    point, normal = result.points[player], sign * form.w
+    point, other, normal = result.points[player], result.points[1 - player], sign * form.w
     if hull.columns and result.columns:
         order = column_order(result.columns, hull.columns)
-        point, normal = point[order], normal[order]
+        point, other, normal = point[order], other[order], normal[order]
     if len(point) != hull.dimension:
         raise InputError(f"the hull has dimension {hull.dimension}, the result {len(point)}")
     average = _Average(hull, normal, hull.tail_weight(result.k))
-    shares, move, residual = average.match(point)
+    shares, move, residual = average.match(point, other)
     if residual > FOREIGN:
         raise InputError(f"player {player}'s point is not in this hull: check the rows and player")
     slacks = np.maximum(1 - average.scores - sign * form.b, 0)
@@ -103,8 +105,9 @@ class _Average:
         self._moves = self._first_move = self._worst_moves(normal[None])
         self.scores = self._worst_scores(normal)
 
-    def match(self, point: Floats) -> tuple[Floats, Floats, float]:
-        """The shares, the move for a radius of 1, and the miss."""
+    def match(self, point: Floats, other: Floats) -> tuple[Floats, Floats, float]:
+        """The shares, the move for a radius of 1, and the miss, which is small beside the gap."""
+        allowed = max(ROUNDING, CLOSE_ENOUGH * np.abs((point - other) / self._units).max())
         order = np.argsort(self.scores, kind="stable")
         shares = np.empty(len(order))
         shares[order] = np.diff(np.minimum(np.cumsum(self._caps[order]), 1), prepend=0)
@@ -117,7 +120,7 @@ class _Average:
             shares[band], move, pull, level = self._best(point, shares, band)
             reached = self._rows.combine(shares) + shares @ self._sizes * move
             residual = float(np.abs((reached - point) / self._units).max())
-            if residual <= CLOSE_ENOUGH or not pull.any():
+            if residual <= allowed or not pull.any():
                 break
             costs = self._worst_scores(-pull) - level
             helpful = ~free & np.where(shares > 0, costs > 0, costs < 0)

@@ -68,7 +68,7 @@ class _Lifts:
         size = np.abs(lift).max()
         if p == 2 or not size:
             return lift
-        improve = self._by_newton if 1 < p < np.inf else self._by_simplex
+        improve = self._by_stages if 1 < p < np.inf else self._by_simplex
         return size * improve(normal / size, lift / size, p)
 
     def _repair(self, normal: Floats, vector: Floats) -> Floats:
@@ -92,13 +92,22 @@ class _Lifts:
         best = found.x[:count] / found.x[-1] if p == 1 else found.x[:count] - found.x[count:]
         return self._repair(normal, best * np.abs(normal).max())
 
-    def _by_newton(self, normal: Floats, lift: Floats, p: float) -> Floats:
+    def _by_stages(self, normal: Floats, lift: Floats, p: float) -> Floats:
+        """Newton's method is slow from afar on a high power, so the power doubles from 2."""
+        point, power = self._solve(normal), max(p, conjugate(p))
+        for stage in np.geomspace(2, power, int(np.log2(power)) + 1)[1:]:
+            lift, point = self._by_newton(normal, lift, point, stage if p > 2 else conjugate(stage))
+        return lift
+
+    def _by_newton(
+        self, normal: Floats, lift: Floats, point: Floats, p: float
+    ) -> tuple[Floats, Floats]:
         """Newton's method on whichever of the norm and its dual has bounded curvature.
 
         Each step yields a lift and a point, which bound the dual norm from above and from below.
         """
         matrix, q = self._matrix, conjugate(p)
-        point, lower = self._solve(normal), 0.0
+        lower = float(normal @ point / p_norms(matrix @ point, p))
         for _ in range(NEWTON_STEPS):
             upper = float(p_norms(lift, q))
             if p > 2:
@@ -109,7 +118,7 @@ class _Lifts:
                 slope = lift / upper
                 image = p_gradients(slope, q)
                 metric = 1 / ((q - 1) * _levelled(slope, q - 2))
-            size = lower if p > 2 and lower else upper
+            size = lower if p > 2 else upper
             system = splu(sparse.csc_array(matrix.T @ sparse.diags_array(metric) @ matrix))
             aim = system.solve(normal / size + matrix.T @ (metric * image - slope))
             trial = self._repair(normal, size * (slope + metric * (matrix @ aim - image)))
@@ -119,7 +128,7 @@ class _Lifts:
             before, lower = upper - lower, float(normal @ point / p_norms(matrix @ point, p))
             if not GAP * lower < p_norms(lift, q) - lower < before:
                 break
-        return lift
+        return lift, point
 
 
 def _levelled(vector: Floats, power: float) -> Floats:
