@@ -58,6 +58,11 @@ class Frame:
         """A covariance or curvature of a player's points, in this frame."""
         return self.directions(self.directions(original).T)
 
+    def covariance(self, deviation: Floats, correlation: Floats) -> Floats:
+        """The covariance of a player's rows in this frame, formed without overflow."""
+        factor = self.directions(np.diag(deviation))
+        return factor.T @ correlation @ factor
+
     def scores(self, original: Floats, normals: Floats) -> Floats:
         """A player's scores along `original_normals(normals)`, as scores in this frame."""
         return (

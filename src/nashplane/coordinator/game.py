@@ -40,6 +40,8 @@ class Opening:
 
     normal: Floats | None = None
     points: list[Floats] = field(default_factory=list)
+    #: Near where the second player's best point lies.
+    second: Floats | None = None
 
 
 class Game:
@@ -60,19 +62,18 @@ class Game:
         #: The last pair whose hyperplane both players have answered.
         self.settled: Pair | None = None
         self.slab: Slab | None = None
+        #: The widest slab, or 0 if rounding alone could explain it.
+        self.lower = 0.0
+        #: The last fan as unit normals, and the signed width of the slab along each.
+        self.answered = np.empty((0, self.dimension)), np.empty(0)
+        #: The relative gap at which the loop will stop.
+        self.tol = 0.0
         #: Called with the normals, widths and thresholds of every fan.
         self.observer: Callable[[Floats, Floats, Floats], None] | None = None
 
     @property
     def upper(self) -> float:
         return self.pair.distance
-
-    @property
-    def lower(self) -> float:
-        """The widest slab, or 0 if rounding alone could explain it."""
-        return self._lower
-
-    _lower = 0.0
 
     def hyperplane(self, first: Floats, second: Floats) -> Floats:
         """The unit normal of the midpoint hyperplane: the duality mapping of first - second."""
@@ -105,11 +106,13 @@ class Game:
         ]
         return self._projected(normals, self.match.exchange.round(questions, Projection))
 
-    def respond_in_turn(self, point: Floats, normals: Floats | None = None) -> list[Floats]:
+    def respond_in_turn(
+        self, point: Floats, normals: Floats | None = None, accuracy: float = 0.0
+    ) -> list[Floats]:
         """The first player's best response to `point`, and the second's to that response."""
         answers = self.match.exchange.round_in_turn(
-            self._projection(0, self.frame.original_points(point), normals),
-            lambda response: self._projection(1, response.point, normals),
+            self._projection(0, self.frame.original_points(point), normals, accuracy),
+            lambda response: self._projection(1, response.point, normals, accuracy),
             Projection,
         )
         return self._projected(normals, answers)
@@ -146,11 +149,12 @@ class Game:
         first, second = (self._framed(units, answers[0]), self._framed(-units, answers[1]))
         widths = np.einsum("ij,ij->i", first.points - second.points, units)
         thresholds = np.array([first.thresholds, second.thresholds]).transpose(1, 0, 2)
+        self.answered = units, widths
         best = int(widths.argmax())
         if self.slab is None or widths[best] > self.slab.width:
             self.slab = Slab(units[best], float(widths[best]), thresholds[best])
             noise = 2 * np.abs(units[best]) @ self.frame.rounding
-            self._lower = self.slab.width if self.slab.width > noise else 0.0
+            self.lower = self.slab.width if self.slab.width > noise else 0.0
         own = (normals == self.pair.normal).all(axis=1)
         if own.any():
             place, middle = own.argmax(), (self.pair.first + self.pair.second) / 2

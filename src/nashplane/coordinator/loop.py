@@ -47,7 +47,7 @@ def run(
 
     With `settle`, the players also answer the final pair's own hyperplane, which gives payoffs.
     """
-    exchange = game.match.exchange
+    exchange, game.tol = game.match.exchange, tol
     exchange.standing = lambda: _standing(game)
     first_round = improved = exchange.rounds
     record = (np.inf, -np.inf)

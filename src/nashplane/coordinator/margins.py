@@ -110,7 +110,7 @@ class SoftMargins:
         beyond = [other for other in self._pairs if (other - k) * (before - k) <= 0]
         other = min(beyond, key=lambda other: abs(other - k), default=None)
         if not last.points or (other is None and k < before):
-            return Opening(last.normal, last.points)
+            return replace(last)
         ends = list(zip(self.weights, self.game.means, strict=True))
         if other is not None:
             ends = [(other, self._pairs[other].first), (other, self._pairs[other].second)]
@@ -118,7 +118,7 @@ class SoftMargins:
             part + (point - part) * ((k - before) * end / (k * (end - before)))
             for part, (end, point) in zip(last.points, ends, strict=True)
         ]
-        return Opening(last.normal, points)
+        return replace(last, points=points)
 
 
 def usable_range(

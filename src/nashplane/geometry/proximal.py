@@ -9,14 +9,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from nashplane.arrays import Floats, Indices
+from nashplane.geometry.p_norms import ball_faces
 from nashplane.geometry.simplices import minimize_along
 from nashplane.spaces.lp import Lp, p_gradients, p_hessian
-
-
-def _ball_faces(p: float, size: int) -> tuple[Floats, Indices]:
-    """The unit ball of p = 1 as one simplex, or of p = inf as a sum of segments."""
-    corners = np.vstack([np.eye(size), -np.eye(size)])
-    return corners, np.zeros(2 * size, np.int64) if p == 1 else np.tile(np.arange(size), 2)
 
 
 def proximal_normals(
@@ -29,12 +24,12 @@ def proximal_normals(
     curvature: Floats,
     anchor: Floats,
     steps: Floats,
-) -> tuple[Floats, Floats, Floats]:
-    """For each step length, the normal, the atoms' weights and the gain that the model predicts.
+) -> tuple[Floats, Floats]:
+    """For each step length, the normal and the atoms' weights.
 
     `center` has dual norm 1, and `curvature` is positive definite.
     """
-    count, size = atoms.shape
+    count = len(atoms)
     scores = atoms @ center
     first = groups == 0
     nearest = [int(np.argmin(np.where(side, scores, np.inf))) for side in (first, ~first)]
@@ -45,12 +40,9 @@ def proximal_normals(
         curvature = curvature + level * p_hessian(center, space.q)
         pull = pull - level * p_gradients(center, space.q)
     elif level > 0:
-        corners, faces = _ball_faces(space.p, size)
-        atoms, groups = np.vstack([atoms, -level * corners]), np.r_[groups, faces + 2]
-        start = np.r_[start, np.zeros(2 * size)]
-        start[count + np.argmax(corners @ center)] = 1
-        if space.p > 1:
-            start[count:] = np.r_[center >= 0, center < 0]
+        corners, faces, on_ball = ball_faces(space.p, center)
+        atoms, groups = np.vstack([atoms, -level * corners]), np.concatenate([groups, faces + 2])
+        start = np.concatenate([start, on_ball])
     costs = atoms @ center
     atoms[:count][first] += pull
     root, failed = lapack.dpotrf(curvature, lower=True)
@@ -62,5 +54,4 @@ def proximal_normals(
     whiten -= np.outer(along, along @ whiten)
     weights, residuals = minimize_along(atoms @ whiten.T, costs / steps[:, None], groups, start)
     moves = steps[:, None] * residuals @ whiten
-    gains = weights @ costs + steps * np.einsum("ij,ij->i", residuals, residuals)
-    return center + moves, weights[:, :count], gains
+    return center + moves, weights[:, :count]

@@ -1,15 +1,14 @@
 """The restricted game: the nearest pair between the hulls of two bundles, in any norm.
 
 The second player's points enter negated, as group 1, so the pair's difference is weights @ atoms.
-Every solver returns the weights and a normal in the duality mapping of that difference.
 """
 
 import numpy as np
 
 from nashplane.arrays import Floats, Indices
-from nashplane.geometry.polyhedral import nearest_by_cuts, nearest_polyhedral
+from nashplane.geometry.bracket import Bracket
+from nashplane.geometry.p_norms import tighten_polyhedral, tighten_smooth
 from nashplane.geometry.simplices import nearest_to_origin
-from nashplane.geometry.smooth import nearest_in_lp, nearest_smooth
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import Lp
 
@@ -20,18 +19,37 @@ def is_euclidean(space: Space) -> bool:
 
 
 def nearest_pair(
-    space: Space, atoms: Floats, groups: Indices, start: Floats, guess: Floats
+    space: Space, atoms: Floats, groups: Indices, start: Floats, guess: Floats, floor: float
 ) -> tuple[Floats, Floats]:
-    """Solve the restricted game in a charted space, from earlier weights and a guessed normal."""
+    """The weights of the nearest pair in a charted space, and the normal between the hulls.
+
+    `start` holds earlier weights and `guess` a good normal. `floor` is the whole game's lower bound.
+    """
     if is_euclidean(space):
         weights, normal = nearest_to_origin(atoms, groups, start)
-    elif not isinstance(space, Lp):
-        solver = nearest_smooth if space.smooth else nearest_by_cuts
-        weights, normal = solver(space, atoms, groups, start)
-    elif space.smooth:
-        weights, normal = nearest_in_lp(space.p, atoms, groups, start, guess)
     else:
-        weights, normal = nearest_polyhedral(space.p, atoms, groups)
+        bracket = Bracket(space, atoms, groups, floor)
+        bracket.try_weights(start[None])
+        bracket.try_normals(guess[None])
+        if bracket.lower <= 0:
+            # Whether the hulls meet does not depend on the norm.
+            weights, normal = nearest_to_origin(atoms, groups, start)
+            bracket.try_weights(weights[None])
+            bracket.try_normals(normal[None])
+        if bracket.lower > 0:
+            _tighten(bracket)
+            weights, normal = bracket.weights, bracket.normal
     # The upper bound is only true for weights that are exactly a convex combination.
     weights = np.maximum(weights, 0)
     return weights / np.bincount(groups, weights)[groups], normal
+
+
+def _tighten(bracket: Bracket) -> None:
+    space = bracket.space
+    if isinstance(space, Lp):
+        (tighten_smooth if space.smooth else tighten_polyhedral)(space.p, bracket)
+        return
+    # SciPy's optimisers are slow to import, and only a user's own norm needs them.
+    from nashplane.geometry.any_norm import tighten_by_bfgs, tighten_by_cuts
+
+    (tighten_by_bfgs if space.smooth else tighten_by_cuts)(bracket)

@@ -1,211 +1,250 @@
 """Quadratic programs over a product of simplices: Wolfe's active-set method, with costs.
 
 Minimise |r|^2 / 2 + <costs, weights>, where r = weights @ atoms and the weights of each group are
-non-negative and sum to 1. Each group has a base atom. The other active atoms' differences from
-their bases are kept as Q R, and r comes from projecting with Q. A Gram matrix would square the
-condition number, and lose sets whose distance is 1e-8 of their extent.
+non-negative and sum to 1. Each group has a base atom. The differences of the other active atoms,
+the members, from their bases are kept as Q R. Were weights free to be negative, the members' would
+be -inv(R) h, and r would be the sum of the bases less Q h. A Gram matrix in place of Q would square
+the condition number, and lose sets whose distance is 1e-8 of their extent.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from nashplane.arrays import Floats, Indices
-from nashplane.compiled import compiled
+from nashplane.compiled import compiled_leaf
+from nashplane.geometry.products import inner, multiply, subtract_rows
 
-DEPENDENT = 1e-14
-OPTIMAL = 1e-14
-
-
-class _Factor(NamedTuple):
-    """Row i of `q` and column i of `r` belong to atom `members[i]`; `size[0]` are in use."""
-
-    q: Floats
-    r: Floats
-    members: Indices
-    bases: Indices
-    size: Indices
+DEPENDENT = 1e-13
 
 
-@compiled
-def _dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for place in range(len(first)):
-        total += first[place] * second[place]
-    return total
-
-
-@compiled
-def _subtract(target: Floats, factor: float, source: Floats) -> None:
-    for place in range(len(target)):
-        target[place] -= factor * source[place]
-
-
-@compiled
-def _orthogonalize(q: Floats, size: int, vector: Floats, along: Floats) -> float:
-    """Remove from `vector` its parts `along` the rows of q; return its squared length."""
+@compiled_leaf
+def _project_out(q: Floats, size: int, vector: Floats, along: Floats, work: Floats) -> float:
+    """Take from `vector` its parts `along` the first rows of q; return its squared length."""
+    length = inner(vector, vector)
     for row in range(size):
         along[row] = 0.0
-    length = _dot(vector, vector)
     for _ in range(2):
+        multiply(q, size, vector, work)
+        subtract_rows(q, size, work, vector)
         for row in range(size):
-            part = _dot(q[row], vector)
-            along[row] += part
-            _subtract(vector, part, q[row])
-        before, length = length, _dot(vector, vector)
+            along[row] += work[row]
+        before, length = length, inner(vector, vector)
         if length > 1e-3 * before:
             break
     return length
 
 
-@compiled
-def _append(factor: _Factor, atoms: Floats, atom: int, base: int, scratch: Floats) -> bool:
-    """Add an atom. A dependent one gets a tiny pivot, so that the next step swaps it in."""
-    size = factor.size[0]
-    vector = factor.q[size]
+@compiled_leaf
+def _append(
+    q: Floats, r: Floats, size: int, atom: Floats, base: Floats, along: Floats, work: Floats
+) -> bool:
+    """Add a member. A dependent one gets a tiny pivot, so that the next step swaps it in."""
+    vector = q[size]
     for place in range(len(vector)):
-        vector[place] = atoms[atom, place] - atoms[base, place]
-    floor = DEPENDENT * np.sqrt(_dot(vector, vector)) + 1e-100
-    length = np.sqrt(_orthogonalize(factor.q, size, vector, scratch))
+        vector[place] = atom[place] - base[place]
+    floor = DEPENDENT * np.sqrt(inner(vector, vector)) + 1e-100
+    length = np.sqrt(_project_out(q, size, vector, along, work))
     independent = length > floor and size < len(vector)
+    factor = 1 / length if independent else 0.0
     for place in range(len(vector)):
-        vector[place] = vector[place] / length if independent else 0.0
+        vector[place] *= factor
     for row in range(size):
-        factor.r[row, size] = scratch[row]
-        factor.r[size, row] = 0.0
-    factor.r[size, size] = length if independent else floor
-    factor.members[size] = atom
-    factor.size[0] += 1
+        r[row, size] = along[row]
+    r[size, size] = length if independent else floor
     return independent
 
 
-@compiled
+@compiled_leaf
 def _rotate(upper: Floats, lower: Floats, cosine: float, sine: float) -> None:
     for place in range(len(upper)):
         a, b = upper[place], lower[place]
         upper[place], lower[place] = cosine * a + sine * b, cosine * b - sine * a
 
 
-@compiled
-def _remove(factor: _Factor, column: int) -> None:
-    size, r = factor.size[0] - 1, factor.r
-    for row in range(size + 1):
-        entries = r[row, max(column, row - 1) : size + 1]
+@compiled_leaf
+def _remove(q: Floats, r: Floats, h: Floats, members: Indices, size: int, column: int) -> None:
+    """Drop one of `size` members."""
+    for row in range(size):
+        entries = r[row, max(column, row - 1) : size]
         for place in range(len(entries) - 1):
             entries[place] = entries[place + 1]
-    for row in range(column, size):
-        factor.members[row] = factor.members[row + 1]
-        length = np.hypot(r[row, row], r[row + 1, row])
+    for row in range(column, size - 1):
+        members[row] = members[row + 1]
+        length = np.sqrt(r[row, row] ** 2 + r[row + 1, row] ** 2)
         cosine, sine = r[row, row] / length, r[row + 1, row] / length
-        _rotate(r[row, row:size], r[row + 1, row:size], cosine, sine)
-        _rotate(factor.q[row], factor.q[row + 1], cosine, sine)
-    factor.size[0] = size
+        _rotate(r[row, row : size - 1], r[row + 1, row : size - 1], cosine, sine)
+        _rotate(q[row], q[row + 1], cosine, sine)
+        h[row], h[row + 1] = (
+            cosine * h[row] + sine * h[row + 1],
+            cosine * h[row + 1] - sine * h[row],
+        )
 
 
-@compiled
-def _rebase(factor: _Factor, groups: Indices, group: int) -> None:
-    """Drop a group's base and make its first other member the base."""
-    first = -1
-    for column in range(factor.size[0]):
-        if groups[factor.members[column]] == group:
-            if first < 0:
-                first = column
-            else:
-                for row in range(first + 1):
-                    factor.r[row, column] -= factor.r[row, first]
-    factor.bases[group] = factor.members[first]
-    _remove(factor, first)
-
-
-@compiled
-def _affine_minimum(
-    factor: _Factor, atoms: Floats, costs: Floats, groups: Indices, residual: Floats, out: Floats
-) -> None:
-    """The members' weights and r at the minimum, were weights free to be negative."""
-    size, r = factor.size[0], factor.r
-    for place in range(len(residual)):
-        residual[place] = 0.0
-    for base in factor.bases:
-        _subtract(residual, -1.0, atoms[base])
-    _orthogonalize(factor.q, size, residual, out)
-    pull = np.empty(size)
-    for row in range(size):
-        atom = factor.members[row]
-        pull[row] = costs[atom] - costs[factor.bases[groups[atom]]]
-    for row in range(size):
-        if pull[row] != 0:
-            pull[row] /= r[row, row]
-            _subtract(pull[row + 1 :], pull[row], r[row, row + 1 : size])
-            _subtract(residual, pull[row], factor.q[row])
-    for row in range(size - 1, -1, -1):
-        known = _dot(r[row, row + 1 : size], out[row + 1 : size])
-        out[row] = -(out[row] + pull[row] + known) / r[row, row]
-
-
-@compiled
+@compiled_leaf
 def _descend(
-    factor: _Factor,
-    atoms: Floats,
-    costs: Floats,
+    q: Floats,
+    r: Floats,
+    h: Floats,
+    members: Indices,
+    size: int,
+    bases: Indices,
     groups: Indices,
     weights: Floats,
     residual: Floats,
-    target: Floats,
-) -> None:
-    """Move toward the affine minimum, dropping each atom whose weight reaches zero on the way."""
-    base_target = np.empty(len(factor.bases))
+    goal: Floats,
+) -> int:
+    """Move to the affine minimum, dropping each atom whose weight reaches zero on the way.
+
+    Returns the new number of members. `residual` follows the affine minimum.
+    """
     while True:
-        _affine_minimum(factor, atoms, costs, groups, residual, target)
-        size, step, blocking = factor.size[0], 1.0, -1
-        for group in range(len(base_target)):
-            base_target[group] = 1.0
-        for column in range(size):
-            base_target[groups[factor.members[column]]] -= target[column]
-        for place in range(size + len(base_target)):
-            atom = factor.members[place] if place < size else factor.bases[place - size]
-            goal = target[place] if place < size else base_target[place - size]
-            if goal < 0 and weights[atom] <= step * (weights[atom] - goal):
-                step, blocking = weights[atom] / (weights[atom] - goal), place
-        for place in range(size + len(base_target)):
-            atom = factor.members[place] if place < size else factor.bases[place - size]
-            goal = target[place] if place < size else base_target[place - size]
-            moved = weights[atom] + step * (goal - weights[atom])
-            weights[atom] = 0.0 if place == blocking else max(moved, 0.0)
+        for group in range(len(bases)):
+            goal[size + group] = 1.0
+        for row in range(size - 1, -1, -1):
+            known = inner(r[row, row + 1 : size], goal[row + 1 : size])
+            goal[row] = -(h[row] + known) / r[row, row]
+            goal[size + groups[members[row]]] -= goal[row]
+        step, blocking = 1.0, -1
+        for place in range(size + len(bases)):
+            weight = weights[members[place] if place < size else bases[place - size]]
+            if goal[place] < 0 and weight <= step * (weight - goal[place]):
+                step, blocking = weight / (weight - goal[place]), place
+        for place in range(size + len(bases)):
+            atom = members[place] if place < size else bases[place - size]
+            moved = weights[atom] + step * (goal[place] - weights[atom])
+            weights[atom] = 0.0 if place == blocking else max(moved, 1e-300)
         if blocking < 0:
-            return
-        if blocking < size:
-            _remove(factor, blocking)
-        else:
-            _rebase(factor, groups, blocking - size)
+            return size
+        if blocking >= size:
+            # The group's first member becomes its base, which keeps R triangular.
+            group, blocking = blocking - size, -1
+            for column in range(size):
+                if groups[members[column]] == group:
+                    if blocking < 0:
+                        blocking, bases[group] = column, members[column]
+                        for row in range(column + 1):
+                            h[row] += r[row, column]
+                    else:
+                        for row in range(blocking + 1):
+                            r[row, column] -= r[row, blocking]
+        _remove(q, r, h, members, size, blocking)
+        size -= 1
+        for place in range(len(residual)):
+            residual[place] += h[size] * q[size, place]
 
 
-@compiled
-def _start(atoms: Floats, groups: Indices, weights: Floats, scratch: Floats) -> _Factor:
-    """Factor the atoms that have weight; dependent ones pass theirs to their base."""
-    room = min(len(atoms), atoms.shape[1] + 1)
-    count = 0
-    for group in groups:
-        count = max(count, group + 1)
-    bases, size = np.full(count, -1), np.zeros(1, np.int64)
-    for atom in range(len(atoms)):
+@compiled_leaf
+def _refresh(
+    q: Floats,
+    r: Floats,
+    h: Floats,
+    members: Indices,
+    size: int,
+    bases: Indices,
+    groups: Indices,
+    atoms: Floats,
+    costs: Floats,
+    residual: Floats,
+    work: Floats,
+) -> None:
+    """Compute h and the affine minimum afresh, free of the rounding that updates gather."""
+    for place in range(len(residual)):
+        residual[place] = 0.0
+    for group in range(len(bases)):
+        for place in range(len(residual)):
+            residual[place] += atoms[bases[group], place]
+    _project_out(q, size, residual, h, work)
+    for row in range(size):
+        work[row] = costs[members[row]] - costs[bases[groups[members[row]]]]
+    for row in range(size):
+        pull = work[row] = work[row] / r[row, row]
+        h[row] += pull
+        later, entries = work[row + 1 : size], r[row, row + 1 : size]
+        for place in range(len(later)):
+            later[place] -= pull * entries[place]
+    subtract_rows(q, size, work, residual)
+
+
+@compiled_leaf
+def _most_attractive(
+    slopes: Floats, weights: Floats, groups: Indices, bases: Indices, priorities: Floats
+) -> int:
+    """The atom to bring in, or -1. Members' slopes equal their base's, so they show the noise."""
+    noise = 0.0
+    for atom in range(len(slopes)):
+        if weights[atom] > 0:
+            base = slopes[bases[groups[atom]]]
+            noise = max(noise, abs(slopes[atom] - base) + 1e-15 * abs(base))
+    entering, best = -1, 0.0
+    for atom in range(len(slopes)):
+        gain = slopes[bases[groups[atom]]] - slopes[atom]
+        if gain > 8 * noise and gain * priorities[atom] > best:
+            entering, best = atom, gain * priorities[atom]
+    return entering
+
+
+@compiled_leaf
+def _minimize(
+    atoms: Floats,
+    cost_rows: Floats,
+    groups: Indices,
+    weights: Floats,
+    bases: Indices,
+    members: Indices,
+    q: Floats,
+    r: Floats,
+    space: Floats,
+    all_weights: Floats,
+    residuals: Floats,
+) -> None:
+    count, size = len(atoms), 0
+    h, along, work, slopes, priorities = space[0], space[1], space[2], space[3, :count], space[4]
+    for atom in range(count):
         if bases[groups[atom]] < 0 or weights[atom] > weights[bases[groups[atom]]]:
             bases[groups[atom]] = atom
-    q, r = np.empty((room, atoms.shape[1])), np.empty((room, room))
-    factor = _Factor(q, r, np.empty(room, np.int64), bases, size)
-    for base in bases:
-        weights[base] = 1.0
-    for atom in range(len(atoms)):
+    for group in range(len(bases)):
+        weights[bases[group]] = 1.0
+    for atom in range(count):
         base = bases[groups[atom]]
         if weights[atom] > 0 and atom != base:
-            if _append(factor, atoms, atom, base, scratch):
-                weights[base] -= weights[atom]
+            if _append(q, r, size, atoms[atom], atoms[base], along, work):
+                members[size], size = atom, size + 1
+                weights[base] = max(weights[base] - weights[atom], 1e-300)
             else:
-                size[0] -= 1
                 weights[atom] = 0.0
-    return factor
+        total = 1e-60
+        for place in range(atoms.shape[1]):
+            total += (atoms[atom, place] - atoms[base, place]) ** 2
+        priorities[atom] = total**-0.5
+    for problem in range(len(cost_rows)):
+        costs, residual, fresh = cost_rows[problem], residuals[problem], True
+        for _ in range(10 * count + 50):
+            if fresh:
+                _refresh(q, r, h, members, size, bases, groups, atoms, costs, residual, work)
+            before = size
+            size = _descend(q, r, h, members, size, bases, groups, weights, residual, work)
+            fresh = fresh and size == before
+            multiply(atoms, count, residual, slopes)
+            for atom in range(count):
+                slopes[atom] += costs[atom]
+            entering = _most_attractive(slopes, weights, groups, bases, priorities)
+            if entering < 0 or size == len(members):
+                if fresh:
+                    break
+                fresh = True
+                continue
+            base, fresh = bases[groups[entering]], False
+            _append(q, r, size, atoms[entering], atoms[base], along, work)
+            members[size], h[size] = entering, (slopes[entering] - slopes[base]) / r[size, size]
+            fresh = h[size] ** 2 > 1e6 * inner(residual, residual)
+            for place in range(len(residual)):
+                residual[place] -= h[size] * q[size, place]
+            size += 1
+            if fresh:
+                size = _descend(q, r, h, members, size, bases, groups, weights, residual, work)
+        for atom in range(count):
+            all_weights[problem, atom] = weights[atom]
 
 
-@compiled
 def minimize_along(
     atoms: Floats, cost_rows: Floats, groups: Indices, start: Floats
 ) -> tuple[Floats, Floats]:
@@ -214,50 +253,14 @@ def minimize_along(
     Groups are numbered from 0. `start` is a guess: weights that sum to at most 1 in each group.
     """
     count, dimension = atoms.shape
-    weights, scratch = start.copy(), np.empty(min(count, dimension + 1))
-    factor = _start(atoms, groups, weights, scratch)
-    spans, slopes = np.empty(count), np.empty(count)
-    for atom in range(count):
-        base, total = factor.bases[groups[atom]], 1e-300
-        for place in range(dimension):
-            total += (atoms[atom, place] - atoms[base, place]) ** 2
-        spans[atom] = total**-0.25
-    all_weights, residuals = (
-        np.empty((len(cost_rows), count)),
-        np.empty((len(cost_rows), dimension)),
-    )
-    for problem in range(len(cost_rows)):
-        costs, residual = cost_rows[problem], residuals[problem]
-        refused = np.zeros(count, np.bool_)
-        _descend(factor, atoms, costs, groups, weights, residual, scratch)
-        for _ in range(10 * count + 50):
-            for atom in range(count):
-                slopes[atom] = _dot(atoms[atom], residual) + costs[atom]
-            entering, best = -1, 0.0
-            for atom in range(count):
-                base_slope = slopes[factor.bases[groups[atom]]]
-                gain = base_slope - slopes[atom]
-                if weights[atom] == 0 and not refused[atom] and gain > OPTIMAL * abs(base_slope):
-                    priority = gain * min(spans[atom], 1e30)
-                    if priority > best:
-                        entering, best = atom, priority
-            if entering < 0 or factor.size[0] == len(factor.members):
-                break
-            independent = _append(factor, atoms, entering, factor.bases[groups[entering]], scratch)
-            size = factor.size[0]
-            _descend(factor, atoms, costs, groups, weights, residual, scratch)
-            # Rounding can make a useless atom look attractive: it gains no weight, or swaps none.
-            refused[entering] = weights[entering] == 0 or (
-                not independent and factor.size[0] == size
-            )
-            if refused[entering] and factor.size[0] == size:
-                factor.size[0] -= 1
-                weights[factor.bases[groups[entering]]] += weights[entering]
-                weights[entering] = 0.0
-                _descend(factor, atoms, costs, groups, weights, residual, scratch)
-        for atom in range(count):
-            all_weights[problem, atom] = weights[atom]
-    return all_weights, residuals
+    room, bases = min(count, dimension + 1), np.full(groups.max() + 1, -1)
+    weights, residuals = np.empty(cost_rows.shape), np.empty((len(cost_rows), dimension))
+    _minimize(
+        atoms, cost_rows, groups, start.copy(), bases, np.empty(room, np.int64),
+        np.empty((room, dimension)), np.empty((room, room)), np.empty((5, 2 * count)),
+        weights, residuals,
+    )  # fmt: skip
+    return weights, residuals
 
 
 def nearest_to_origin(atoms: Floats, groups: Indices, start: Floats) -> tuple[Floats, Floats]:

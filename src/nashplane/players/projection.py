@@ -7,6 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+import numpy as np
+
 from nashplane.arrays import Floats
 from nashplane.coordinator.exchange import Exchange
 from nashplane.coordinator.frame import Frame
@@ -15,11 +17,14 @@ from nashplane.coordinator.loop import run
 from nashplane.coordinator.match import Match, handshake
 from nashplane.coordinator.strategies.fan import Fan
 from nashplane.protocol import Holder
-from nashplane.protocol.game import Project
+from nashplane.protocol.game import Project, is_wide
+from nashplane.rows.descent import Descent
+from nashplane.rows.memory import Rows
 from nashplane.sets.ball import Ball
 from nashplane.sets.base import ConvexSet
 from nashplane.sets.hull import Hull
 from nashplane.spaces.base import Space
+from nashplane.spaces.lp import Lp
 from nashplane.transport.local import LocalPlayer
 
 MAX_ROUNDS = 1000
@@ -33,10 +38,13 @@ class Projector:
         self._set, self._holder = own, holder
         self._support: Floats | None = None
         self._k: float | None = None
+        self._descent: Descent | None = None
 
     def project(self, question: Project, space: Space) -> Floats:
         """The point of the set nearest the question's target."""
         k = self._set.tail_weight(question.k) if isinstance(self._set, Hull) else None
+        if k is not None and (descent := self._descent_for(question, space)):
+            return descent.project(question.target, k, question.accuracy)
         match = self._against(question.target, k)
         frame = Frame(match, space, question.scale)
         opening = Opening()
@@ -47,6 +55,20 @@ class Projector:
         if opening.points:
             self._support, self._k = frame.original_points(opening.points[0]), k
         return frame.original_points(game.pair.first)
+
+    def _descent_for(self, question: Project, space: Space) -> Descent | None:
+        """The faster way, which serves wide, certain rows in a Euclidean norm."""
+        own, scale = self._set, question.scale
+        if not (isinstance(own, Hull) and isinstance(own.rows, Rows) and not own.uncertainty):
+            return None
+        if not (isinstance(space, Lp) and space.p == 2 and is_wide(own.rows.count, own.dimension)):
+            return None
+        if space.weights is not None:
+            space.chart(own.dimension)
+            scale = (1 if scale is None else scale) / np.sqrt(space.weights)
+        if self._descent is None or not np.array_equal(self._descent.scale, scale):  # type: ignore[arg-type]
+            self._descent = Descent(own.rows, scale)
+        return self._descent
 
     def _against(self, target: Floats, k: float | None) -> Match:
         own = self._set.capped(k) if isinstance(self._set, Hull) else self._set

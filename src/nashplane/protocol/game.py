@@ -11,6 +11,11 @@ MAX_FAN = 64
 MAX_CURVED_DIMENSION = 512
 
 
+def is_wide(rows: int, dimension: int) -> bool:
+    """Whether rows are so few for their width that projections serve better than curvature."""
+    return dimension > MAX_CURVED_DIMENSION or (dimension > 128 and rows < 8 * dimension)
+
+
 @dataclass(frozen=True, eq=False)
 class Describe:
     """Who are you? `dimension` tells a set that has none of its own where it is used.

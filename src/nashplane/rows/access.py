@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.extending import overload
+from numpy.typing import NDArray
 
 from nashplane.arrays import Floats, Indices
 from nashplane.compiled import FAST_SUMS, compiled
@@ -127,13 +128,13 @@ def combine(matrix: Matrix, index: Indices, center: Floats, factors: Floats, tot
 @compiled
 def survey_dense(
     matrix: Matrix, index: Indices, weights: Floats, center: Floats, stretch: Floats
-) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Floats, Floats, NDArray[np.float32]]:
     """In one pass: each column's sum, sum of squares, least and greatest, and each row's length.
 
     Sums and lengths are of (row - center) * stretch.
     """
     size = len(center)
-    sums, squares, lengths = np.zeros(size), np.zeros(size), np.empty(len(index))
+    sums, squares, lengths = np.zeros(size), np.zeros(size), np.empty(len(index), np.float32)
     low, high = np.full(size, np.inf), np.full(size, -np.inf)
     for place in range(len(index)):
         row, weight, length = index[place], weights[place], 0.0
@@ -153,21 +154,23 @@ def survey_dense(
 @compiled
 def survey_sparse(
     matrix: Matrix, index: Indices, weights: Floats, center: Floats, stretch: Floats
-) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Floats, Floats, NDArray[np.float32]]:
     """As `survey_dense`, reading only the stored entries."""
     data, columns, starts = matrix
     size = len(center)
-    sums, squares, lengths = np.zeros(size), np.zeros(size), np.zeros(len(index))
+    sums, squares, lengths = np.zeros(size), np.zeros(size), np.empty(len(index), np.float32)
     low, high, stored = np.full(size, np.inf), np.full(size, -np.inf), np.zeros(size)
     for place in range(len(index)):
+        length = 0.0
         for entry in range(starts[index[place]], starts[index[place] + 1]):
             value, column = data[entry], columns[entry]
             moved = value * stretch[column]
             sums[column] += weights[place] * moved
             squares[column] += weights[place] * moved * moved
-            lengths[place] += moved * moved
+            length += moved * moved
             low[column], high[column] = min(low[column], value), max(high[column], value)
             stored[column] += 1
+        lengths[place] = length
     for column in range(size):
         if stored[column] < len(index):
             low[column], high[column] = min(low[column], 0.0), max(high[column], 0.0)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nashplane.arrays import Floats
 from nashplane.errors import InputError
@@ -19,11 +20,12 @@ CORRELATION_ROWS_PER_COLUMN = 30
 
 @dataclass(frozen=True)
 class Survey:
-    """The moments, and each row's length sqrt(1 + |(row - center) / scale|^2)."""
+    """The moments, and each row's length hypot(least_length, |(row - center) / scale|)."""
 
     moments: Moments
     scale: Floats
-    lengths: Floats
+    lengths: NDArray[np.float32]
+    least_length: float
 
 
 def survey(rows: "Rows") -> Survey:
@@ -35,7 +37,7 @@ def survey(rows: "Rows") -> Survey:
             rows.raw, rows.index, rows.weights, rows.center, 1 / scale
         )
         reach = np.maximum(high - rows.center, rows.center - low)
-        if not (np.isfinite(squares).all() and ((reach == 0) | (reach > 1e-100 * scale)).all()):
+        if not ((squares < 1e30).all() and ((reach == 0) | (reach > 1e-100 * scale)).all()):
             scale = np.where(reach > 1e-300, reach, 1.0)
             sums, squares, low, high, lengths = measure(
                 rows.raw, rows.index, rows.weights, rows.center, 1 / scale
@@ -47,16 +49,19 @@ def survey(rows: "Rows") -> Survey:
     deviation = scale * np.sqrt(np.maximum(squares / rows.weight - shift**2, 0)) * (low < high)
     mean = np.clip(rows.center + scale * shift, low, high)
     moments = Moments(mean, low, high, deviation, _correlation(rows, mean, deviation))
-    lengths += 1
-    return Survey(moments, scale, np.sqrt(lengths, out=lengths))
+    least = max(1.0, float(np.median(lengths[:: max(1, rows.count // SCALE_SAMPLE)])) / 2)
+    lengths += least
+    return Survey(moments, scale, np.sqrt(lengths, out=lengths), least**0.5)
 
 
 def _sampled_scale(rows: "Rows") -> Floats:
-    if rows.is_sparse or rows.dimension > MAX_CURVED_DIMENSION:
+    if rows.dimension > MAX_CURVED_DIMENSION:
         return np.ones(rows.dimension)
-    sample = rows.centered(rows.index[:: max(1, rows.count // SCALE_SAMPLE)].copy())
-    typical = np.abs(sample).mean(axis=0)
-    return np.where(typical > 1e-300, typical, 1.0)
+    size = SCALE_SAMPLE * (16 if rows.is_sparse else 1)
+    sample = rows.centered(rows.index[:: max(1, rows.count // size)].copy())
+    typical = np.sqrt(np.einsum("ij,ij->j", sample, sample) / len(sample))
+    usable = (typical > 0) & (typical < np.inf)
+    return np.where(usable, typical, typical[usable].min(initial=1.0))
 
 
 def _correlation(rows: "Rows", mean: Floats, deviation: Floats) -> Floats | None:

@@ -27,6 +27,10 @@ class Space(ABC):
     def duality_map(self, point: Floats) -> Floats:
         """A normal w with <point, w> = norm(point)^2 = dual_norm(w)^2: equation (10)."""
 
+    def norms(self, points: Floats) -> Floats:
+        """The norm of each row."""
+        return np.array([self.norm(point) for point in points])
+
     def dual_norms(self, normals: Floats) -> Floats:
         """The dual norm of each row."""
         return np.array([self.dual_norm(normal) for normal in normals])

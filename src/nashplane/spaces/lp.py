@@ -72,7 +72,10 @@ class Lp(Space):
         return f"Lp({self.p:g}{'' if self.weights is None else ', weights=...'})"
 
     def norm(self, point: Floats) -> float:
-        return float(p_norms(np.multiply(point, self._stretch), self.p))
+        return float(self.norms(point))
+
+    def norms(self, points: Floats) -> Floats:
+        return p_norms(np.multiply(points, self._stretch), self.p)
 
     def dual_norm(self, normal: Floats) -> float:
         return float(self.dual_norms(normal))

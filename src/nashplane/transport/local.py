@@ -1,32 +1,54 @@
 """A player in the coordinator's own process."""
 
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from queue import Empty, SimpleQueue
 
 from nashplane.protocol import Answer, Holder, Pending, Request
 
+Reply = SimpleQueue[Answer | BaseException]
+
 
 @dataclass(frozen=True)
-class _Deferred:
-    holder: Holder
-    request: Request
+class _Later:
+    result: Callable[[], Answer]
 
-    def result(self) -> Answer:
-        return self.holder.answer(self.request)
+
+def _wait(reply: Reply) -> Answer:
+    while True:
+        # Ctrl-C may land on another thread, and is only noticed between waits.
+        with suppress(Empty):
+            answer = reply.get(timeout=0.1)
+            if isinstance(answer, BaseException):
+                raise answer
+            return answer
 
 
 class LocalPlayer:
-    """Answers on a thread of its own, or on the caller's where that takes less than a hand-over."""
+    """Answers on a thread of its own, or on the caller's once the caller waits for the answer."""
 
     def __init__(self, holder: Holder, name: str, threaded: bool = True) -> None:
-        self.name, self._holder = name, holder
-        self._thread = ThreadPoolExecutor(1, "nashplane-player") if threaded else None
+        self.name, self._holder, self._threaded = name, holder, threaded
+        self._requests: SimpleQueue[tuple[Request, Reply] | None] = SimpleQueue()
+        if threaded:
+            threading.Thread(target=self._serve, name=name, daemon=True).start()
 
     def ask(self, request: Request) -> Pending:
-        if self._thread is None:
-            return _Deferred(self._holder, request)
-        return self._thread.submit(self._holder.answer, request)
+        if not self._threaded:
+            return _Later(partial(self._holder.answer, request))
+        reply: Reply = SimpleQueue()
+        self._requests.put((request, reply))
+        return _Later(partial(_wait, reply))
 
     def close(self) -> None:
-        if self._thread is not None:
-            self._thread.shutdown(wait=False, cancel_futures=True)
+        self._requests.put(None)
+
+    def _serve(self) -> None:
+        for request, reply in iter(self._requests.get, None):
+            try:
+                reply.put(self._holder.answer(request))
+            except BaseException as error:
+                reply.put(error)

@@ -4,14 +4,19 @@ import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.coordinator.game import Game
-from nashplane.geometry.restricted import nearest_pair
+from nashplane.geometry.proximal import proximal_normals
+from nashplane.geometry.restricted import is_euclidean, nearest_pair
+from nashplane.spaces.lp import Lp
+
+# A point with no weight is dropped after this many rounds.
+MEMORY = 4
 
 
 class Bundle:
     """`atoms` are the first player's points (group 0) and minus the second's (group 1)."""
 
-    def __init__(self, game: Game, memory: int) -> None:
-        self._game, self._memory = game, memory
+    def __init__(self, game: Game) -> None:
+        self._game = game
         self.atoms = np.array([game.means[0], -game.means[1]])
         self.groups = np.array([0, 1])
         #: The weights of the restricted game and of the last proximal step, as warm starts.
@@ -24,32 +29,45 @@ class Bundle:
         """Take in new points, and drop those that have long had no weight. The means stay."""
         self._idle[:2] = 0
         self._idle[self.weights.any(axis=0)] = 0
-        kept, count = self._idle < self._memory, len(first) + len(second)
+        kept, count = self._idle < MEMORY, len(first) + len(second)
         self.atoms = np.concatenate([self.atoms[kept], first, -second])
         self.groups = np.concatenate([self.groups[kept], np.arange(count) >= len(first)])
         self.weights = np.concatenate([self.weights[:, kept], np.zeros((2, count))], axis=1)
         self._idle = np.concatenate([self._idle[kept] + 1, np.zeros(count)])
 
-    def touch(self, weights: Floats) -> None:
-        """Keep the atoms that any row of `weights` uses."""
-        self._idle[weights.any(axis=0)] = 0
-
-    def offer(self, weights: Floats, normal: Floats | None = None) -> None:
-        """Put forward the pair that has these weights."""
-        second = weights * self.groups
-        first = weights - second
-        game = self._game
-        game.offer(first @ self.atoms / first.sum(), -(second @ self.atoms) / second.sum(), normal)
-
     def solve(self, guess: Floats) -> Floats:
         """Put forward the restricted game's equilibrium, and return its normal."""
         game = self._game
-        weights, normal = nearest_pair(game.space, self.atoms, self.groups, self.weights[0], guess)
+        weights, normal = nearest_pair(
+            game.space, self.atoms, self.groups, self.weights[0], guess, game.lower
+        )
         self.weights[0] = weights
-        self.offer(weights, normal)
+        second = weights * self.groups
+        # Payoffs belong to M(x1 - x2) itself, which an iterative solver's normal only approaches.
+        exact = is_euclidean(game.space) or not game.space.smooth
+        game.offer(
+            (weights - second) @ self.atoms, -(second @ self.atoms), normal if exact else None
+        )
         used = self.weights.any(axis=0)
         game.opening.points = [
             self.atoms[used & (self.groups == 0)],
             -self.atoms[used & (self.groups == 1)],
         ]
-        return normal / (game.space.dual_norm(normal) or 1)
+        return normal / length if (length := game.space.dual_norm(normal)) else guess
+
+    def step(
+        self, center: Floats, level: float, curvature: Floats, anchor: Floats, steps: Floats
+    ) -> Floats:
+        """The proximal normal for each step length."""
+        game, order = self._game, steps.argsort()
+        assert isinstance(game.space, Lp)
+        curvature = curvature + np.diag(
+            1e-9 * curvature.diagonal() + 1e-12 * game.frame.reach**2 + 1e-100
+        )
+        normals, weights = proximal_normals(
+            game.space, self.atoms, self.groups, self.weights[1], center, level, curvature, anchor,
+            steps[order],
+        )  # fmt: skip
+        self.weights[1] = weights[0]
+        self._idle[weights.any(axis=0)] = 0
+        return normals[order.argsort()]

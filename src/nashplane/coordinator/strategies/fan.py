@@ -5,61 +5,85 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nashplane.arrays import Floats
 from nashplane.coordinator.game import Game
+from nashplane.coordinator.strategies.budget import Budget
 from nashplane.coordinator.strategies.bundle import Bundle
-from nashplane.geometry.proximal import proximal_normals
-from nashplane.protocol.game import MAX_CURVED_DIMENSION
+from nashplane.coordinator.strategies.opening import gaussian_normals
+from nashplane.coordinator.strategies.responses import accelerated_responses
+from nashplane.errors import InputError
+from nashplane.geometry.restricted import is_euclidean
+from nashplane.protocol.game import MAX_CURVED_DIMENSION, MAX_FAN, is_wide
 from nashplane.spaces.lp import Lp
+
+# Proximal steps, as multiples of Newton's, with the most useful first.
+STEPS = 10 ** np.array([0, -0.4, 0.4, -0.8, 0.8, -0.2, 0.2, -1, 1, -0.6, 0.6])
 
 
 @dataclass(frozen=True)
 class Fan:
-    """Up to `width` normals a round. A fan of one without curvature is Wolfe's algorithm."""
+    """Up to `width` normals a round, from the best so far toward the restricted game's.
+
+    With `curvature`, most are proximal steps in the metric that the players report. With
+    `responses`, wide rows start by best responses. A fan of one with neither is Wolfe's algorithm.
+    """
 
     width: int = 16
     curvature: bool = True
     responses: bool = True
 
+    def __post_init__(self) -> None:
+        if not 1 <= self.width <= MAX_FAN:
+            raise InputError(f"a fan holds 1 to {MAX_FAN} normals, not {self.width}")
+
     def play(self, game: Game) -> Iterator[None]:
-        bundle = Bundle(game, 5)
-        anchor = game.means[0] - game.means[1]
+        if self.responses and _suits_responses(game):
+            yield from accelerated_responses(game)
         curved = self.curvature and isinstance(game.space, Lp)
         curved = curved and game.dimension <= MAX_CURVED_DIMENSION
-        center, merit = game.pair.normal, -np.inf
-        normals = center[None] if game.opening.normal is None else game.opening.normal[None]
+        steps = STEPS[: (2 * self.width + 2) // 3]
+        lines = [np.geomspace(1, 0.02, self.width - count)[:, None] for count in (0, len(steps))]
+        bundle, budget = Bundle(game), Budget(game)
+        anchor = game.means[0] - game.means[1]
+        normals = self._opening(game, curved)
+        center, merit = normals[0], -np.inf
         while True:
-            first, second = game.extremes(normals, curved)
-            units = normals / game.space.dual_norms(normals)[:, None]
-            widths = np.einsum("ij,ij->i", first.points - second.points, units)
+            first, second = game.extremes(budget.trim(normals, center), curved)
+            yield
+            # Until a normal separates, widths are compared on the plane <anchor, w> = 1.
+            units, widths = game.answered
             merits = np.where(widths > 0, widths, widths / np.maximum(units @ anchor, 1e-100))
             if merits.max() > merit:
                 center, merit = units[merits.argmax()], merits.max()
                 game.opening.normal = center
-            yield
             bundle.add(first.points, second.points)
             toward = bundle.solve(center)
             yield
+            budget.note(game.upper - game.lower)
             bends = [each.curvature for each in (first, second) if each.curvature is not None]
-            count = self.width // 2 if bends else 0
-            line = np.geomspace(1, 0.02, self.width - count)[:, None]
-            normals = center + line * (toward - center)
-            normals[0] = game.pair.normal
-            if count:
-                assert isinstance(game.space, Lp)
-                bend = sum(bends)
-                bend += np.diag(1e-9 * bend.diagonal() + 1e-12 * game.frame.reach**2 + 1e-100)
-                steps = np.geomspace(1, 30, count)
-                stepped, weights, _ = proximal_normals(
-                    game.space,
-                    bundle.atoms,
-                    bundle.groups,
-                    bundle.weights[1],
-                    center,
-                    max(merit, 0),
-                    bend,
-                    anchor,
-                    steps,
+            normals = center + lines[bool(bends)] * (toward - center)
+            if game.pair.payoffs is None:
+                # The pair's own hyperplane gives the payoffs. In most spaces it is `toward`.
+                same = np.abs(game.pair.normal - toward).max() < 1e-12
+                normals[slice(0, 1) if same else slice(1, 2)] = game.pair.normal
+            if bends:
+                stepped = bundle.step(
+                    center, max(merit, 0), sum(bends[1:], bends[0]), anchor, steps
                 )
-                bundle.weights[1] = weights[0]
-                bundle.touch(weights)
-                normals = np.vstack([stepped, normals])
+                normals = np.concatenate([stepped[:3], normals[:2], stepped[3:], normals[2:]])
+
+    def _opening(self, game: Game, curved: bool) -> Floats:
+        if game.opening.normal is not None:
+            return game.opening.normal[None]
+        guesses = gaussian_normals(game) if curved else None
+        return game.pair.normal[None] if guesses is None else guesses[: self.width]
+
+
+def _suits_responses(game: Game) -> bool:
+    descriptions = game.match.descriptions
+    return (
+        is_euclidean(game.space)
+        and isinstance(game.frame.original_space, Lp)
+        and all(each.rows and not each.uncertain for each in descriptions)
+        and is_wide(sum(each.rows or 0 for each in descriptions), game.dimension)
+    )

@@ -1,0 +1,52 @@
+"""Best responses with Anderson acceleration: the fan's opening where rows are few for their width.
+
+There hundreds of rows touch the margin, and a bundle would need several points for each. But the
+two nearest faces meet at wide angles, so alternating projections converge fast.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nashplane.coordinator.game import Game
+
+MEMORY = 20
+# Projections need only be this accurate against the last step.
+INEXACT = 0.01
+# The bundle takes over if this many rounds do not halve the step.
+PATIENCE = 40
+ROUNDS_BETWEEN_BOUNDS = 5
+
+
+def accelerated_responses(game: Game) -> Iterator[None]:
+    """Play until progress is slow. Targets are extrapolated, so they may lie outside the sets."""
+    moves, changes = np.empty((2, MEMORY, game.dimension))
+    products = np.zeros((MEMORY, MEMORY))
+    target = game.pair.second if game.opening.second is None else game.opening.second
+    last, stored = None, 0
+    step, mark, waited = 1.0, np.inf, 0
+    gap_per_step, unbounded, previous = 0.0, 0, np.inf
+    while waited < PATIENCE:
+        unbounded += 1
+        bounded = unbounded >= ROUNDS_BETWEEN_BOUNDS or gap_per_step * step < 2 * game.tol
+        normals = game.pair.normal[None] if bounded and last else None
+        first, second = game.respond_in_turn(target, normals, INEXACT * step)
+        game.opening.normal, game.opening.second = game.pair.normal, second
+        yield
+        if normals is not None:
+            gap_per_step, unbounded = (1 - game.lower / game.upper) / step, 0
+        residual, distance = second - target, game.space.norm(first - second)
+        step = min(max(game.space.norm(residual) / distance, 1e-15), 1.0)
+        mark, waited = (step, 0) if step < mark / 2 else (mark, waited + 1)
+        if distance > previous * (1 + max(1e-12, (INEXACT * step) ** 2)):
+            stored = 0
+        elif last:
+            slot, stored = stored % MEMORY, stored + 1
+            moves[slot], changes[slot] = second - last[0], residual - last[1]
+            used = min(stored, MEMORY)
+            products[slot, :used] = products[:used, slot] = changes[:used] @ changes[slot]
+        target, last, previous = second, (second, residual), distance
+        if stored:
+            used = min(stored, MEMORY)
+            system = products[:used, :used] + np.diag(1e-9 * products.diagonal()[:used] + 1e-300)
+            target = second - np.linalg.solve(system, changes[:used] @ residual) @ moves[:used]
