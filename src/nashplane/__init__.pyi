@@ -7,12 +7,16 @@ from .coordinator.result import Result as Result
 from .coordinator.result import Status as Status
 from .errors import InputError as InputError
 from .errors import PlayerError as PlayerError
+from .models.formulations import margin_form as margin_form
+from .models.formulations import svm_form as svm_form
+from .models.representer import representer as representer
 from .models.risk import cvar as cvar
 from .models.risk import worst_case_error as worst_case_error
 from .models.saved import load_model as load_model
 from .models.svc import NashSVC as NashSVC
 from .models.wasserstein import WassersteinClassifier as WassersteinClassifier
 from .sets.affine import AffineImage as AffineImage
+from .sets.affine import MetricBall as MetricBall
 from .sets.ball import Ball as Ball
 from .sets.base import ConvexSet as ConvexSet
 from .sets.box import Box as Box
@@ -23,6 +27,7 @@ from .sets.oracle import OracleSet as OracleSet
 from .sets.polytope import Polytope as Polytope
 from .sets.uncertainty import ErrorBars as ErrorBars
 from .spaces.base import Space as Space
+from .spaces.charted import ChartedSpace as ChartedSpace
 from .spaces.functions import Lebesgue as Lebesgue
 from .spaces.functions import Sobolev as Sobolev
 from .spaces.lp import Lp as Lp

@@ -47,7 +47,7 @@ def meet(
         stack.enter_context(single_threaded_blas())
         players = stack.enter_context(seated(parties, backend, [space]))
         if checkpoint is not None:
-            from nashplane.coordinator.checkpoint import checkpointed
+            from nashplane.transport.checkpoint import checkpointed
 
             players = stack.enter_context(checkpointed(players, checkpoint))
         yield handshake(Exchange(players, max_rounds, on_round))
@@ -67,7 +67,7 @@ def solve(
     *,
     on_round: Callable[[Round], None] | None = None,
     checkpoint: str | PathLike[str] | None = None,
-    allowance: float | None = None,
+    allowance: float | Sequence[float] | None = None,
 ) -> Result:
     """Find the nearest pair of points of two convex sets, and the hyperplane between them.
 
@@ -95,7 +95,7 @@ def play(
     standardize: bool = False,
     strategy: str | Strategy = "fan",
     tol: float = 1e-6,
-    allowance: float | None = None,
+    allowance: float | Sequence[float] | None = None,
 ) -> Result:
     """`solve`, for two players who have already met."""
     if nu is not None and C is not None:

@@ -11,6 +11,7 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.errors import InputError, RefusedError
 from nashplane.players import scores
+from nashplane.players.private.statistics import answer_exactly
 from nashplane.players.projection import Projector
 from nashplane.players.source import PlainSource, Source
 from nashplane.protocol import Answer, Request
@@ -24,6 +25,7 @@ from nashplane.protocol.game import (
     Project,
     Projection,
 )
+from nashplane.protocol.private import Release
 from nashplane.protocol.scores import Histogram, Loss
 from nashplane.rows.memory import Rows
 from nashplane.sets.base import ConvexSet
@@ -32,7 +34,7 @@ from nashplane.spaces.base import Space
 from nashplane.spaces.specs import space_from_spec
 
 GAME_QUESTIONS = ("Describe", "Extreme", "Project")
-ROW_QUESTIONS = ("Loss", "Histogram")
+ROW_QUESTIONS = ("Loss", "Histogram", "Release")
 
 
 class ExactHolder:
@@ -63,6 +65,8 @@ class ExactHolder:
             if isinstance(own, Hull) and isinstance(question, Loss | Histogram):
                 self._check(question.normal, 1, "the normal")
                 return scores.answer(own, question)
+            if isinstance(own, Hull) and isinstance(question, Release):
+                return answer_exactly(own.rows, question)
             raise RefusedError(f"this player does not answer {type(question).__name__} questions")
 
     def _check(self, vectors: Floats, rank: int, name: str) -> None:
@@ -118,7 +122,7 @@ class ExactHolder:
         extremes = None
         if question.normals is not None:
             extremes = self._extremes(Extreme(question.normals, question.k))
-        space = space_from_spec(question.space, self._spaces)
+        space = space_from_spec(question.space, self._spaces, len(question.target))
         return Projection(self._projector.project(question, space), extremes)
 
 

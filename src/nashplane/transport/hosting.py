@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 from nashplane.errors import InputError
 from nashplane.players.exact import ExactHolder
@@ -15,6 +16,7 @@ from nashplane.sets.ellipsoid import Ellipsoid
 from nashplane.sets.hull import Hull
 from nashplane.spaces.base import Space
 from nashplane.transport.local import LocalPlayer
+from nashplane.transport.vetting import VettedPlayer
 
 BACKENDS = ("local", "grpc", "ray")
 # Below this many stored numbers an answer takes less time than waking a thread.
@@ -64,7 +66,8 @@ def seated(
     }
     with ExitStack() as stack:
         hosted = dict(zip(recipes, _host(list(recipes.values()), backend, stack), strict=True))
-        yield [hosted.get(seat, party) for seat, party in enumerate(parties)]  # type: ignore[misc]
+        players = [cast(Player, hosted.get(seat, party)) for seat, party in enumerate(parties)]
+        yield [each if isinstance(each, LocalPlayer) else VettedPlayer(each) for each in players]
 
 
 def _host(recipes: list[Recipe], backend: str, stack: ExitStack) -> Sequence[Player]:
