@@ -1,0 +1,1 @@
+"""Experiments, plots and pages, all made from the records of rounds."""

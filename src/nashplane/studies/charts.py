@@ -1,0 +1,99 @@
+"""The numbers of one run that are worth showing, whichever library then draws them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nashplane.arrays import EPS, Floats
+from nashplane.coordinator.exchange import Round
+from nashplane.coordinator.ramp_result import RampResult
+from nashplane.coordinator.result import Result
+
+AnyResult = Result | RampResult
+NAMES = ("first player", "second player")
+COSTS = {"rounds": "round", "bytes": "bytes exchanged", "seconds": "seconds"}
+GAP = "relative gap"
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Labelled series with one value a round, which is NaN where a round has none."""
+
+    title: str
+    series: list[tuple[str, Floats]]
+    log: bool = False
+
+
+def costs(history: Sequence[Round]) -> dict[str, Floats]:
+    """What a run had cost by the end of each round, under the keys of `COSTS`."""
+    return {
+        "rounds": np.array([each.number for each in history]),
+        "bytes": np.cumsum([each.bytes_sent + each.bytes_received for each in history]),
+        "seconds": np.array([each.seconds for each in history]),
+    }
+
+
+def bounds(history: Sequence[Round]) -> Floats:
+    """The lower bounds and the upper bounds."""
+    known = [(r.lower, r.upper) if r.upper < np.inf else (np.nan, np.nan) for r in history]
+    return np.array(known).reshape(-1, 2).T
+
+
+def gaps(history: Sequence[Round]) -> Floats:
+    """(upper - lower) / upper, kept above rounding error so that it fits a logarithmic axis."""
+    lower, upper = bounds(history)
+    return np.maximum((upper - lower) / np.where(upper == 0, 1, upper), EPS)
+
+
+def charts(history: Sequence[Round], names: Sequence[str] = NAMES) -> list[Chart]:
+    """The charts that this run has numbers for. Private play may have only its traffic."""
+    lower, upper = bounds(history)
+    payoffs = np.array([each.payoffs or (np.nan, np.nan) for each in history]).reshape(-1, 2).T
+    objective = np.array([each.objective for each in history], float)
+    candidates = [
+        Chart("distance", [("lower bound", lower), ("upper bound", upper)]),
+        Chart("payoff", list(zip(names, payoffs, strict=True))),
+        Chart(GAP, [(GAP, gaps(history))], log=True),
+        Chart("objective", [("objective", objective)]),
+    ]
+    drawn = [chart for chart in candidates if np.isfinite(chart.series[0][1]).any()]
+    return drawn or [Chart(COSTS["bytes"], [(COSTS["bytes"], costs(history)["bytes"])])]
+
+
+def headline(result: AnyResult) -> str:
+    """How a run ended, in a few words."""
+    if isinstance(result, RampResult):
+        outcome = f"Trained on the {result.loss} loss"
+    else:
+        outcome = "Played privately" if result.spend else result.status.capitalize()
+    return f"{outcome} after {result.rounds} round{'s' * (result.rounds != 1)}"
+
+
+def facts(result: AnyResult) -> dict[str, str]:
+    """A result's main figures, as text."""
+    figures: dict[str, float | None]
+    if isinstance(result, RampResult):
+        figures = {
+            "objective": result.objective,
+            "training error": result.training_error,
+            "worst-case error": result.worst_case_error,
+            "radius": result.radius,
+            "alpha": result.alpha,
+        }
+    else:
+        figures = {"nu": result.nu, "C": result.C}
+        if result.upper < np.inf:
+            figures = {"lower bound": result.lower, "upper bound": result.upper, **figures}
+            figures[GAP] = float(f"{result.gap:.2g}")
+    for name, spend in zip(NAMES, result.spend, strict=False):
+        figures[f"epsilon spent by the {name}"] = spend.epsilon if spend else None
+    shown = {name: f"{value:.8g}" for name, value in figures.items() if value is not None}
+    traffic = sum(each.bytes_sent + each.bytes_received for each in result.history)
+    norm = repr(result.space) if type(result.space).__repr__ is not object.__repr__ else ""
+    units = "" if result.scale is None else ", on standardised columns"
+    return {
+        **shown,
+        "norm": (norm or type(result.space).__name__) + units,
+        COSTS["bytes"]: f"{traffic:,}",
+    }

@@ -1,0 +1,53 @@
+"""What all figures share. Every series differs in its dashes or marker as well as its colour."""
+
+import io
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette without its pale yellow, then two of Paul Tol's muted colours.
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
+    *("#882255", "#999933"),
+)
+DASHES = ("-", "--", "-.", ":")
+MARKERS = "os^vDP*X"
+INK = "#222222"
+
+
+def line_style(place: int) -> dict[str, Any]:
+    """The colour, dashes and marker of the series at `place` in a legend."""
+    return {
+        "color": COLOURS[place % len(COLOURS)],
+        "linestyle": DASHES[place % len(DASHES)],
+        "marker": MARKERS[place % len(MARKERS)],
+        "markersize": 4,
+    }
+
+
+def literal(text: str) -> str:
+    """Text that Matplotlib will not read as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def new_axes() -> Axes:
+    """Axes in a new pyplot figure, which `plt.show()` or a notebook then displays."""
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def label_axes(ax: Axes, x: str, y: str) -> None:
+    """Name both axes, and keep the frame light."""
+    ax.set(xlabel=literal(x), ylabel=literal(y))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(color="#e8e8e8", linewidth=0.6)
+    ax.set_axisbelow(True)
+
+
+def image_bytes(figure: Figure, kind: str = "png") -> bytes:
+    """A figure as the contents of a PNG or SVG file."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind, dpi=120)
+    return buffer.getvalue()
