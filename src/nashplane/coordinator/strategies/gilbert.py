@@ -23,7 +23,9 @@ class Gilbert:
             first, second = (each.points[0] for each in game.extremes(pair.normal[None]))
             yield
             ends = np.array([pair.first - pair.second, first - second, np.zeros(game.dimension)])
-            (_, step, _), normal = nearest_pair(game.space, ends, GROUPS, STAY.copy(), pair.normal)
+            (_, step, _), normal = nearest_pair(
+                game.space, ends, GROUPS, STAY.copy(), pair.normal, game.lower
+            )
             game.offer(
                 pair.first + step * (first - pair.first),
                 pair.second + step * (second - pair.second),
