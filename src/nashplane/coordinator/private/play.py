@@ -22,7 +22,7 @@ GAME_ROUNDS, OPENING_ROUNDS = 16, 8
 # error outweighs the noise, and the surplus does more in a descent.
 GAME_SIGNAL = 75.0
 LEAST_GAME_PART = 0.15
-HINGE_SIGMA, RAMP_SIGMA = 1.0, 0.3
+HINGE_SIGMA, RAMP_SIGMA = 1.0, 0.7
 REASON = "the answers were noisy, so there is a classifier but no certificate"
 
 
@@ -133,7 +133,7 @@ def _k_for(nu: float, sizes: list[float]) -> float:
 def _check(match: Match, space: Space) -> None:
     if not (isinstance(space, Lp) and space.p == 2 and space.weights is None):
         raise RefusedError(
-            f"the space {space!r} cannot be private: the noise is Euclidean, so only p = 2 is played"
+            f"the space {space!r} cannot be private: the noise is Euclidean, so p must be 2"
         )
     for name, each in zip(match.names, match.descriptions, strict=True):
         if each.uncertain:

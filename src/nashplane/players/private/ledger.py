@@ -187,5 +187,5 @@ def _open(path: Path) -> tuple[sqlite3.Connection, Budget]:
     except sqlite3.DatabaseError:
         pass
     raise InputError(
-        f"{path} is damaged or is not a ledger, so what was spent is unknown; restore it from a copy"
+        f"{path} is damaged or is not a ledger, so what was spent is unknown; restore a copy"
     )

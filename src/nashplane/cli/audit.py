@@ -1,0 +1,127 @@
+"""Check what a player disclosed, and what budget it spent.
+
+Give the transcript that `nashplane player --transcript` wrote, with the table that it served, to
+see which rows its replies gave away. Give a ledger to list what the budget was spent on.
+"""
+
+import argparse
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from nashplane.cli.exits import Exit
+from nashplane.cli.file_flags import add_layout_flags, table_options
+from nashplane.errors import InputError
+
+if TYPE_CHECKING:
+    from nashplane.accounting import Budget
+
+SHOWN_ROWS = 30
+SQLITE_MAGIC = b"SQLite format 3"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("record", nargs="?", metavar="TRANSCRIPT", help="or a ledger, by itself")
+    parser.add_argument("table", nargs="?", metavar="FILE", help="the table that was served")
+    parser.add_argument("--ledger", metavar="FILE", help="list what this ledger holds")
+    parser.add_argument("--json", action="store_true", help="print one object, with every row")
+    served = parser.add_argument_group("as given to the player")
+    served.add_argument("--label", metavar="COLUMN", help="the column that holds the class")
+    served.add_argument("--class", dest="only_class", metavar="VALUE", help="the class served")
+    served.add_argument("--weights", metavar="COLUMN", help="the column of row weights")
+    add_layout_flags(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    transcript, ledger = args.record, args.ledger
+    if transcript and not args.table and not ledger and _is_database(transcript):
+        transcript, ledger = None, transcript
+    if not (args.table if transcript else ledger):
+        raise InputError("give a transcript and the table that was served, or a ledger")
+    report = _transcript_report(args) if transcript else {}
+    if ledger:
+        report["ledger"] = _ledger_report(ledger)
+    print(json.dumps(report) if args.json else "\n".join(_lines(report)))
+    return Exit.OK
+
+
+def _is_database(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
+
+
+def _spent(budget: "Budget", share: float) -> dict[str, float]:
+    epsilon = budget.epsilon_of(min(share, 1))
+    return {"epsilon": epsilon, "delta": budget.delta, "budget": budget.epsilon, "share": share}
+
+
+def _transcript_report(args: argparse.Namespace) -> dict[str, Any]:
+    from nashplane.players.audit.review import review_files
+
+    review = review_files(args.record, args.table, table_options(args))
+    found = review.disclosure
+    return {
+        "replies": dict(review.replies),
+        "exact_replies": review.exact,
+        "rows": review.rows,
+        **asdict(found),
+        "equal_rows": [index + 1 for index in found.equal_rows],
+        "isolated_rows": [index + 1 for index in found.isolated_rows],
+        "spent": review.budget and _spent(review.budget, review.share),
+    }
+
+
+def _ledger_report(path: str) -> dict[str, Any]:
+    from nashplane.players.private.ledger import Ledger
+
+    ledger = Ledger(None, path)
+    entries = [asdict(each) for each in ledger.entries()]
+    return {"spent": _spent(ledger.budget, 1 - ledger.remaining()), "entries": entries}
+
+
+def _lines(report: dict[str, Any]) -> Iterator[str]:
+    if "replies" in report:
+        yield from _transcript_lines(report)
+    if ledger := report.get("ledger"):
+        yield f"The ledger has spent {_spending(ledger['spent'])}."
+        if ledger["entries"]:
+            yield f"  {'from':25}  {'statistic':9}  answers    share"
+        for statistic, group in groupby(ledger["entries"], lambda entry: entry["statistic"]):
+            entries = list(group)
+            share = sum(entry["share"] for entry in entries)
+            yield f"  {entries[0]['time']:25}  {statistic:9}  {len(entries):7}  {share:7.2%}"
+
+
+def _transcript_lines(report: dict[str, Any]) -> Iterator[str]:
+    kinds = ", ".join(f"{count} {kind}" for kind, count in report["replies"].items())
+    yield f"Replies: {kinds}. They hold {report['points']} distinct points."
+    yield f"Points that equal a row: {report['equal_points']}{_rows(report['equal_rows'])}"
+    pairs, rows = report["isolating_pairs"], _rows(report["isolated_rows"])
+    yield f"Pairs of points that isolate one or two rows: {pairs}{rows}"
+    disclosed = len({*report["equal_rows"], *report["isolated_rows"]})
+    yield f"Rows disclosed in these two ways: {disclosed} of {report['rows']}"
+    if report["spent"]:
+        yield f"These replies spent {_spending(report['spent'])}."
+    if exact := report["exact_replies"]:
+        yield (
+            f"{exact} replies were exact. No guarantee covers them: they may disclose more than "
+            "this audit looks for, starting with each column's least and greatest value."
+        )
+        if report["points"] and not report["rebuilt"]:
+            yield "Warning: these rows reproduce none of the points. Is this the table that was served?"
+
+
+def _rows(numbers: Sequence[int]) -> str:
+    if not numbers:
+        return ""
+    more = f" and {len(numbers) - SHOWN_ROWS} more (see --json)" if numbers[SHOWN_ROWS:] else ""
+    return f"\n  data rows {', '.join(map(str, numbers[:SHOWN_ROWS]))}{more}"
+
+
+def _spending(spent: dict[str, float]) -> str:
+    return (
+        f"epsilon {spent['epsilon']:.3g} at delta {spent['delta']:g}, "
+        f"which is {spent['share']:.1%} of the budget of epsilon {spent['budget']:g}"
+    )

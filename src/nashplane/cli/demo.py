@@ -1,0 +1,28 @@
+"""Watch two player processes train a classifier, exactly and then privately.
+
+Nothing is downloaded, and nothing leaves this machine.
+"""
+
+import argparse
+
+from nashplane.cli.exits import Exit
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--write-sample",
+        metavar="DIR",
+        help="only write the demo's generated tables and their bounds file to this folder",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.write_sample is not None:
+        from nashplane.demo.sample import write_sample
+
+        print("\n".join(map(str, write_sample(args.write_sample))))
+    else:
+        from nashplane.demo.show import show
+
+        show()
+    return Exit.OK

@@ -1,0 +1,1 @@
+"""The demo: generated data, two player processes, and the comparisons that it prints."""

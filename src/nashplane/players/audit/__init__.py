@@ -1,0 +1,1 @@
+"""Checking a holder's transcript against its own rows."""

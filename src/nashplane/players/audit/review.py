@@ -1,0 +1,146 @@
+"""What a transcript shows: the replies by kind, the rows they disclose, and the budget spent."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from os import PathLike
+
+import numpy as np
+
+from nashplane.accounting import Budget
+from nashplane.errors import InputError
+from nashplane.names import find_names, inputs_of
+from nashplane.players.audit.disclosure import Disclosure, Examiner, Point
+from nashplane.players.transcript import Reply, read_transcript
+from nashplane.protocol.game import Description, Extreme, Extremes, Project, Projection
+from nashplane.protocol.private import Release, Released
+from nashplane.protocol.scores import Histogram, ScoreCounts
+from nashplane.rows.memory import Rows
+from nashplane.tables.options import TableOptions
+from nashplane.tables.source import DEFAULTS, read_table
+from nashplane.transport.codec import encode_request
+
+
+@dataclass(frozen=True)
+class Review:
+    """A transcript, examined. `share` is the part of a private holder's `budget` that it spent.
+
+    `exact` counts the replies with no noise that depend on the rows.
+    """
+
+    replies: Counter[str]
+    exact: int
+    rows: int
+    disclosure: Disclosure
+    budget: Budget | None
+    share: float
+
+
+def review_files(
+    transcript: str | PathLike[str], table: str | PathLike[str], options: TableOptions = DEFAULTS
+) -> Review:
+    """Review a transcript against a table, read in the columns that its handshake declared."""
+    if options.is_uncertain:
+        raise InputError("the audit cannot trace the points of uncertain rows")
+    own = _handshake(transcript)
+    options = replace(options, categories={each.column: each.values for each in own.categories})
+    names = inputs_of(own.columns, own.categories)
+    source = read_table(table, options, served=False, names=names)
+    return review(transcript, Rows(source.matrix(own.columns), source.weights))
+
+
+def review(transcript: str | PathLike[str], rows: Rows) -> Review:
+    """Review a transcript against rows in the holder's own column order."""
+    own = _handshake(transcript)
+    if (own.rows, own.dimension) != (rows.count, rows.dimension):
+        raise InputError(
+            f"the transcript is about {own.rows} rows of {own.dimension} columns, "
+            f"but the table has {rows.count} rows of {rows.dimension}"
+        )
+    if own.uncertain:
+        raise InputError("the audit cannot trace the points of uncertain rows")
+    replies, exact, points, costs = Counter[str](), 0, list[Point](), dict[int, float]()
+    for reply in read_transcript(transcript):
+        replies[_kind(reply)] += 1
+        if reply is None or isinstance(reply.answer, str):
+            continue
+        if cost := _cost(reply, own):
+            costs[hash(encode_request(reply.request))] = cost  # A resend is paid for once.
+        elif not (isinstance(reply.answer, Description) and reply.answer.policy):
+            exact += 1
+        points += _in_own_order(reply, own)
+    budget = own.policy and Budget(own.policy.epsilon, own.policy.delta)
+    disclosure = Examiner(rows).examine(points)
+    return Review(replies, exact, rows.count, disclosure, budget, sum(costs.values()))
+
+
+def _handshake(transcript: str | PathLike[str]) -> Description:
+    """The holder's last description of itself in its own columns."""
+    descriptions = [
+        reply.answer
+        for reply in read_transcript(transcript)
+        if reply and isinstance(reply.answer, Description) and not reply.request.columns
+    ]
+    if not descriptions:
+        raise InputError(f"{transcript} holds no handshake, so there is no run to audit")
+    if descriptions[-1].rows is None:
+        raise InputError(f"{transcript} is about a set that has no rows to disclose")
+    return descriptions[-1]
+
+
+def _kind(reply: Reply | None) -> str:
+    if reply is None:
+        return "unreadable"
+    if isinstance(reply.answer, str):
+        return "refusal"
+    question = reply.request.question
+    return question.statistic if isinstance(question, Release) else type(question).__name__.lower()
+
+
+def _cost(reply: Reply, own: Description) -> float:
+    """The share of the budget that a reply took; 0 for one without noise."""
+    match reply.request.question, reply.answer:
+        case Release(share=share), Released(deviation=deviation) if deviation:
+            return share
+        case Histogram(share=share), ScoreCounts(deviation=deviation) if deviation:
+            return share or (2 / (deviation * own.policy.mu) ** 2 if own.policy else 1.0)
+    return 0.0
+
+
+def _in_own_order(reply: Reply, own: Description) -> list[Point]:
+    """A reply's points, unless they are about other columns than the holder has now."""
+    points, asked = list(_points(reply, own)), reply.request.columns
+    if not (asked and own.columns):
+        return [each for each in points if len(each.values) == own.dimension]
+    found = find_names(own.columns, asked)
+    if None in found:
+        return []
+    places = np.array(found)
+    return [
+        Point(each.values[places], None if each.normal is None else each.normal[places], each.k)
+        for each in points
+    ]
+
+
+def _points(reply: Reply, own: Description) -> Iterator[Point]:
+    """The points of the set that a reply holds, in the rows' units."""
+    question, answer = reply.request.question, reply.answer
+    if isinstance(answer, Projection):
+        yield Point(answer.point)
+        answer = answer.extremes or answer
+    match question, answer:
+        case Extreme(normals=normals, k=k) | Project(normals=normals, k=k), Extremes(points=points):
+            assert normals is not None
+            for point, normal in zip(points, normals, strict=True):
+                yield Point(point, normal, k or own.k or 1.0)
+        case _, Description(moments=moments, weight=weight) if moments and weight:
+            yield Point(moments.mean, np.zeros_like(moments.mean), weight)
+        case Release(statistic="extreme", view=view) as asked, Released(values=values):
+            assert asked.normal is not None
+            shift = 0 if asked.shift is None else asked.shift
+            # A view that loses a direction gives no point in the rows' units.
+            with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+                point, normal = view.restore(values * asked.radius + shift), view.pull(asked.normal)
+                if np.isfinite([point, normal]).all() and np.abs(normal).max() < 1e100:
+                    yield Point(point, normal, asked.k)
