@@ -11,7 +11,16 @@ from nashplane.errors import InputError
 from nashplane.sets.base import ConvexSet
 from nashplane.studies.charts import COSTS, GAP, NAMES, AnyResult, Chart, charts, costs, gaps
 from nashplane.studies.scene import Body, build_scene
-from nashplane.studies.style import COLOURS, INK, MARKERS, label_axes, line_style, literal, new_axes
+from nashplane.studies.style import (
+    COLOURS,
+    INK,
+    MARKERS,
+    label_axes,
+    line_style,
+    literal,
+    new_axes,
+    plain_ticks,
+)
 
 Run = AnyResult | Sequence[Round]
 
@@ -73,6 +82,8 @@ def plot_convergence(
         history = _history(run)
         spent, style = costs(history)[against], line_style(place)
         ax.loglog(spent, gaps(history), markevery=[-1], label=literal(label), **style)
+    plain_ticks(ax.xaxis)
+    plain_ticks(ax.yaxis)
     label_axes(ax, COSTS[against], GAP)
     _legend_beside(ax)
     return ax

@@ -3,8 +3,11 @@
 import io
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 
 # Okabe and Ito's palette without its pale yellow, then two of Paul Tol's muted colours.
 COLOURS = (
@@ -44,6 +47,21 @@ def label_axes(ax: Axes, x: str, y: str) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="#e8e8e8", linewidth=0.6)
     ax.set_axisbelow(True)
+
+
+def plain_ticks(axis: Axis) -> None:
+    """Label a logarithmic axis, once its range is known, with a few plain numbers."""
+    decades = np.ptp(np.log10(axis.get_view_interval()))
+    steps = (1,) if decades > 2.5 else (1, 3) if decades > 1.3 else (1, 2, 5)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=7))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(_plain_number)
+
+
+def _plain_number(value: float, _: int) -> str:
+    if 1e-2 <= value < 1e5:
+        return f"{value:g}"
+    return np.format_float_scientific(value, 2, trim="-", exp_digits=1).replace("+", "")
 
 
 def image_bytes(figure: Figure, kind: str = "png") -> bytes:

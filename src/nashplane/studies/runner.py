@@ -1,0 +1,116 @@
+"""Carrying out studies. Each finished run is saved at once, so an interrupted study resumes."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
+from dataclasses import asdict
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+from nashplane import __version__
+from nashplane.coordinator.loop import Strategy
+from nashplane.errors import InputError
+from nashplane.storage import write_atomically
+from nashplane.studies.definition import BUILT_IN, Study, load_study
+from nashplane.studies.experiments.base import Outcome, Resources, Run
+from nashplane.studies.findings import Findings, gather
+from nashplane.studies.report import check_folder, write_report
+
+#: Called with a study's name, its finished runs and all its runs.
+Progress = Callable[[str, int, int], None]
+# Part of every saved run's name, so that a run saved in another format is simply played again.
+FORMAT = 1
+
+
+def run_studies(
+    sources: Iterable[str | PathLike[str]] = BUILT_IN,
+    out: str | PathLike[str] = "results",
+    *,
+    quick: bool = False,
+    seed: int | None = None,
+    strategies: Mapping[str, Strategy] | None = None,
+    ray: bool = False,
+    fresh: bool = False,
+    figures: str = "png",
+    progress: Progress = lambda name, done, total: None,
+) -> dict[str, Findings]:
+    """Run built-in studies or TOML files, and write their tables, figures and index.html to `out`.
+
+    A grid may name the caller's own `strategies`. Runs that `out` already holds are not repeated,
+    unless `fresh` is set or they use such a strategy, whose code may have changed.
+    """
+    if figures not in ("png", "svg"):
+        raise InputError(f"figures must be png or svg, not {figures!r}")
+    sources = [sources] if isinstance(sources, str | PathLike) else sources
+    studies = [load_study(source, quick, seed, strategies) for source in sources]
+    if len({study.name.casefold() for study in studies}) < len(studies):
+        raise InputError("two studies have the same name, and would share a folder")
+    check_folder(Path(out))
+    found = {
+        study.name: gather(study, _outcomes(study, Path(out), ray, fresh, progress))
+        for study in studies
+    }
+    write_report(Path(out), list(found.values()), quick, figures)
+    return found
+
+
+def _outcomes(study: Study, out: Path, ray: bool, fresh: bool, progress: Progress) -> list[Outcome]:
+    paths, outcomes = _saved_paths(study, out / study.name / "saved"), {}
+    for place, path in paths.items():
+        if fresh:
+            path.unlink(missing_ok=True)
+        elif saved := _recall(path):
+            outcomes[place] = saved
+    waiting = [(place, run) for place, run in enumerate(study.runs) if place not in outcomes]
+    attempt = partial(_attempt, study.resources)
+    if ray and waiting:
+        from nashplane.transport.ray.tasks import map_unordered
+
+        finished = map_unordered(attempt, waiting)
+    else:
+        finished = (attempt(each) for each in waiting)
+    progress(study.name, len(outcomes), len(study.runs))
+    with closing(finished):
+        for place, outcome in finished:
+            outcomes[place] = outcome
+            if place in paths and "refusal" not in outcome.measures:
+                write_atomically(paths[place], json.dumps(asdict(outcome)).encode())
+            progress(study.name, len(outcomes), len(study.runs))
+    return [outcomes[place] for place in range(len(study.runs))]
+
+
+def _saved_paths(study: Study, folder: Path) -> dict[int, Path]:
+    """Where each run is saved, under a name that changes with all that its outcome rests on."""
+    folder.mkdir(parents=True, exist_ok=True)
+    digests = {name: [*map(_digest, pair)] for name, pair in study.resources.files.items()}
+    paths = {}
+    for place, run in enumerate(study.runs):
+        settings = run.settings()
+        if settings.get("strategy") not in study.resources.strategies:
+            files = digests.get(settings.get("data", ""))
+            identity = json.dumps([FORMAT, __version__, type(run).__name__, settings, files])
+            paths[place] = folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:24]}.json"
+    return paths
+
+
+def _attempt(resources: Resources, job: tuple[int, Run]) -> tuple[int, Outcome]:
+    """A run that its data does not allow, such as too large a nu, must not end the whole grid."""
+    place, run = job
+    try:
+        return place, run.measure(resources)
+    except InputError as error:
+        return place, Outcome({"refusal": f"refused: {error}"})
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _recall(path: Path) -> Outcome | None:
+    try:
+        return Outcome(**json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return None
