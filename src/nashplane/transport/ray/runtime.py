@@ -8,6 +8,7 @@ so this module reaches into Ray. Its version is bounded, and a test traces the o
 import atexit
 import logging
 import os
+import re
 import shutil
 import socket
 import tempfile
@@ -16,6 +17,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import cache, partial
+from ipaddress import ip_address
 from typing import Any
 
 from nashplane.errors import InputError, PlayerError
@@ -31,6 +33,7 @@ SWITCHES = {
 # Counting accelerators would ask a metadata server about them.
 NO_ACCELERATORS: dict[str, Any] = {"num_gpus": 0, "resources": {"TPU": 0}}
 NODE_LABEL = "nashplane/node"
+NODE_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?")
 CONNECT_SECONDS = 10
 
 _starting = threading.Lock()
@@ -131,15 +134,28 @@ def shared_ray(address: str | None = None) -> Any:
     return ray
 
 
+def _check_free(bind: str, port: int) -> None:
+    try:
+        address = ip_address(bind)
+        if address.is_unspecified:
+            raise ValueError("the other nodes need one address to call")
+        family = socket.AF_INET if address.version == 4 else socket.AF_INET6
+        socket.create_server((bind, port), family=family).close()
+    except (OSError, OverflowError, ValueError) as error:
+        raise InputError(f"a node cannot listen on {bind}: {error}") from error
+
+
 @contextmanager
 def cluster_node(
     bind: str, port: int, join: str | None = None, name: str | None = None
-) -> Iterator[Callable[[], bool]]:
-    """Run a cluster's head on `bind:port`, or a node that joins the head at `join`.
-
-    Yields a function that tells whether the node is still running.
-    """
+) -> Iterator[Any]:
+    """Run a cluster's head on `bind:port`, or a node that joins the head at `join`."""
     _import_ray()
+    if name is not None and not NODE_NAME.fullmatch(name):
+        raise InputError(
+            f"a node's name is up to 63 letters, digits and inner hyphens, not {name!r}"
+        )
+    _check_free(bind, 0 if join else port)
     from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
     from ray._private.node import Node
     from ray._private.parameter import RayParams
@@ -162,6 +178,6 @@ def cluster_node(
             ensure_token_if_auth_enabled(create_token_if_missing=False)
             node = Node(settings(gcs_address=join), head=False, shutdown_at_exit=False)
     try:
-        yield node.remaining_processes_alive
+        yield node
     finally:
         node.kill_all_processes(check_alive=False, allow_graceful=True)

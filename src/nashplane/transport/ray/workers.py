@@ -1,5 +1,6 @@
 """An object in a Ray actor of its own, and calls to it that end in time and fail by name."""
 
+import logging
 import os
 import pickle
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from logging.handlers import BufferingHandler
 from typing import Any
 
 import numpy as np
@@ -33,7 +35,12 @@ class LostError(PlayerError):
 class _Host:
     """The actor's side. Outcomes are values, so that an error keeps its type and its text."""
 
-    held: Any = None
+    def __init__(self) -> None:
+        self.held: Any = None
+        # Remarks, such as a column that a reader left out, belong in the driver's log.
+        self._remarks = BufferingHandler(sys.maxsize)
+        logging.getLogger("nashplane").addHandler(self._remarks)
+        logging.getLogger("nashplane").setLevel(logging.INFO)
 
     def enter(self, folder: str, import_path: list[str]) -> None:
         sys.path.extend(entry for entry in import_path if entry not in sys.path)
@@ -41,16 +48,21 @@ class _Host:
             os.chdir(folder)
 
     def run(self, packed: bytes, *buffers: Any) -> bytes:
+        value = None
+        fault: Exception | str | None = None
         try:
             method, arguments = pickle.loads(packed, buffers=buffers)
             if method is None:
                 self.held = arguments[0]()
-                return pack((None, None))
-            return pack((getattr(self.held, method)(*arguments), None))
-        except InputError as error:
-            return pack((None, error))
+            else:
+                value = getattr(self.held, method)(*arguments)
+        except (InputError, OSError) as error:
+            fault = error
         except Exception as error:
-            return pack((None, f"failed with {type(error).__name__}: {error}"))
+            fault = f"failed with {type(error).__name__}: {error}"
+        remarks = [(each.name, each.levelno, each.getMessage()) for each in self._remarks.buffer]
+        self._remarks.flush()
+        return pack((value, fault, remarks))
 
     def empty(self) -> None:
         self.held = None
@@ -68,11 +80,11 @@ class Call:
 
     worker: "Worker"
     reference: Any
-    seconds: float
+    if_late: str
     deadline: float
 
     def result(self) -> Any:
-        """The call's value. Its `InputError` passes through; any other fault is a `PlayerError`."""
+        """The call's value. `InputError` and `OSError` pass through; the rest are `PlayerError`."""
         worker = self.worker
         errors = worker.ray.exceptions
         try:
@@ -80,25 +92,29 @@ class Call:
                 self.reference, timeout=max(self.deadline - time.monotonic(), 1)
             )
         except errors.GetTimeoutError:
-            raise PlayerError(worker.name, f"gave no answer in {self.seconds:g} s") from None
+            raise PlayerError(worker.name, self.if_late) from None
         except errors.RayError as error:
             raise LostError(worker.name, f"lost its Ray actor ({type(error).__name__})") from error
         worker.unanswered -= 1
         if packed is None:
             return None
         worker.bytes_moved += len(packed)
-        value, fault = pickle.loads(packed)
+        value, fault, remarks = pickle.loads(packed)
+        for logger, level, text in remarks:
+            logging.getLogger(logger).log(level, "%s", text)
         if fault is not None:
-            raise fault if isinstance(fault, InputError) else PlayerError(worker.name, fault)
+            raise PlayerError(worker.name, fault) if isinstance(fault, str) else fault
         return value
 
 
 class Worker:
-    """One actor, on the named node or wherever Ray has room."""
+    """One actor, on the named node or wherever Ray has room. It works in `folder`, or in ours."""
 
-    def __init__(self, name: str, node: str | None = None, seconds: float = CALL_SECONDS) -> None:
+    def __init__(
+        self, name: str, node: str | None = None, seconds: float = CALL_SECONDS, folder: str = ""
+    ) -> None:
         self.name, self.ray, self.bytes_moved, self.unanswered = name, shared_ray(), 0, 0
-        self._node, self._seconds = node, seconds
+        self._node, self._seconds, self._folder = node, seconds, folder or os.getcwd()
         self._session = self._current_session()
         self._actor, self._entered = None, None
         while node is None and self._actor is None and _spare:
@@ -119,10 +135,13 @@ class Worker:
         if self._entered is not None:
             self._entered.result()
             self._entered = None
-        return self.call(None, make)
+        return self._send(None, (make,), max(self._seconds, CALL_SECONDS))
 
-    def call(self, method: str | None, *arguments: object) -> Call:
+    def call(self, method: str, *arguments: object) -> Call:
         """Call a method of the held object without waiting."""
+        return self._send(method, arguments, self._seconds)
+
+    def _send(self, method: str | None, arguments: tuple[object, ...], seconds: float) -> Call:
         if self._actor is None or self._session != self._current_session():
             raise PlayerError(self.name, "has been closed, or Ray has been shut down")
         buffers: list[Any] = []
@@ -138,7 +157,7 @@ class Worker:
         except (pickle.PicklingError, TypeError) as error:
             raise InputError(f"{self.name} cannot be sent to a Ray actor: {error}") from error
         self.bytes_moved += len(packed) + sum(buffer.nbytes for buffer in buffers)
-        return self._expect(self._actor.run.remote(packed, *buffers), self._seconds)
+        return self._expect(self._actor.run.remote(packed, *buffers), seconds, "gave no answer")
 
     def close(self) -> None:
         """End the actor, or keep it as a spare if it is idle."""
@@ -158,8 +177,10 @@ class Worker:
         return self.ray.get_runtime_context().get_worker_id()
 
     def _enter(self, actor: Any) -> Call:
-        return self._expect(actor.enter.remote(os.getcwd(), sys.path), START_SECONDS)
+        return self._expect(
+            actor.enter.remote(self._folder, sys.path), START_SECONDS, "found no node to run on"
+        )
 
-    def _expect(self, reference: Any, seconds: float) -> Call:
+    def _expect(self, reference: Any, seconds: float, if_late: str) -> Call:
         self.unanswered += 1
-        return Call(self, reference, seconds, time.monotonic() + seconds)
+        return Call(self, reference, f"{if_late} in {seconds:g} s", time.monotonic() + seconds)

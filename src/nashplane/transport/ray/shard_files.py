@@ -1,0 +1,94 @@
+"""What runs in a shard's actor: its files, loaded there and watched for changes."""
+
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nashplane.errors import InputError
+from nashplane.protocol.game import Category
+from nashplane.rows.memory import Rows
+from nashplane.rows.sharded import Shard
+from nashplane.tables.source import TableSource
+
+Reader = Callable[[str], TableSource]
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What the driver learns of a file. `digest` is the SHA-256 of its bytes."""
+
+    columns: tuple[str, ...]
+    categories: tuple[Category, ...]
+    digest: str
+
+
+class _File:
+    def __init__(self, path: str, read: Reader, digest: str | None) -> None:
+        self._path, self._stamp = path, self._current_stamp(path)
+        # A changed file is not even parsed, so that no error describes its new contents.
+        if digest is not None and digest != self._digest():
+            raise self._changed()
+        self.table = read(path)
+        self.heading = Heading(self.table.columns, self.table.categories, digest or self._digest())
+        if self._current_stamp(path) != self._stamp:
+            raise self._changed()
+        with open(path, "rb") as file:
+            self._is_mapped = (
+                file.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX
+            )
+
+    def check(self) -> None:
+        """An array is mapped, not copied, so a write to its file would change the rows in play."""
+        if self._is_mapped and (stamp := self._current_stamp(self._path)) != self._stamp:
+            if self._digest() != self.heading.digest:
+                raise self._changed()
+            self._stamp = stamp
+
+    @staticmethod
+    def _current_stamp(path: str) -> tuple[int, int] | None:
+        if not os.path.exists(path):
+            return None
+        status = os.stat(path)
+        return status.st_size, status.st_ctime_ns
+
+    def _digest(self) -> str:
+        if not os.path.exists(self._path):
+            return ""
+        with open(self._path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def _changed(self) -> InputError:
+        error = InputError("a shard's file has changed or gone since it was first loaded")
+        error.add_note(self._path)
+        return error
+
+
+class ShardFiles:
+    """One actor's files. After a restart each must match the digest that it had at first."""
+
+    def __init__(self, paths: Sequence[str], read: Reader, digests: Sequence[str | None]) -> None:
+        self._files = [_File(path, read, each) for path, each in zip(paths, digests, strict=True)]
+        self._columns: tuple[str, ...] | None = None
+        self._shards: list[Shard] = []
+
+    def headings(self) -> list[Heading]:
+        return [file.heading for file in self._files]
+
+    def uncertainty(self, columns: tuple[str, ...]) -> list[Any]:
+        """The shape in which each file's rows may move."""
+        return [file.table.uncertainty(columns) for file in self._files]
+
+    def ask(self, columns: tuple[str, ...], method: str, *arguments: object) -> list[Any]:
+        """Call a method of each file's `Shard`, with the rows in these coordinates."""
+        for file in self._files:
+            file.check()
+        if columns != self._columns:
+            self._columns, self._shards = None, []
+            for table in (file.table for file in self._files):
+                self._shards.append(Shard(Rows(table.matrix(columns), table.weights)))
+            self._columns = columns
+        return [getattr(shard, method)(*arguments) for shard in self._shards]

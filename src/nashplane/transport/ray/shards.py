@@ -1,0 +1,216 @@
+"""One holder's rows, split over Ray actors that each load their own files."""
+
+import hashlib
+import logging
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from os import PathLike
+from typing import Any, NoReturn, Self
+
+from nashplane.arrays import Indices
+from nashplane.coordinator.columns import joint_categories, joint_columns
+from nashplane.errors import InputError
+from nashplane.rows.sharded import ShardedStore
+from nashplane.sets.hull import Hull
+from nashplane.tables.options import TableOptions
+from nashplane.tables.source import DEFAULTS, read_table
+from nashplane.transport.ray.runtime import NODE_LABEL, NODE_NAME, shared_ray
+from nashplane.transport.ray.shard_files import Heading, Reader, ShardFiles
+from nashplane.transport.ray.workers import Call, LostError, Worker
+
+RELOADS = 2
+
+log = logging.getLogger("nashplane.shards")
+
+
+class _Actor:
+    """The files of one actor, which is replaced when it is lost."""
+
+    def __init__(self, paths: list[str], node: str | None, read: Reader, folder: str) -> None:
+        self.paths, self._node, self._read, self._folder = paths, node, read, folder
+        self.headings: list[Heading] = []
+        self.worker, self._loaded = self._new_worker(), False
+
+    def _new_worker(self) -> Worker:
+        return Worker(f"the shard {self.paths[0]}", self._node, folder=self._folder)
+
+    def load(self) -> Call:
+        digests = [each.digest for each in self.headings] or [None] * len(self.paths)
+        return self.worker.build(partial(ShardFiles, self.paths, self._read, digests))
+
+    def describe(self, loading: Call) -> None:
+        loading.result()
+        self.headings, self._loaded = self.worker.call("headings").result(), True
+
+    def send(self, *message: Any) -> Call | None:
+        return self.worker.call(*message) if self._loaded else None
+
+    def receive(self, call: Call | None, *message: Any) -> list[Any]:
+        """The reply to `call` or, if the actor is lost, that of a new one to the same message."""
+        if call is not None:
+            with suppress(LostError):
+                return call.result()
+        for _ in range(RELOADS - 1):
+            with suppress(LostError):
+                return self._after_reloading(*message)
+        return self._after_reloading(*message)
+
+    def _after_reloading(self, *message: Any) -> list[Any]:
+        log.warning("%s has lost its actor, and is being loaded again", self.worker.name)
+        self.worker.close()
+        self.worker, self._loaded = self._new_worker(), False
+        self.describe(self.load())
+        return self.worker.call(*message).result()
+
+
+class _Cluster:
+    """All of a holder's actors. A trip goes to every one at the same time."""
+
+    def __init__(self, groups: list[tuple[list[str], str | None]], read: Reader) -> None:
+        self.actors: list[_Actor] = []
+        self._lock, self._closed = threading.Lock(), False
+        try:
+            self.actors.extend(_Actor(paths, node, read, os.getcwd()) for paths, node in groups)
+            for actor, loading in [(actor, actor.load()) for actor in self.actors]:
+                actor.describe(loading)
+        except BaseException:
+            self.close()
+            raise
+
+    def trip(self, *message: Any) -> list[Any]:
+        with self._lock:
+            if self._closed:
+                raise InputError("these shards have been closed")
+            calls = [(actor, actor.send(*message)) for actor in self.actors]
+            return [reply for actor, call in calls for reply in actor.receive(call, *message)]
+
+    def close(self) -> None:
+        self._closed = True
+        for actor in self.actors:
+            actor.worker.close()
+
+
+class _NamedRows(ShardedStore):
+    """The cluster's rows in one list of coordinates."""
+
+    def __init__(self, cluster: _Cluster, columns: tuple[str, ...]) -> None:
+        self._cluster, self.columns = cluster, columns
+        super().__init__(partial(cluster.trip, "ask", columns))
+
+    def reordered(self, order: Indices) -> "_NamedRows":
+        return _NamedRows(self._cluster, tuple(self.columns[place] for place in order))
+
+    def __reduce__(self) -> NoReturn:
+        raise InputError(
+            "sharded rows already live in Ray actors and cannot move: leave the backend at "
+            "'local', or serve their files with `nashplane player`"
+        )
+
+
+class ShardedRows(_NamedRows):
+    """The rows of several files as one store, for `Hull(store)`. Close it to end its actors.
+
+    A file written PATH@NODE is opened on the node of that name, and any other wherever Ray has
+    room. A node's files share at most `actors` actors, by default one a core. Columns are matched
+    by name. `address` is an existing cluster's. `options`, `names` and `served` go to the reader.
+    """
+
+    def __init__(
+        self,
+        files: Sequence[str | PathLike[str]],
+        options: TableOptions = DEFAULTS,
+        address: str | None = None,
+        *,
+        names: Sequence[str] = (),
+        served: bool = True,
+        actors: int | None = None,
+    ) -> None:
+        if options.radius_column or options.error_suffix:
+            raise InputError("rows that are split over shards share one radius: use --radius")
+        if actors is not None and actors < 1:
+            raise InputError(f"shards need at least one actor, not {actors}")
+        groups = _grouped(_by_node(files), shared_ray(address), actors)
+        cluster = _Cluster(groups, partial(read_table, options=options, served=served, names=names))
+        try:
+            paths = [path for actor in cluster.actors for path in actor.paths]
+            headings = [heading for actor in cluster.actors for heading in actor.headings]
+            _check_all_or_none_named(paths, headings)
+            super().__init__(cluster, joint_columns(paths, headings))
+        except BaseException:
+            cluster.close()
+            raise
+        self.categories, self._options = joint_categories(headings), options
+        digests = "".join(sorted(heading.digest for heading in headings))
+        self.digest = hashlib.sha256(digests.encode()).hexdigest()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._cluster.close()
+
+    @property
+    def bytes_moved(self) -> int:
+        """All that has passed between this process and the present actors."""
+        return sum(actor.worker.bytes_moved for actor in self._cluster.actors)
+
+    def source(self) -> Self:
+        """These rows as a holder's source: `select` gives their hull in any joint columns."""
+        return self
+
+    def select(self, columns: tuple[str, ...]) -> Hull:
+        """The hull in these coordinates, with the uncertainty that the options give."""
+        rows = self if columns in ((), self.columns) else _NamedRows(self._cluster, columns)
+        if not self._options.is_uncertain:
+            return Hull(rows)
+        shape, radius = self._cluster.trip("uncertainty", rows.columns)[0], self._options.radius
+        return Hull(rows, uncertainty=shape, radii=1.0 if radius is None else radius)
+
+
+def _check_all_or_none_named(paths: list[str], headings: list[Heading]) -> None:
+    examples = {bool(each.columns): path for path, each in zip(paths, headings, strict=True)}
+    if len(examples) > 1:
+        raise InputError(
+            f"{examples[True]} names its columns and {examples[False]} does not, so they cannot be "
+            "matched: give both a header, or use --names"
+        )
+
+
+def _by_node(files: Sequence[str | PathLike[str]]) -> dict[str | None, list[str]]:
+    if isinstance(files, str | PathLike) or not files:
+        raise InputError("shards need a list of at least one file")
+    paths: dict[str | None, list[str]] = {}
+    seen = set()
+    for text in map(os.fspath, files):
+        path, _, suffix = text.rpartition("@")
+        is_pinned = path and NODE_NAME.fullmatch(suffix) and not os.path.exists(text)
+        path, node = (path, suffix) if is_pinned else (text, None)
+        if (place := (os.path.realpath(path), node)) in seen:
+            raise InputError(f"{text} is given twice, so its rows would count twice")
+        seen.add(place)
+        paths.setdefault(node, []).append(path)
+    return paths
+
+
+def _grouped(
+    paths: dict[str | None, list[str]], ray: Any, actors: int | None
+) -> list[tuple[list[str], str | None]]:
+    """Deal each node's files out to its actors."""
+    cores: dict[str | None, int] = {None: int(ray.cluster_resources().get("CPU", 1))}
+    for node in ray.nodes():
+        if node["Alive"] and NODE_LABEL in node["Labels"]:
+            cores[node["Labels"][NODE_LABEL]] = int(node["Resources"].get("CPU", 1))
+    groups = []
+    for name, own in paths.items():
+        if name not in cores:
+            known = ", ".join(sorted(filter(None, cores))) or "none"
+            raise InputError(f"the cluster has no node called {name}; its named nodes: {known}")
+        count = min(len(own), actors or max(cores[name], 1))
+        groups += [(own[start::count], name) for start in range(count)]
+    return groups
