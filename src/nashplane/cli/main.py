@@ -1,6 +1,7 @@
 """The `nashplane` command: choose a subcommand, run it, and turn its errors into exit codes."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -26,6 +27,9 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line `argv`, by default this process's own, and return its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A column's name must not end a finished run on a terminal that cannot show it.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code = _dispatch(sys.argv[1:] if argv is None else list(argv))
         sys.stdout.flush()
@@ -64,10 +68,14 @@ def _dispatch(argv: list[str]) -> int:
     return module.run(chosen.parse_args(argv[1:]))
 
 
-def _report(error: Exception, code: Exit) -> Exit:
+def describe(error: Exception) -> str:
+    """An error for the user's own terminal, with the notes that never leave a player."""
     text = str(error)
     if isinstance(error, OSError) and error.filename:
         text = f"{error.filename}: {error.strerror}"
-    notes = "".join(f" ({note})" for note in getattr(error, "__notes__", ()))
-    print(f"nashplane: error: {text}{notes}", file=sys.stderr)
+    return text + "".join(f" ({note})" for note in getattr(error, "__notes__", ()))
+
+
+def _report(error: Exception, code: Exit) -> Exit:
+    print(f"nashplane: error: {describe(error)}", file=sys.stderr)
     return code

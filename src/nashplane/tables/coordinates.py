@@ -10,6 +10,7 @@ from nashplane.errors import InputError
 from nashplane.names import coordinate, find_names, index_range, listed, name_key
 from nashplane.protocol.game import Category
 from nashplane.tables.blocks import Matrix
+from nashplane.tables.categories import UNSEEN
 from nashplane.tables.options import MAX_COLUMNS
 
 # Rows are kept sparse where at most this share of their coordinates can be other than zero.
@@ -56,17 +57,19 @@ class Placement:
         ones = np.empty_like(codes)
         for column, places in enumerate(self.categories):
             ones[:, column] = places[codes[:, column]]
+        # An unseen value writes 0 to some category of its own column.
+        seen = codes != UNSEEN
         if isinstance(numbers, np.ndarray) and stored + ones.shape[1] > SPARSE_SHARE * self.width:
             matrix = np.zeros((count, self.width), numbers.dtype)
             matrix[:, self.numeric] = numbers
-            np.put_along_axis(matrix, ones, 1, axis=1)
+            np.put_along_axis(matrix, ones, seen, axis=1)
             return matrix
         from scipy import sparse
 
         given, shape = sparse.csr_array(numbers), (count, self.width)
         spread = sparse.csr_array((given.data, self.numeric[given.indices], given.indptr), shape)
         starts = np.arange(count + 1) * ones.shape[1]
-        return spread + sparse.csr_array((np.ones(ones.size), ones.ravel(), starts), shape)
+        return spread + sparse.csr_array((seen.ravel() * 1.0, ones.ravel(), starts), shape)
 
 
 def _reordered(matrix: Matrix, order: Indices) -> Matrix:

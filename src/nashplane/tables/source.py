@@ -53,6 +53,10 @@ class TableSource:
         rows = placement.rows(self._contents.numbers, self._contents.codes)
         return Hull(rows, 1.0, self._uncertainty(placement), self._radii, self.weights)
 
+    def uncertainty(self, columns: Sequence[str] = ()) -> ConvexSet | ErrorBars | None:
+        """The shape in which the rows may move, in these coordinates."""
+        return self._uncertainty(self._placement(columns))
+
     def _placement(self, columns: Sequence[str]) -> Placement:
         return Placement.of(self._contents.numeric, self.categories, columns or self._own)
 

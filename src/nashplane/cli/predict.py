@@ -1,0 +1,130 @@
+"""Classify the rows of a file with a saved model. For each row, in order, the output is CSV with
+its class, its score, and the radius within which no change to the row alters that class."""
+
+import argparse
+import csv
+import io
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TextIO
+
+from nashplane.cli.exits import Exit
+from nashplane.cli.file_flags import add_layout_flags, comma_list, layout_from
+from nashplane.cli.outputs import check_output, replacing
+from nashplane.errors import InputError
+from nashplane.tables.options import TableOptions
+
+if TYPE_CHECKING:
+    from nashplane.models.document import Model
+    from nashplane.tables.reading import Reading
+
+FORMULA_START = re.compile(r"[=+\-@\t\r]")
+PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a file that `nashplane solve --model` wrote")
+    add("file", metavar="FILE", help="the rows; columns that the model does not use are skipped")
+    add("-o", "--output", metavar="FILE", help="write here, all or nothing, and not to stdout")
+    lists: dict[str, Any] = {"type": comma_list, "action": "extend", "metavar": "A,B"}
+    add("--keep", default=[], help="columns to copy to the output, such as identifiers", **lists)
+    add("--ignore", default=[], help="columns to skip where they are matched by position", **lists)
+    add(
+        "--allow-unseen",
+        action="store_true",
+        help="score a category that training never saw as none of the known ones",
+    )
+    add("--prevalence", type=float, metavar="P", help="the positive class's share of these rows")
+    add_layout_flags(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from nashplane.models.calibration import check_prevalence
+    from nashplane.models.document import Model
+    from nashplane.tables.formats import blaming
+
+    if args.output:
+        check_output("--output", args.output, [args.model, args.file])
+    model = Model.read(args.model)
+    if args.prevalence is not None:
+        check_prevalence(args.prevalence)
+        if model.calibration is None:
+            raise InputError("--prevalence needs a model that `nashplane evaluate` has calibrated")
+    with _output(args.output) as output, blaming(args.file):
+        writer = csv.writer(output, lineterminator="\n")
+        for rows in _verdicts(model, args):
+            writer.writerows(rows)
+    return Exit.OK
+
+
+def as_text(cell: str) -> str:
+    """A cell that a spreadsheet shows and does not run as a formula."""
+    return f"'{cell}" if FORMULA_START.match(cell) and not PLAIN_NUMBER.fullmatch(cell) else cell
+
+
+@contextmanager
+def _output(path: str | None) -> Iterator[TextIO]:
+    if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
+        yield sys.stdout
+        return
+    with replacing(path) as file:
+        text = io.TextIOWrapper(file, "utf-8", newline="")
+        yield text
+        text.detach()
+
+
+def _open(model: "Model", args: argparse.Namespace) -> tuple["Reading", list[int]]:
+    """The file's features in the model's order, and the places of the columns to keep."""
+    from nashplane.tables.blocks import numbered
+    from nashplane.tables.formats import open_table
+    from nashplane.tables.reading import Reading
+    from nashplane.tables.roles import assign_roles, places_of
+
+    expected = model.inputs or numbered(model.dimension)
+    table = open_table(args.file, layout_from(args), expected, streamed=True)
+    kept = places_of(table, args.keep, "--keep")
+    categories = {each.column: each.values for each in model.encoding}
+    options = TableOptions(ignore=(*args.ignore, *args.keep), categories=categories)
+    roles = assign_roles(args.file, table, options, model.inputs)
+    if not model.inputs and (roles.categories or len(roles.features) != model.dimension):
+        raise InputError(
+            f"the model takes {model.dimension} columns of numbers by position, but there are "
+            f"{len(roles.numeric)}, and {len(roles.categories)} of text: --ignore leaves some out"
+        )
+    return Reading(table, roles, args.allow_unseen), kept
+
+
+def _verdicts(model: "Model", args: argparse.Namespace) -> Iterator[Sequence[Sequence[Any]]]:
+    """The output's lines, a block at a time. The header waits until the first block is read."""
+    import numpy as np
+
+    from nashplane.models.predictions import Predictor
+    from nashplane.tables.coordinates import Placement
+
+    reading, kept = _open(model, args)
+    numeric = [reading.roles.features[place] for place in reading.roles.numeric]
+    encoding = sorted(model.encoding, key=lambda each: model.inputs.index(each.column))
+    placement = Placement.of(numeric, encoding, model.columns or numeric)
+    predictor = Predictor(model)
+    labels = np.array([as_text(str(label)) for label in model.classes], object)
+    own = ["class", "score", "radius", *["probability"] * bool(model.calibration)]
+    names = [reading.table.names[place] for place in kept]
+    header = [[*(as_text(f"input_{name}" if name in own else name) for name in names), *own]]
+    for part in reading.parts(texts=kept):
+        found = predictor.predict(placement.rows(part.numbers, part.codes))
+        columns = [
+            np.array([as_text(text) for text in texts], object)[positions]
+            for positions, texts in map(part.block.texts, kept)
+        ]
+        columns += [labels[found.winners], found.scores, found.radii]
+        if model.calibration:
+            columns.append(model.calibration.probability(found.scores, args.prevalence))
+        yield [*header, *zip(*(column.tolist() for column in columns), strict=True)]
+        header = []
+    if header:
+        raise InputError("there are no rows")

@@ -1,0 +1,56 @@
+"""The live line on a terminal: the round, the bounds, and a bar that fills as the gap closes."""
+
+import math
+import sys
+from typing import TYPE_CHECKING, Any, Self
+
+if TYPE_CHECKING:
+    from nashplane.coordinator.exchange import Round
+
+
+class LiveProgress:
+    """Draws on stderr while it is open, if that is a terminal, and leaves nothing behind."""
+
+    def __init__(self, tol: float) -> None:
+        self._digits = -math.log10(tol) if 0 < tol < 1 else 16.0
+        self._bar: Any = None
+
+    def __enter__(self) -> Self:
+        if sys.stderr.isatty():
+            from rich import progress
+            from rich.console import Console
+
+            self._bar = progress.Progress(
+                progress.SpinnerColumn(),
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(bar_width=12),
+                progress.TimeElapsedColumn(),
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._task = self._bar.add_task("meeting the players", total=1)
+            self._bar.start()
+        self._prefix = ""
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def start_pair(self, number: int, count: int) -> None:
+        """Say which of several games follows."""
+        self._prefix = f"pair {number}/{count}  " if count > 1 else ""
+
+    def on_round(self, record: "Round") -> None:
+        """Show where play stands."""
+        if not self._bar:
+            return
+        text, done = f"{self._prefix}round {record.number}", 0.0
+        if record.objective is not None:
+            text += f"  objective {record.objective:.6g}"
+        elif 0 < record.upper < math.inf:
+            gap = max(1 - record.lower / record.upper, 1e-16)
+            text += f"  {record.lower:.6g} to {record.upper:.6g}  gap {gap:.0e}"
+            done = min(-math.log10(gap) / self._digits, 0.99)
+        self._bar.update(self._task, description=text, completed=done)

@@ -1,0 +1,224 @@
+"""The model file: one small versioned JSON document. docs/files.md describes its fields."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import combinations
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
+
+from nashplane.arrays import Floats
+from nashplane.errors import InputError
+from nashplane.models.calibration import Calibration
+from nashplane.names import coordinates_of, inputs_of
+from nashplane.protocol.game import Category, Parameter, SpaceSpec
+from nashplane.spaces.base import Space
+from nashplane.storage import write_atomically
+from nashplane.tables.options import MAX_CLASSES
+
+if TYPE_CHECKING:
+    from nashplane.coordinator.ramp_result import RampResult
+    from nashplane.coordinator.result import Result
+
+FORMAT = "nashplane-model"
+VERSION = 1
+MAX_BYTES = 1 << 28
+SETTINGS = ("nu", "C", "loss", "sigma", "radius", "alpha", "worst_case_error", "training_error")
+
+Label = str | int | float | bool
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
+
+
+class _Stamp(_Record):
+    format: Literal["nashplane-model"]
+    version: int
+
+
+class Norm(_Record):
+    """A space by its name and arguments. An infinite one is the string "Infinity"."""
+
+    name: str
+    parameters: dict[str, float | list[float] | list[list[float]]] = {}
+
+
+class Certificate(_Record):
+    """How an exact game ended, and its bounds on the distance between the two sets."""
+
+    status: str
+    lower: float
+    upper: float
+
+
+class Spent(_Record):
+    """What training took of one private holder's budget."""
+
+    epsilon: float
+    delta: float
+    budget: float
+
+
+class Plane(_Record):
+    """The score <x, coef> + intercept, which is above zero for the class at `positive`.
+
+    A row's distance from the plane is its score over `dual_norm`, in the model's space and with
+    each column divided by its `scale`.
+    """
+
+    positive: int
+    negative: int
+    coef: list[FiniteFloat] = Field(min_length=1)
+    intercept: FiniteFloat
+    dual_norm: FiniteFloat = Field(ge=0)
+    scale: list[FiniteFloat] | None = None
+    certificate: Certificate | None = None
+    spend: list[Spent | None] = []
+    training: dict[str, int | float | str] = {}
+
+    @classmethod
+    def of(cls, result: "Result | RampResult", positive: int = 0, negative: int = 1) -> Self:
+        """The classifier of a result. Its points and rounds, which can hold rows, stay behind."""
+        if result.coef is None or result.intercept is None:
+            raise InputError(f"there is no classifier to save: {result.reason}")
+        certificate = None
+        if hasattr(result, "status") and not result.spend:
+            certificate = Certificate.model_validate(result, from_attributes=True)
+        settings = {name: getattr(result, name, None) for name in ("rounds", *SETTINGS)}
+        scale = result.scale
+        return cls(
+            positive=positive,
+            negative=negative,
+            coef=result.coef.tolist(),
+            intercept=result.intercept,
+            dual_norm=result.space.dual_norm(result.coef if scale is None else result.coef * scale),
+            scale=None if scale is None else scale.tolist(),
+            certificate=certificate,
+            spend=[each and Spent(**asdict(each)) for each in result.spend],
+            training={name: value for name, value in settings.items() if value is not None},
+        )
+
+
+class Model(_Record):
+    """A plane for each pair of classes. Without `columns`, a file's columns go by position."""
+
+    format: str = FORMAT
+    version: int = VERSION
+    classes: list[Label] = Field(min_length=2, max_length=MAX_CLASSES)
+    columns: list[str] = []
+    categories: dict[str, list[str]] = {}
+    space: Norm
+    planes: list[Plane]
+    calibration: Calibration | None = None
+    warnings: list[str] = []
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        pairs = sorted(tuple(sorted(pair)) for pair in self.pairs)
+        if pairs != list(combinations(range(len(self.classes)), 2)):
+            raise ValueError("there must be one plane for each pair of classes")
+        if len(set(self.classes)) < len(self.classes):
+            raise ValueError("two classes have the same name")
+        if len({isinstance(label, str) for label in self.classes}) > 1:
+            raise ValueError("the classes must be all text or all numbers")
+        sizes = {len(part) for plane in self.planes for part in (plane.coef, plane.scale) if part}
+        if sizes != {len(self.columns) or self.dimension}:
+            raise ValueError("the planes and the columns differ in length")
+        if list(coordinates_of(self.inputs, self.encoding)) != self.columns or not (
+            set(self.categories) <= set(self.inputs)
+        ):
+            raise ValueError("the categories do not fit the columns")
+        if self.calibration and len(self.classes) > 2:
+            raise ValueError("only a model of two classes has a calibration")
+        return self
+
+    @classmethod
+    def of(cls, result: "Result | RampResult", classes: Sequence[Label] = (1, -1)) -> Self:
+        """The model of one result. `classes` names the first player's class, then the second's."""
+        return cls.assemble(
+            [Plane.of(result)], classes, result.space, result.columns, result.categories
+        )
+
+    @classmethod
+    def assemble(
+        cls,
+        planes: Sequence[Plane],
+        classes: Sequence[Label],
+        space: Space,
+        columns: Sequence[str] = (),
+        categories: Sequence[Category] = (),
+        warnings: Sequence[str] = (),
+    ) -> Self:
+        """The model of planes that share their space and coordinates."""
+        spec = space.spec()
+        parameters = {each.name: each.value.tolist() for each in spec.parameters}
+        return cls(
+            classes=list(classes),
+            columns=list(columns),
+            categories={each.column: list(each.values) for each in categories},
+            space=Norm(name=spec.name, parameters=parameters),
+            planes=list(planes),
+            warnings=list(warnings),
+        )
+
+    @classmethod
+    def read(cls, path: str | PathLike[str]) -> Self:
+        """The model in a file of this release or an earlier one."""
+        with open(path, "rb") as file:
+            text = file.read(MAX_BYTES + 1).removeprefix(b"\xef\xbb\xbf")
+        if len(text) > MAX_BYTES:
+            raise InputError(f"{path} exceeds a model's limit of {MAX_BYTES >> 20} MiB")
+        try:
+            version = _Stamp.model_validate_json(text).version
+        except ValidationError:
+            raise InputError(f"{path} is not a Nashplane model, or is cut short") from None
+        if version > VERSION:
+            raise InputError(
+                f"{path} is a model of version {version}, and this release reads up to version "
+                f"{VERSION}: upgrade Nashplane"
+            )
+        try:
+            return cls.model_validate_json(text)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            cause = f"{place}: {first['msg']}" if place else first["msg"]
+            raise InputError(f"{path} is a damaged model: {cause}") from None
+
+    def write(self, path: str | PathLike[str]) -> None:
+        """Replace the file at `path` with this model, in one step."""
+        write_atomically(path, self.model_dump_json(indent=1).encode() + b"\n")
+
+    @property
+    def dimension(self) -> int:
+        return len(self.planes[0].coef)
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """Each plane's positive and negative class."""
+        return [(plane.positive, plane.negative) for plane in self.planes]
+
+    @property
+    def encoding(self) -> tuple[Category, ...]:
+        """The text columns."""
+        return tuple(Category(name, tuple(values)) for name, values in self.categories.items())
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns that a table needs, before its text is encoded."""
+        return inputs_of(self.columns, self.encoding)
+
+    def norm(self, installed: Sequence[Space] = ()) -> Space:
+        """The model's space. A user's own must be among `installed`."""
+        from nashplane.spaces.specs import space_from_spec
+
+        given: dict[str, Any] = self.space.parameters
+        parameters = tuple(Parameter(name, np.array(value)) for name, value in given.items())
+        return space_from_spec(SpaceSpec(self.space.name, parameters), installed, self.dimension)
+
+    def dual_norms(self) -> Floats:
+        """For each plane, what divides a score to give a distance."""
+        return np.array([plane.dual_norm for plane in self.planes])
