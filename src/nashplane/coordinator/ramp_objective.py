@@ -1,0 +1,176 @@
+"""The objectives (32) and (36) of Ho-Nguyen and Wright, with the loss summed by the players.
+
+A point is a normal in the frame's coordinates, followed by the intercept. There the dual norm of
+every built-in space is a plain q-norm.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nashplane.arrays import Floats
+from nashplane.coordinator.frame import Frame
+from nashplane.coordinator.match import Match
+from nashplane.errors import InputError, PlayerError
+from nashplane.protocol.game import MAX_CURVED_DIMENSION
+from nashplane.protocol.scores import Loss, LossValue
+from nashplane.spaces.lp import Lp, p_gradients, p_hessian, p_norms
+
+# About the mean second derivative of the loss at a solution. It only shapes the preconditioner.
+TYPICAL_BEND = 0.1
+# With fewer rows than this for each column, their correlations are mostly noise.
+ROWS_FOR_CORRELATION = 4
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """The loss and its sigma, and the relative amount by which the norm's kinks are rounded."""
+
+    loss: str
+    sigma: float
+    softness: float = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """A point that the players have answered. `exact` is the objective with no smoothing."""
+
+    point: Floats
+    value: float
+    exact: float
+    gradient: Floats
+    hessian: Floats | None
+
+
+class Objective:
+    """strength * |w|^power / power + the mean loss: a radius for power 1, and alpha for 2."""
+
+    def __init__(self, match: Match, frame: Frame, strength: float, power: int) -> None:
+        if not isinstance(frame.space, Lp):
+            raise InputError("the ramp loss needs a built-in space, such as Lp(p)")
+        self.match, self.frame, self.power, self.q = match, frame, power, frame.space.q
+        self.strength = strength / frame.unit / frame.unit ** (power - 1)
+        weights = np.array(match.weights("the ramp loss"))
+        self.weight, self.shares = float(weights.sum()), weights / weights.sum()
+        self.mean = frame.directions(self.shares @ [each.mean for each in match.moments()])
+        #: The last visit, for the round's record.
+        self.last: Visit | None = None
+
+    def norm(self, point: Floats) -> float:
+        return float(p_norms(point[:-1], self.q))
+
+    def penalty(self, norm: float) -> float:
+        return self.strength * norm * norm ** (self.power - 1) / self.power
+
+    def model(self, point: Floats) -> tuple[Floats, float]:
+        """The coefficients and intercept in the players' units."""
+        return self.frame.original_normals(point[:-1]) / self.frame.unit, float(point[-1])
+
+    def visit(self, point: Floats, smoothing: Smoothing, size: float, curved: bool) -> Visit:
+        """One round. `size` is the norm to which the smoothing's softness is relative."""
+        coef, intercept = self.model(point)
+        questions = [
+            Loss(sign * coef, sign * intercept, smoothing.loss, smoothing.sigma, curved)
+            for sign in (1, -1)
+        ]
+        first, second = answers = self.match.exchange.round(questions, LossValue)
+        for seat, answer in enumerate(answers):
+            if not _fits(answer, len(coef) + 1, curved):
+                raise PlayerError(self.match.names[seat], "sent a loss that cannot be true")
+        value, slope, bend = self._smoothed_penalty(point[:-1], smoothing.softness, size, curved)
+        gradient = self._framed(first.gradient - second.gradient) / self.weight
+        gradient[:-1] += slope
+        hessian = None
+        if first.curvature is not None and second.curvature is not None:
+            hessian = self._framed(self._framed(first.curvature + second.curvature).T) / self.weight
+            hessian[:-1, :-1] += bend
+        self.last = Visit(
+            point,
+            value + (first.value + second.value) / self.weight,
+            self.penalty(self.norm(point)) + (first.unsmoothed + second.unsmoothed) / self.weight,
+            gradient,
+            hessian,
+        )
+        return self.last
+
+    def size_near(self, point: Floats) -> float:
+        """The point's norm, or for a zero normal one that would give scores of about 1."""
+        variances = self._scatter.diagonal() if self._scatter.ndim == 2 else self._scatter
+        return self.norm(point) or 1 / (float(np.sqrt(variances.max())) or 1)
+
+    def whitening(self, size: float) -> Any:
+        """A matrix B for which a unit step z moves the scores at point + B z by about 1."""
+        ridge = self.strength * size ** (self.power - 2) / TYPICAL_BEND
+        if self._scatter.ndim == 1:
+            steps = _inverse_roots(self._scatter + ridge)
+            return sparse.block_array(
+                [[sparse.diags_array(steps), None], [-(self.mean * steps)[None], np.ones((1, 1))]],
+                format="csr",
+            )
+        basis = np.eye(len(self.mean) + 1)
+        basis[:-1, :-1] = _inverse_root(self._scatter + ridge * np.eye(len(self.mean)))
+        basis[-1, :-1] = -self.mean @ basis[:-1, :-1]
+        return basis
+
+    @cached_property
+    def _scatter(self) -> Floats:
+        """The covariance of all rows, or only its diagonal."""
+        frame, moments = self.frame, self.match.moments()
+        between = np.sqrt(self.shares.prod()) * frame.directions(moments[0].mean - moments[1].mean)
+        deviations = np.sqrt(self.shares)[:, None] * [each.deviation for each in moments]
+        if (
+            frame.dimension > MAX_CURVED_DIMENSION
+            or self.weight < ROWS_FOR_CORRELATION * frame.dimension
+            or any(each.correlation is None for each in moments)
+        ):
+            if not frame.is_plain:
+                return frame.reach**2 / 3
+            return between**2 + (frame.directions(deviations) ** 2).sum(axis=0)
+        scatter = np.outer(between, between)
+        for deviation, each in zip(deviations, moments, strict=True):
+            axes = frame.directions(np.diag(deviation))
+            scatter += axes.T @ each.correlation @ axes
+        return scatter
+
+    def _framed(self, derivatives: Floats) -> Floats:
+        normals = self.frame.directions(derivatives[..., :-1])
+        return np.concatenate([normals, derivatives[..., -1:]], axis=-1)
+
+    def _smoothed_penalty(
+        self, normal: Floats, softness: float, size: float, curved: bool
+    ) -> tuple[float, Floats, Floats | float]:
+        """The penalty and its derivatives, with |w_j| rounded at 0 and an infinite q made large."""
+        q = min(self.q, 2 + 1 / softness)
+        floor = softness * size / len(normal) ** (1 / q)
+        sizes = np.hypot(normal, floor)
+        norm, outer, inner = float(p_norms(sizes, q)), p_gradients(sizes, q), normal / sizes
+        slope, factor = outer * inner, self.strength * norm ** (self.power - 1)
+        bend: Floats | float = 0.0
+        if curved:
+            bend = np.diag(outer * (floor / sizes) ** 2 / sizes)
+            bend += p_hessian(sizes, q) * np.outer(inner, inner)
+            bend = factor * (bend + (self.power - 1) * np.outer(slope, slope) / norm)
+        return self.penalty(norm), factor * slope, bend
+
+
+def _fits(answer: LossValue, size: int, curved: bool) -> bool:
+    bend = answer.curvature
+    if curved and (bend is None or bend.shape != (size, size) or not np.isfinite(bend).all()):
+        return False
+    return answer.gradient.shape == (size,) and bool(
+        np.isfinite(answer.gradient.sum() + answer.value + answer.unsmoothed)
+    )
+
+
+def _inverse_roots(values: Floats) -> Floats:
+    return 1 / np.sqrt(np.where(values > 0, values, 1))
+
+
+def _inverse_root(matrix: Floats) -> Floats:
+    """A B with B' matrix B = I. Scaling first keeps columns of very different sizes accurate."""
+    steps = _inverse_roots(matrix.diagonal())
+    values, vectors = np.linalg.eigh(matrix * steps * steps[:, None])
+    return steps[:, None] * (vectors / np.sqrt(np.maximum(values, 1e-10))) @ vectors.T

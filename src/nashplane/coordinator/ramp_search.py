@@ -1,0 +1,235 @@
+"""Where descents on the ramp loss start, and which of their ends is kept.
+
+The problem is not convex, and no single start is safe. From zero, wrong labels do little harm but
+a narrow margin is missed; from the game's hyperplane it is the other way round. So both are tried.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse.linalg import lsqr
+
+from nashplane.arrays import Floats, finite_array
+from nashplane.coordinator.exchange import OutOfRoundsError
+from nashplane.coordinator.game import Game
+from nashplane.coordinator.loop import MAX_RECORDED_DIMENSION, run
+from nashplane.coordinator.ramp_descent import Descent
+from nashplane.coordinator.ramp_objective import Objective, Smoothing, Visit
+from nashplane.coordinator.ramp_result import Start
+from nashplane.coordinator.strategies.fan import Fan
+from nashplane.errors import InputError
+
+STARTS = ("auto", "zero", "game")
+# The deviation of the scores after the first step from zero, and at a random start.
+FIRST_STEP = 2.5
+# Each stage of a continuation divides the smoothing by this.
+SHRINK = 5.0
+MAX_STAGES = 8
+# The tolerance for a start that only has to lie in the right basin.
+ROUGH = 0.03
+# Points that differ by less than this share lie in one basin.
+SAME_BASIN = 0.02
+# To get ahead, the hinge start has as many rounds as the first start took, and at least these.
+TRIAL_ROUNDS = 24
+
+
+@dataclass(frozen=True)
+class _Hopeful:
+    """The fan, for as long as the classes may lie further apart than `least`."""
+
+    least: float
+    last_round: int
+
+    def play(self, game: Game) -> Iterator[None]:
+        moves = Fan().play(game)
+        while game.upper > self.least and game.match.exchange.rounds < self.last_round:
+            yield next(moves)
+
+
+class Search:
+    """Descents from several starts. `best` is the end with the least unsmoothed objective."""
+
+    def __init__(
+        self, objective: Objective, smoothing: Smoothing, solver: str, tol: float, max_iter: int
+    ) -> None:
+        self.objective, self.smoothing = objective, smoothing
+        self._solver, self._tol, self._max_iter = solver, tol, max_iter
+        self._exchange = objective.match.exchange
+        self.starts: list[Start] = []
+        self.best: Visit | None = None
+        self.converged = False
+        # The round before the present start, and where each earlier start's first stage ended.
+        self._since = self._exchange.rounds
+        self._basins: list[Visit] = []
+
+    def explore(self, start: str | ArrayLike, restarts: int, seed: Any) -> None:
+        """Try the starts in turn, until they or the run's rounds come to an end."""
+        try:
+            for name, point in self._points(start, restarts, seed):
+                self._exchange.close_round()
+                self._exchange.standing = self._standing
+                self._descend(name, point)
+                self._exchange.close_round()
+        except OutOfRoundsError:
+            self.converged = False
+
+    def is_constant(self, visit: Visit) -> bool:
+        """Whether the ramp loss is no less than that of always predicting the larger class."""
+        loss = visit.exact - self.objective.penalty(self.objective.norm(visit.point))
+        return self.smoothing.loss == "ramp" and loss >= self.objective.shares.min() * (1 - 1e-6)
+
+    def _points(
+        self, start: str | ArrayLike, restarts: int, seed: Any
+    ) -> Iterator[tuple[str, Floats]]:
+        zero = np.zeros(self.objective.frame.dimension + 1)
+        basis = self.objective.whitening(self.objective.size_near(zero))
+        if not isinstance(start, str):
+            yield "given", self._given(start)
+        elif start not in STARTS:
+            raise InputError(f"unknown start {start!r}; choose from {', '.join(STARTS)}")
+        elif start == "zero" or self.smoothing.loss == "hinge":
+            yield "zero", self._first_step(basis)
+        else:
+            if start == "auto":
+                yield "zero", self._first_step(basis)
+            if (separating := self._separating()) is not None:
+                yield "game", separating
+            if start == "auto" or separating is None:
+                yield "hinge", self._hinge(basis)
+        random = np.random.default_rng(seed)
+        for _ in range(restarts):
+            step = random.standard_normal(len(zero))
+            yield "random", basis @ (step * FIRST_STEP / np.linalg.norm(step))
+
+    def _first_step(self, basis: Any) -> Floats:
+        """The whitened gradient step from zero, with the classes weighed equally.
+
+        It needs only their means. With their true weights the intercept would run off toward the
+        larger class, where the loss is flat.
+        """
+        frame = self.objective.frame
+        first, second = (each.mean for each in self.objective.match.moments())
+        step = basis.T @ np.append(frame.directions(first - second), 0)
+        normal = (basis @ step)[:-1] * FIRST_STEP / (np.linalg.norm(step) or 1)
+        return np.append(normal, -normal @ frame.directions(first / 2 + second / 2))
+
+    def _separating(self) -> Floats | None:
+        """The hard-margin hyperplane, unless its penalty alone is far above the best objective."""
+        objective, match, power = self.objective, self.objective.match, self.objective.power
+        beat = objective.shares.min() if self.best is None else self.best.exact
+        least = (objective.strength / (power * beat + 1e-300)) ** (1 / power)
+        game = Game(match, objective.frame, min(min(each.k or 1, 1) for each in match.descriptions))
+        strategy = _Hopeful(least, self._exchange.rounds + self._max_iter // 4)
+        # Theorem 2.4: for a small radius this very hyperplane is the answer.
+        run(game, strategy, self._tol / 100 if power == 1 else ROUGH, settle=False)
+        if game.slab is None or not game.lower > 0 or game.upper <= least:
+            return None
+        normal, (first, second) = game.slab.normal, game.slab.thresholds[:, 0]
+        origin = objective.frame.points(np.zeros(match.dimension))
+        return np.append(normal, origin @ normal + (second - first) / 2) * 2 / game.slab.width
+
+    def _hinge(self, basis: Any) -> Floats:
+        """The soft-margin hyperplane, roughly."""
+        self._exchange.close_round()
+        self._exchange.standing = dict
+        smoothing = replace(self._stages()[0], loss="hinge")
+        descent = Descent(self.objective, smoothing, self._solver, self._first_step(basis), basis)
+        descent.run(ROUGH, self._max_iter // 10)
+        return descent.best.point
+
+    def _given(self, start: ArrayLike) -> Floats:
+        frame, size = self.objective.frame, self.objective.match.dimension
+        given = finite_array(start, "the start", 1)
+        if len(given) != size + 1:
+            raise InputError(f"a start has {size + 1} entries: the coefficients and the intercept")
+        normal = given[:-1] * frame.unit * (1 if frame.scale is None else frame.scale)
+        if not frame.is_plain:
+            normal = lsqr(frame.original_space.chart(size)[0].T, normal, atol=0, btol=0)[0]
+        return np.append(normal, given[-1])
+
+    def _stages(self) -> list[Smoothing]:
+        """(32) is approached by ever less smoothing. In (36) only a kinked norm's shrinks."""
+        first = self.smoothing
+        if self.objective.power == 2 and self.objective.frame.space.smooth:
+            return [first]
+        shrink = SHRINK if self.objective.power == 1 else 1.0
+        return [
+            Smoothing(first.loss, first.sigma / shrink**stage, 0.05 / SHRINK**stage)
+            for stage in range(MAX_STAGES)
+        ]
+
+    def _descend(self, name: str, point: Floats) -> None:
+        deadline = np.inf
+        if name == "hinge" and self.starts:
+            deadline = max(
+                self._since + TRIAL_ROUNDS, self._exchange.rounds + self.starts[0].rounds
+            )
+        descents: list[Descent] = []
+        converged = False
+        try:
+            converged = self._follow(point, descents, partial(self._is_hopeless, deadline))
+        finally:
+            if descents:
+                end = descents[-1].best
+                if self.objective.power == 1:
+                    end = min((each.best_exact for each in descents), key=lambda visit: visit.exact)
+                self.starts.append(Start(name, self._exchange.rounds - self._since, end.exact))
+                self._since = self._exchange.rounds
+                # Any point may compete in (32), but only a minimiser solves (36).
+                if self.objective.power == 1 or not descents[-1].abandoned:
+                    self._offer(end, converged)
+
+    def _follow(
+        self, point: Floats, descents: list[Descent], hopeless: Callable[[Visit], bool] | None
+    ) -> bool:
+        """Descend through the stages. False if the start's rounds ran out first."""
+        objective, stages, previous = self.objective, self._stages(), np.inf
+        tol = self._tol if len(stages) == 1 else 10 * self._tol
+        for smoothing in stages:
+            basis = objective.whitening(objective.size_near(point))
+            descent = Descent(objective, smoothing, self._solver, point, basis, hopeless)
+            descents.append(descent)
+            left = self._max_iter - (self._exchange.rounds - self._since)
+            if not descent.run_with_restarts(tol, left):
+                return False
+            if descent.abandoned or abs(descent.best.exact - previous) <= tol * descent.best.exact:
+                break
+            if hopeless:
+                self._basins.append(descent.best)
+            point, previous, hopeless = descent.best.point, descent.best.exact, None
+        return True
+
+    def _is_hopeless(self, deadline: float, visit: Visit) -> bool:
+        """Whether a first stage has entered a known basin, or is still behind at its deadline."""
+        for basin in self._basins:
+            step, lead = visit.point - basin.point, visit.value - basin.value
+            if lead >= 0 and self._exchange.rounds >= deadline and not self.is_constant(basin):
+                return True
+            if (
+                0 <= lead <= SAME_BASIN**2 * basin.value
+                and self.objective.norm(step) <= SAME_BASIN * self.objective.norm(basin.point)
+                and abs(step[-1] + step[:-1] @ self.objective.mean) <= SAME_BASIN
+            ):
+                return True
+        return False
+
+    def _offer(self, end: Visit, converged: bool) -> None:
+        # A constant can have the least objective (33) and still be useless, so it ranks last.
+        if self.best is None or (self.is_constant(end), end.exact) < (
+            self.is_constant(self.best),
+            self.best.exact,
+        ):
+            self.best, self.converged = end, converged
+
+    def _standing(self) -> dict[str, Any]:
+        visit = self.objective.last
+        if visit is None:
+            return {}
+        if self.objective.match.dimension > MAX_RECORDED_DIMENSION:
+            return {"objective": visit.exact}
+        coef, intercept = self.objective.model(visit.point)
+        return {"objective": visit.exact, "normal": coef, "offset": -intercept}
