@@ -43,6 +43,7 @@ class Welcome(google.protobuf.message.Message):
     NAME_FIELD_NUMBER: builtins.int
     MAX_REQUEST_BYTES_FIELD_NUMBER: builtins.int
     FINGERPRINT_FIELD_NUMBER: builtins.int
+    SESSION_FIELD_NUMBER: builtins.int
     version: builtins.int
     """The newest version that both speak."""
     name: builtins.str
@@ -50,6 +51,10 @@ class Welcome(google.protobuf.message.Message):
     max_request_bytes: builtins.int
     fingerprint: builtins.str
     """An exact player's fingerprint, which shows whether it came back from a restart unchanged."""
+    session: builtins.str
+    """Drawn when the service starts. Every Ask carries it as the metadata `nashplane-session`, and
+    fails with FAILED_PRECONDITION otherwise, so that no restart goes unnoticed.
+    """
     def __init__(
         self,
         *,
@@ -57,8 +62,9 @@ class Welcome(google.protobuf.message.Message):
         name: builtins.str = ...,
         max_request_bytes: builtins.int = ...,
         fingerprint: builtins.str = ...,
+        session: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["fingerprint", b"fingerprint", "max_request_bytes", b"max_request_bytes", "name", b"name", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["fingerprint", b"fingerprint", "max_request_bytes", b"max_request_bytes", "name", b"name", "session", b"session", "version", b"version"]) -> None: ...
 
 global___Welcome = Welcome
 

@@ -3,6 +3,7 @@
 import socket
 import ssl
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import grpc
 from cryptography import x509
@@ -49,6 +50,8 @@ class Diagnosis:
 
 def diagnose(address: Address, kit: Kit) -> Diagnosis:
     """Repeat the start of the TLS handshake, since gRPC reports its failures all alike."""
+    if kit.certificate.not_valid_after_utc < datetime.now(UTC):
+        return Diagnosis("the caller's own certificate has expired: have it renewed", lasting=True)
     context = ssl.create_default_context(cadata=kit.authority.public_bytes(PEM).decode())
     context.check_hostname = False
     context.set_alpn_protocols(["h2"])

@@ -29,8 +29,8 @@ def main() -> None:
     os.dup2(2, 1)  # Whatever a user's own set prints must stay out of the pipe.
     log.setLevel(logging.ERROR)  # The parent raises refusals itself.
 
-    def report(kind: str, text: str) -> None:
-        print(json.dumps([kind, text]), file=reports, flush=True)
+    def report(kind: str, text: str, *notes: str) -> None:
+        print(json.dumps([kind, text, *notes]), file=reports, flush=True)
 
     try:
         kit, build = _receive()
@@ -42,8 +42,11 @@ def main() -> None:
             os._exit(0)
     except (BrokenPipeError, _OrphanedError):
         os._exit(0)
+    except OSError as error:
+        report("invalid", f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except InputError as error:
-        report("refused" if isinstance(error, RefusedError) else "invalid", str(error))
+        kind = "refused" if isinstance(error, RefusedError) else "invalid"
+        report(kind, str(error), *getattr(error, "__notes__", ()))
     except Exception as error:
         log.exception("a player failed at start-up")
         report("failed", f"{type(error).__name__}: {error}")

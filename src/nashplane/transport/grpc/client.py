@@ -106,6 +106,7 @@ class Connection:
         try:
             self._welcome = codec.parse(player_pb2.Welcome, reply)
             claimed = checked_name(self._welcome.name)
+            checked_name(self._welcome.session)  # It must be fit to go back as metadata.
         except InputError:
             raise PlayerError(self.name, "sent a malformed welcome") from None
         if not contract.OLDEST_VERSION <= self._welcome.version <= contract.NEWEST_VERSION:
@@ -132,7 +133,8 @@ class Connection:
                 f"not {len(data)}; its holder can raise --max-request-mib"
             )
         timeout = None if math.isinf(self._deadline) else self._deadline
-        return self._ask.future(data, timeout=timeout)
+        session = [(contract.SESSION_KEY, self._welcome.session)]
+        return self._ask.future(data, timeout=timeout, metadata=session)
 
     def _persist(self, attempt: Callable[[], Outcome]) -> Outcome:
         """Repeat `attempt`, with growing pauses, until it works or the wait is over."""
@@ -146,6 +148,9 @@ class Connection:
                 overdue = error.code() == grpc.StatusCode.DEADLINE_EXCEEDED
                 give_up = min(give_up, (started if overdue else time.monotonic()) + self._wait)
                 cause = self._passing_cause(error)
+                # A player that restarted between two questions is there, and costs no waiting.
+                if attempts == 1 and error.code() == grpc.StatusCode.FAILED_PRECONDITION:
+                    continue
             if time.monotonic() >= give_up:
                 tries = f"{attempts} attempts" if attempts > 1 else "one attempt"
                 raise PlayerError(self.name, f"{cause}; gave up after {tries}")
@@ -165,7 +170,7 @@ class Connection:
             raise PlayerError(self.name, f"does not serve {contract.SERVICE}") from None
         if code not in contract.PASSING:
             raise PlayerError(self.name, text) from None
-        if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
+        if code in (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.FAILED_PRECONDITION):
             return text
         if code == grpc.StatusCode.DEADLINE_EXCEEDED:
             limit = self._deadline if was_greeted else min(self._deadline, GREETING_SECONDS)

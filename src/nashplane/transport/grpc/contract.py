@@ -8,6 +8,7 @@ from nashplane.v1 import player_pb2
 SERVICE: str = player_pb2.DESCRIPTOR.services_by_name["Player"].full_name
 # The newest grows whenever a peer that ignored a change would give or read a wrong answer.
 OLDEST_VERSION = NEWEST_VERSION = 1
+SESSION_KEY = "nashplane-session"
 MIN_KEEPALIVE_SECONDS = 1.0
 # gRPC drops a status whose text passes 8 KiB once escaped.
 MAX_ERROR_CHARACTERS = 600
@@ -22,12 +23,17 @@ PASSING = (
     StatusCode.DEADLINE_EXCEEDED,
     StatusCode.RESOURCE_EXHAUSTED,
     StatusCode.CANCELLED,
+    StatusCode.FAILED_PRECONDITION,
 )
+
+
+class NotGreetedError(RefusedError):
+    """The caller has not greeted this service, or only one that ran here before."""
 
 
 def status_of(error: Exception) -> tuple[StatusCode, str]:
     """All that leaves a player about an error. The text of an unplanned one may hold rows."""
-    for code, kind in REFUSALS.items():
+    for code, kind in ((StatusCode.FAILED_PRECONDITION, NotGreetedError), *REFUSALS.items()):
         if isinstance(error, kind):
             return code, printable(str(error))
     return StatusCode.INTERNAL, "failed while answering; its own log has the cause"

@@ -1,6 +1,7 @@
 """A holder as a gRPC service that answers the coordinator of its study, and nobody else."""
 
 import logging
+import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -35,7 +36,7 @@ log = logging.getLogger("nashplane.player")
 class _Service:
     def __init__(self, holder: Holder, name: str, limits: Limits, fingerprint: str) -> None:
         self._holder, self._name, self._limits = holder, name, limits
-        self._fingerprint = fingerprint
+        self._fingerprint, self._session = fingerprint, secrets.token_hex(8)
         self._places = threading.Semaphore(limits.concurrent)
 
     def handlers(self) -> "grpc.GenericRpcHandler":
@@ -88,9 +89,12 @@ class _Service:
             name=self._name,
             max_request_bytes=self._limits.request_bytes,
             fingerprint=self._fingerprint,
+            session=self._session,
         ).SerializeToString()
 
     def _ask(self, data: bytes, context: Any) -> bytes:
+        if (contract.SESSION_KEY, self._session) not in context.invocation_metadata():
+            raise contract.NotGreetedError("has not been greeted since it started")
         started = time.perf_counter()
         request = codec.decode_request(data)
         self._limits.check(request)

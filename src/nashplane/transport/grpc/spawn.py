@@ -9,12 +9,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, TYPE_CHECKING, cast
 
-import cloudpickle
-
 from nashplane.errors import InputError, PlayerError, RefusedError
 from nashplane.protocol import Player
 from nashplane.transport.grpc.certificates import COORDINATOR, Authority, Kit, new_key
 from nashplane.transport.grpc.client import connect
+from nashplane.transport.packing import pack
 
 if TYPE_CHECKING:
     from nashplane.transport.hosting import Recipe
@@ -77,7 +76,7 @@ class _Child:
         """Arrays go from their own memory into the pipe, with no copy in between."""
         buffers: list[pickle.PickleBuffer] = []
         try:
-            build = cloudpickle.dumps(recipe.build, 5, buffers.append)
+            build = pack(recipe.build, buffers.append)  # type: ignore[arg-type]
         except (pickle.PicklingError, TypeError) as error:
             raise InputError(f"{self.name} cannot be sent to another process: {error}") from None
         parts = [memoryview(build), *(buffer.raw() for buffer in buffers)]
@@ -92,9 +91,12 @@ class _Child:
         line = self._reports.readline()
         if not line:
             raise PlayerError(self.name, f"ended at start-up with status {self._process.wait()}")
-        kind, text = json.loads(line)
+        kind, text, *notes = json.loads(line)
         if kind == "failed":
             raise PlayerError(self.name, f"failed at start-up: {text}")
         if kind != "listening":
-            raise (RefusedError if kind == "refused" else InputError)(text)
+            error = (RefusedError if kind == "refused" else InputError)(text)
+            for note in notes:
+                error.add_note(note)
+            raise error
         return text
