@@ -1,0 +1,102 @@
+"""From a served player's settings to its holder."""
+
+import logging
+import pkgutil
+import runpy
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from nashplane.cli.player_settings import Settings
+from nashplane.errors import InputError
+from nashplane.players.exact import ExactHolder
+from nashplane.protocol import Holder, Request
+from nashplane.protocol.game import Describe, Description, Extreme
+from nashplane.sets.base import ConvexSet
+from nashplane.spaces.base import Space
+from nashplane.tables.options import TableOptions
+
+if TYPE_CHECKING:
+    from nashplane.transport.ray.shards import ShardedRows
+
+log = logging.getLogger("nashplane.player")
+
+
+def open_holder(settings: Settings, stack: ExitStack) -> tuple[Holder, str]:
+    """The holder, and its fingerprint if it is exact. What it must release goes on `stack`."""
+    if settings.exact:
+        holder: Holder = _exact_holder(settings, stack)
+        fingerprint = _warm_up(holder)
+    else:
+        holder, fingerprint = _private_holder(settings, stack), ""
+    if settings.transcript is not None:
+        from nashplane.players.transcript import Recorder
+
+        holder = Recorder(holder, settings.transcript)
+    return holder, fingerprint
+
+
+def _exact_holder(settings: Settings, stack: ExitStack) -> ExactHolder:
+    spaces = [_installed(code, Space) for code in settings.spaces]
+    if settings.set is not None:
+        return ExactHolder(_installed(settings.set, ConvexSet), spaces)
+    if settings.is_sharded:
+        return ExactHolder(
+            _shards(settings, stack, settings.files, settings.table).source(), spaces
+        )
+    from nashplane.tables.source import load_source
+
+    return ExactHolder(load_source(settings.files[0], settings.table), spaces)
+
+
+def _private_holder(settings: Settings, stack: ExitStack) -> Holder:
+    from nashplane.players.private.opening import open_private_holder
+
+    holder = open_private_holder(
+        settings.files,
+        settings.bounds,
+        cast(float, settings.epsilon),
+        settings.delta,
+        settings.ledger,
+        options=settings.table,
+        store=partial(_shards, settings, stack) if settings.is_sharded else None,
+    )
+    log.warning("%s", holder.summary())
+    return holder
+
+
+def _shards(
+    settings: Settings, stack: ExitStack, files: Sequence[str], options: TableOptions, **named: Any
+) -> "ShardedRows":
+    from nashplane.transport.ray.shards import ShardedRows
+
+    return stack.enter_context(ShardedRows(files, options, settings.ray_address, **named))
+
+
+def _warm_up(holder: Holder) -> str:
+    """Check the rows and compile the usual loops now, so that no deadline has to cover it."""
+    own = holder.answer(Request(Describe(fingerprint=True)))
+    assert isinstance(own, Description)
+    if own.dimension is not None:
+        for width in (1, 2):
+            holder.answer(Request(Extreme(np.eye(width, own.dimension) + 1, curvature=True)))
+    held = "a set" if own.rows is None else f"{own.rows} rows of {own.dimension} columns"
+    log.warning("serving %s exactly: the answers disclose it to the coordinator", held)
+    return own.fingerprint
+
+
+def _installed(code: str, kind: type) -> Any:
+    """The holder's own object, or what its own function returns. No peer can name one."""
+    where, _, name = code.rpartition(":")
+    try:
+        found = runpy.run_path(where)[name] if where.endswith(".py") else pkgutil.resolve_name(code)
+    except (ImportError, AttributeError, KeyError, ValueError, SyntaxError) as error:
+        raise InputError(f"cannot load {code}: {type(error).__name__}: {error}") from error
+    if callable(found) and not isinstance(found, kind):
+        found = found()
+    if not isinstance(found, kind):
+        raise InputError(f"{code} must be a {kind.__name__}, not a {type(found).__name__}")
+    return found
