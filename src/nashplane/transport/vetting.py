@@ -19,8 +19,12 @@ from nashplane.protocol.game import (
     Project,
     Projection,
 )
+from nashplane.protocol.private import Release, Released
 from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
-from nashplane.transport.testimony import FlawError, Testimony
+from nashplane.transport.testimony import EXTENT_SLACK, FlawError, Testimony
+
+# An honest private holder's noise passes this once in 10^23 answers.
+NOISE_DEVIATIONS = 10
 
 
 class VettedPlayer:
@@ -72,10 +76,12 @@ class VettedPlayer:
                 _check_shapes(loss, gradient=(size,), curvature=(size, size))
             case Histogram() as question, ScoreCounts() as counts:
                 self._counts(len(question.edges) + 1, counts)
+            case Release() as question, Released() as released:
+                _check_shapes(released, values=(_released_size(question),))
 
     def _description(self, new: Description) -> None:
         old, self._described = self._described, new
-        if old and (old.rows, old.weight, old.k) != (new.rows, new.weight, new.k):
+        if old and _size_of(old) != _size_of(new):
             raise FlawError("contradicts its earlier description of its class")
         if any(not (n is None or n > 0) for n in (new.dimension, new.rows, new.weight, new.k)):
             raise FlawError("describes a set whose dimension, size or cap is not positive")
@@ -114,11 +120,10 @@ class VettedPlayer:
 
     def _counts(self, bins: int, answer: ScoreCounts) -> None:
         _check_shapes(answer, counts=(bins,), sums=(bins,))
-        own = self._described
-        is_exact = own is not None and own.policy is None
-        if is_exact and own and own.weight:
-            slack = 1e-7 * own.weight
-            if answer.counts.min() < -slack or abs(answer.counts.sum() - own.weight) > slack:
+        weight = self._described and self._described.weight
+        if weight:
+            slack = EXTENT_SLACK * weight + NOISE_DEVIATIONS * answer.deviation * math.sqrt(bins)
+            if answer.counts.min() < -slack or abs(answer.counts.sum() - weight) > slack:
                 raise FlawError("sent counts that contradict the size of its class")
 
 
@@ -130,6 +135,16 @@ class _Vetted:
 
     def result(self) -> Answer:
         return self.player.vet(self.request, self.pending.result())
+
+
+def _size_of(own: Description) -> tuple[object, ...]:
+    return own.rows, own.weight, own.k, own.policy and (own.policy.epsilon, own.policy.delta)
+
+
+def _released_size(question: Release) -> int:
+    size = len(question.view.center)
+    sizes = {"size": 1, "scatter": size * (size + 1) // 2, "hinge": size + 1, "ramp": size + 1}
+    return sizes.get(question.statistic, size)
 
 
 def _check_finite(message: object) -> None:
