@@ -110,7 +110,7 @@ def _transcript_lines(report: dict[str, Any]) -> Iterator[str]:
             "this audit looks for, starting with each column's least and greatest value."
         )
         if report["points"] and not report["rebuilt"]:
-            yield "Warning: these rows reproduce none of the points. Is this the table that was served?"
+            yield "Warning: these rows reproduce none of the points. Is it the right table?"
 
 
 def _rows(numbers: Sequence[int]) -> str:

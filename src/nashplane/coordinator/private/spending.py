@@ -83,16 +83,18 @@ def pair_allowances(
 def announce(match: Match, allowance: Allowance = None) -> str:
     """What a run is about to take from each holder, and a warning if that will not be enough."""
     purse = Purse(match, allowance)
-    lines = [
-        f"{name} answers exactly, and has no privacy guarantee."
-        if spend is None or each.policy is None
-        else f"This run takes epsilon {spend.epsilon:.3g} from {name}: {share:.0%} of its budget "
-        f"({Budget(spend.budget, spend.delta)}), leaving {each.policy.remaining - share:.0%}."
-        for name, each, share, spend in zip(
-            match.names, match.descriptions, purse.shares, spends(match, purse.shares), strict=True
-        )
-    ]
-    return "\n".join(lines + ([f"Warning: {purse.warning}."] if purse.warning else []))
+    lines = ["This run is private, and takes:"]
+    for name, each, share, spend in zip(
+        match.names, match.descriptions, purse.shares, spends(match, purse.shares), strict=True
+    ):
+        if spend is None or each.policy is None:
+            lines.append(f"  from {name}: exact answers, which no guarantee covers")
+        else:
+            lines.append(
+                f"  from {name}: epsilon {spend.epsilon:.3g} at delta {spend.delta:g} "
+                f"({share:.0%} of its budget, leaving {each.policy.remaining - share:.0%})"
+            )
+    return "\n".join([*lines, f"Warning: {purse.warning}."] if purse.warning else lines)
 
 
 class Purse:
