@@ -52,7 +52,8 @@ def read_set(description: Description) -> ConvexSet:
 
     def build(fields: dict[str, Any], folder: Path) -> ConvexSet:
         columns = fields.pop("columns", [])
-        return _named(_build(kinds, fields, folder), columns)
+        kind, arguments = _arguments(kinds, fields, folder)
+        return _named(kind(**arguments), columns)
 
     return _read(description, build)
 
@@ -61,10 +62,13 @@ def read_space(description: Description, p: float | None = None) -> Space:
     """The space that a file or a word describes. `p` is used where the description has none."""
     from nashplane.spaces.specs import BUILT_IN
 
+    kinds = {name.lower(): kind for name, kind in BUILT_IN.items()}
+
     def build(fields: dict[str, Any], folder: Path) -> Space:
-        if p is not None and _numbers(fields.setdefault("p", p), "p", folder) != p:
+        kind, arguments = _arguments(kinds, fields, folder)
+        if p is not None and arguments.setdefault("p", p) != p:
             raise InputError(f"it sets p itself, and not to {p:g}")
-        return _build({name.lower(): kind for name, kind in BUILT_IN.items()}, fields, folder)
+        return kind(**arguments)
 
     return _read(description, build)
 
@@ -152,9 +156,10 @@ def _inline_fields(text: str) -> dict[str, Any]:
     return _unique(pairs)
 
 
-def _build(
+def _arguments(
     kinds: Mapping[str, Callable[..., Built]], fields: dict[str, Any], folder: Path
-) -> Built:
+) -> tuple[Callable[..., Built], dict[str, Any]]:
+    """The kind that the fields name, and its arguments. A nameless field is its first."""
     if fields.pop("version", 1) != 1:
         raise InputError("its version is not 1; a newer release of Nashplane may read it")
     kind = str(fields.pop("kind", "")).strip().lower()
@@ -169,7 +174,7 @@ def _build(
     for name, parameter in parameters.items():
         if parameter.default is parameter.empty and name not in fields:
             raise InputError(f"{kind} needs the field {name!r}")
-    return kinds[kind](**{name: _numbers(each, name, folder) for name, each in fields.items()})
+    return kinds[kind], {name: _numbers(each, name, folder) for name, each in fields.items()}
 
 
 def _numbers(value: Any, name: str, folder: Path) -> Any:

@@ -3,7 +3,6 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-
 from banach.catalogue import (
     RADII,
     ROWS,
@@ -15,6 +14,7 @@ from banach.catalogue import (
     optimum,
     outside_by,
 )
+
 from nashplane import Hull, Lp, solve
 
 NORMALS = np.vstack([np.random.default_rng(2).normal(size=(2, D)), np.eye(D)[1], np.zeros(D)])

@@ -5,9 +5,9 @@ import pickle
 import cvxpy as cp
 import numpy as np
 import pytest
-
 from banach import catalogue
 from banach.catalogue import ROWS, SPACES, D, assert_certifies, hull, optimum
+
 from nashplane import Ball, Hull, solve
 from nashplane.spaces.specs import space_from_spec
 

@@ -58,7 +58,8 @@ class Polytope(ConvexSet):
     def _rescale(self, origin: Floats, units: Floats) -> None:
         def rescaled(matrix: Floats, limits: Floats) -> tuple[Any, Floats]:
             rows, lengths = _unit_rows(matrix * units)
-            return sparse.csr_array(rows), (limits - matrix @ origin) / lengths
+            room = (limits - matrix @ origin) / lengths
+            return sparse.csr_array(rows), np.where(rows.any(axis=1), room, np.sign(room))
 
         self._origin, self._units = origin, units
         self._upper, self._equal = rescaled(self.A, self.b), rescaled(self.A_eq, self.b_eq)

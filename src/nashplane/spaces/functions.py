@@ -51,9 +51,10 @@ class Lebesgue(ChartedSpace):
 
     def __repr__(self) -> str:
         shown = [
-            f"{each.name}={each.value:g}" if each.value.ndim == 0 else f"{each.name}=..."
-            for each in self.spec().parameters
+            f"{each.name}={each.value:g}" for each in self.spec().parameters if not each.value.ndim
         ]
+        if self.shape is not None:
+            shown.insert(1, f"shape={self.shape}" if self.grid is None else "grid=...")
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def matrix(self, dimension: int) -> Any:
