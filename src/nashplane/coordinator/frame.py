@@ -9,6 +9,7 @@ from scipy.sparse.linalg import splu
 
 from nashplane.arrays import EPS, Floats, power_of_two_near
 from nashplane.coordinator.match import Match
+from nashplane.protocol.game import Extremes
 from nashplane.spaces.base import Space
 
 
@@ -54,21 +55,24 @@ class Frame:
         """Players' points, in this frame."""
         return self.directions(original - self._origin)
 
-    def scatter(self, original: Floats) -> Floats:
-        """A covariance or curvature of a player's points, in this frame."""
-        return self.directions(self.directions(original).T)
+    def curvature(self, original: Floats) -> Floats:
+        """A player's curvature at `original_normals(normal)`, as the curvature at that normal."""
+        return self.directions(self.directions(original).T * self.unit)
 
     def covariance(self, deviation: Floats, correlation: Floats) -> Floats:
         """The covariance of a player's rows in this frame, formed without overflow."""
         factor = self.directions(np.diag(deviation))
         return factor.T @ correlation @ factor
 
-    def scores(self, original: Floats, normals: Floats) -> Floats:
-        """A player's scores along `original_normals(normals)`, as scores in this frame."""
-        return (
-            original / self.unit
-            - (self.original_normals(normals) @ self._origin / self.unit)[:, None]
-        )
+    def thresholds(self, answers: list[Extremes], normals: Floats) -> Floats:
+        """For each normal, each player's two k-th scores; a set without rows has only its least."""
+        sent, found = self.original_normals(normals), np.empty((len(normals), 2, 2))
+        shift = (sent @ self._origin)[:, None]
+        for seat, (each, sign) in enumerate(zip(answers, (1, -1), strict=True)):
+            own = each.thresholds
+            own = sign * np.vecdot(each.points, sent)[:, None] if own is None else own
+            found[:, seat] = own - sign * shift
+        return found / self.unit
 
     def original_points(self, points: Floats) -> Floats:
         """The inverse of `points`."""

@@ -1,7 +1,8 @@
 """The game as a strategy sees it: the moves, and the certificate that they build up."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,7 @@ from nashplane.coordinator.match import Match
 from nashplane.protocol.game import Extreme, Extremes, Project, Projection
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(NamedTuple):
     """A point of each set, their distance, and the unit normal in M(first - second)."""
 
     first: Floats
@@ -22,8 +22,7 @@ class Pair:
     payoffs: tuple[float, float] | None = None
 
 
-@dataclass(frozen=True)
-class Slab:
+class Slab(NamedTuple):
     """A unit normal and the signed width of the empty slab between the sets along it.
 
     `thresholds` holds each player's two k-th scores, the second player's along minus the normal.
@@ -36,10 +35,10 @@ class Slab:
 
 @dataclass
 class Opening:
-    """What an earlier game has learned: a good normal, and points known to lie in each set."""
+    """What an earlier game has learned: a good normal, and a way to get points of each set."""
 
     normal: Floats | None = None
-    points: list[Floats] = field(default_factory=list)
+    points: Callable[[], list[Floats]] = list
     #: Near where the second player's best point lies.
     second: Floats | None = None
 
@@ -118,8 +117,7 @@ class Game:
         return self._projected(normals, answers)
 
     def _units(self, normals: Floats) -> Floats:
-        lengths = self.space.dual_norms(normals)
-        return normals / np.where(lengths > 0, lengths, 1)[:, None]
+        return normals / (self.space.dual_norms(normals) + 1e-300)[:, None]
 
     def _pair(self, first: Floats, second: Floats, normal: Floats | None) -> Pair:
         difference = first - second
@@ -146,34 +144,28 @@ class Game:
 
     def _learn(self, normals: Floats, units: Floats, answers: list[Extremes]) -> list[Extremes]:
         """Bring answers into the frame, and update the lower bound and the payoffs."""
-        first, second = (self._framed(units, answers[0]), self._framed(-units, answers[1]))
-        widths = np.einsum("ij,ij->i", first.points - second.points, units)
-        thresholds = np.array([first.thresholds, second.thresholds]).transpose(1, 0, 2)
+        frame, pair = self.frame, self.pair
+        first, second = frame.points(answers[0].points), frame.points(answers[1].points)
+        widths = np.vecdot(first - second, units)
         self.answered = units, widths
-        best = int(widths.argmax())
-        if self.slab is None or widths[best] > self.slab.width:
+        best = widths.argmax()
+        widest = self.slab is None or widths[best] > self.slab.width
+        if widest or self.observer:
+            thresholds = frame.thresholds(answers, units)
+            if self.observer:
+                self.observer(units, widths, thresholds)
+        if widest:
             self.slab = Slab(units[best], float(widths[best]), thresholds[best])
-            noise = 2 * np.abs(units[best]) @ self.frame.rounding
+            noise = 2 * np.abs(units[best]) @ frame.rounding
             self.lower = self.slab.width if self.slab.width > noise else 0.0
-        own = (normals == self.pair.normal).all(axis=1)
-        if own.any():
-            place, middle = own.argmax(), (self.pair.first + self.pair.second) / 2
-            payoffs = (
-                float((first.points[place] - middle) @ units[place]),
-                float((middle - second.points[place]) @ units[place]),
+        for place in (normals[:, 0] == pair.normal[0]).nonzero()[0]:
+            if pair.payoffs is None and normals[place].tobytes() == pair.normal.tobytes():
+                share = float((first[place] - (pair.first + pair.second) / 2) @ units[place])
+                payoffs = share, float(widths[place]) - share
+                self.settled = self.pair = pair._replace(payoffs=payoffs)
+        return [
+            Extremes(
+                points, None, None if each.curvature is None else frame.curvature(each.curvature)
             )
-            self.settled = self.pair = replace(self.pair, payoffs=payoffs)
-        if self.observer:
-            self.observer(units, widths, thresholds)
-        return [first, second]
-
-    def _framed(self, units: Floats, answer: Extremes) -> Extremes:
-        points = self.frame.points(answer.points)
-        if answer.thresholds is None:
-            thresholds = np.einsum("ij,ij->i", points, units).repeat(2).reshape(-1, 2)
-        else:
-            thresholds = self.frame.scores(answer.thresholds, units)
-        bend = answer.curvature
-        if bend is not None:
-            bend = self.frame.scatter(bend) * self.frame.unit
-        return Extremes(points, thresholds, bend)
+            for points, each in zip((first, second), answers, strict=True)
+        ]

@@ -150,15 +150,16 @@ def _middle_intercept(margins: SoftMargins, game: Game, model: _Model) -> float:
     k = min(float(round(game.k)), margins.largest_k)
     if not model.length or not k or abs(k - game.k) > 1e-2:
         return model.intercept
+    probe = Game(margins.match, margins.frame, k)
     try:
-        answers = Game(margins.match, margins.frame, k).extremes(model.normal[None])
+        probe.extremes(model.normal[None])
     except OutOfRoundsError:
         return model.intercept
     length = game.space.dual_norm(model.normal)
+    assert probe.slab is not None
     first, second = (
-        length * each.thresholds[0] + [0, np.inf if k == weight else 0]
-        for each, weight in zip(answers, margins.weights, strict=True)
-        if each.thresholds is not None
+        length * thresholds + [0, np.inf if k == weight else 0]
+        for thresholds, weight in zip(probe.slab.thresholds, margins.weights, strict=True)
     )
     low, high = max(1 - first[1], second[0] - 1), min(1 - first[0], second[1] - 1)
     return float(low + high) / 2 if low <= high else model.intercept

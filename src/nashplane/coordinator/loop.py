@@ -138,7 +138,7 @@ def conclude(game: Game, verdict: Verdict) -> Result:
     if slab and game.lower > 0:
         # Theorems 3 and 5: the SVM's margins of +1 and -1 lie at the two k-th scores.
         alpha, beta = slab.thresholds[0, 0], -slab.thresholds[1, 0]
-        half_width = (alpha - beta) / 2 * frame.unit
+        half_width = max(alpha - beta, slab.width) / 2 * frame.unit
         shift = ((alpha + beta) - slab.normal @ (pair.first + pair.second)) / 2 * frame.unit
         coef, intercept = normal / half_width, float(-(offset + shift) / half_width)
     own = {each.k for each in match.descriptions}
@@ -162,4 +162,5 @@ def conclude(game: Game, verdict: Verdict) -> Result:
         nu=2 * k / sum(match.weights("nu")) if k else None,
         scale=frame.scale,
         columns=match.columns,
+        categories=match.categories,
     )

@@ -109,16 +109,16 @@ class SoftMargins:
         before, last = self.game.k, self.game.opening
         beyond = [other for other in self._pairs if (other - k) * (before - k) <= 0]
         other = min(beyond, key=lambda other: abs(other - k), default=None)
-        if not last.points or (other is None and k < before):
+        if not last.points() or (other is None and k < before):
             return replace(last)
         ends = list(zip(self.weights, self.game.means, strict=True))
         if other is not None:
             ends = [(other, self._pairs[other].first), (other, self._pairs[other].second)]
         points = [
             part + (point - part) * ((k - before) * end / (k * (end - before)))
-            for part, (end, point) in zip(last.points, ends, strict=True)
+            for part, (end, point) in zip(last.points(), ends, strict=True)
         ]
-        return replace(last, points=points)
+        return replace(last, points=lambda: points)
 
 
 def usable_range(

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from nashplane.arrays import Floats
-from nashplane.coordinator.columns import joint_columns
+from nashplane.coordinator.columns import joint_categories, joint_columns
 from nashplane.coordinator.exchange import Exchange, OutOfRoundsError
 from nashplane.errors import InputError, RefusedError
-from nashplane.protocol.game import Describe, Description, Moments
+from nashplane.protocol.game import Category, Describe, Description, Moments
 from nashplane.spaces.lp import p_norms
 
 
@@ -24,6 +24,11 @@ class Match:
     @property
     def names(self) -> list[str]:
         return [player.name for player in self.exchange.players]
+
+    @property
+    def categories(self) -> tuple[Category, ...]:
+        """The text columns behind `columns`."""
+        return joint_categories(self.descriptions)
 
     @property
     def is_private(self) -> bool:

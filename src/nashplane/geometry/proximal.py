@@ -9,9 +9,39 @@ import numpy as np
 from scipy.linalg import lapack
 
 from nashplane.arrays import Floats, Indices
+from nashplane.compiled import compiled_leaf
+from nashplane.geometry.products import multiply
 from nashplane.geometry.p_norms import ball_faces
 from nashplane.geometry.simplices import minimize_along
 from nashplane.spaces.lp import Lp, p_gradients, p_hessian
+
+
+@compiled_leaf
+def _recenter(
+    atoms: Floats, groups: Indices, center: Floats, pull: Floats, moved: Floats, costs: Floats
+) -> None:
+    """Add `pull` to the sum of the groups, and score the atoms along `center`.
+
+    The players' groups are moved to their own best atoms, which keeps small differences accurate.
+    """
+    multiply(atoms, len(atoms), center, costs)
+    first, second = 0, 1
+    for atom in range(len(atoms)):
+        first = atom if groups[atom] == 0 and costs[atom] < costs[first] else first
+        second = atom if groups[atom] == 1 and costs[atom] < costs[second] else second
+    for atom in range(len(atoms)):
+        own, out, cost = atoms[atom], moved[atom], 0.0
+        best, is_player = atoms[second if groups[atom] else first], groups[atom] < 2
+        for place in range(len(center)):
+            out[place] = own[place] - best[place] * is_player
+            cost += out[place] * center[place]
+        costs[atom] = cost
+    for place in range(len(center)):
+        pull[place] += atoms[first, place] + atoms[second, place]
+    for atom in range(len(atoms)):
+        if groups[atom] == 0:
+            for place in range(len(center)):
+                moved[atom, place] += pull[place]
 
 
 def proximal_normals(
@@ -27,31 +57,25 @@ def proximal_normals(
 ) -> tuple[Floats, Floats]:
     """For each step length, the normal and the atoms' weights.
 
-    `center` has dual norm 1, and `curvature` is positive definite.
+    `center` has dual norm 1, `curvature` is positive definite, and atoms 0 and 1 are in groups 0
+    and 1.
     """
     count = len(atoms)
-    scores = atoms @ center
-    first = groups == 0
-    nearest = [int(np.argmin(np.where(side, scores, np.inf))) for side in (first, ~first)]
-    pull = atoms[nearest[0]] + atoms[nearest[1]]
-    # Moving each hull to its own best atom keeps the small differences between atoms accurate.
-    atoms = atoms - atoms[nearest][groups]
-    if level > 0 and space.smooth:
+    smooth = level > 0 and space.smooth
+    if smooth:
         curvature = curvature + level * p_hessian(center, space.q)
-        pull = pull - level * p_gradients(center, space.q)
     elif level > 0:
         corners, faces, on_ball = ball_faces(space.p, center)
         atoms, groups = np.vstack([atoms, -level * corners]), np.concatenate([groups, faces + 2])
         start = np.concatenate([start, on_ball])
-    costs = atoms @ center
-    atoms[:count][first] += pull
+    pull = (center if space.p == 2 else p_gradients(center, space.q)) * (-level * smooth)
+    moved, costs = np.empty(atoms.shape), np.empty(len(atoms))
+    _recenter(atoms, groups, center, pull, moved, costs)
     root, failed = lapack.dpotrf(curvature, lower=True)
     if failed:
         root = np.diag(np.sqrt(np.abs(curvature.diagonal())))
-    whiten = lapack.dtrtri(root, lower=True)[0]
+    whiten = lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
     along = whiten @ anchor
-    along /= np.sqrt(along @ along)
-    whiten -= np.outer(along, along @ whiten)
-    weights, residuals = minimize_along(atoms @ whiten.T, costs / steps[:, None], groups, start)
-    moves = steps[:, None] * residuals @ whiten
-    return center + moves, weights[:, :count]
+    whiten -= along[:, None] * (along @ whiten / (along @ along))
+    weights, residuals = minimize_along(moved @ whiten.T, costs / steps[:, None], groups, start)
+    return center + steps[:, None] * residuals @ whiten, weights[:, :count]

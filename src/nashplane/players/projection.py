@@ -49,11 +49,12 @@ class Projector:
         frame = Frame(match, space, question.scale)
         opening = Opening()
         if self._support is not None and k == self._k:
-            opening.points = [frame.points(self._support), np.empty((0, frame.dimension))]
+            known = [frame.points(self._support), np.empty((0, frame.dimension))]
+            opening.points = lambda: known
         game = Game(match, frame, opening=opening)
         run(game, Fan(responses=False), max(question.accuracy**2, TOLERANCE), settle=False)
-        if opening.points:
-            self._support, self._k = frame.original_points(opening.points[0]), k
+        if points := opening.points():
+            self._support, self._k = frame.original_points(points[0]), k
         return frame.original_points(game.pair.first)
 
     def _descent_for(self, question: Project, space: Space) -> Descent | None:

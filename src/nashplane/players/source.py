@@ -5,6 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from nashplane.errors import InputError
+from nashplane.names import find_names
 from nashplane.protocol.game import Category
 from nashplane.sets.base import ConvexSet
 
@@ -32,7 +33,7 @@ class PlainSource:
     def select(self, columns: tuple[str, ...]) -> ConvexSet:
         if columns in ((), self.columns):
             return self._set
-        if sorted(columns) != sorted(self.columns):
+        places = find_names(columns, self.columns)
+        if len(places) != len(self.columns) or set(places) != set(range(len(places))):
             raise InputError("the request names other columns than this player has")
-        place = {name: place for place, name in enumerate(self.columns)}
-        return self._set.reordered(np.array([place[name] for name in columns]))
+        return self._set.reordered(np.array(places))

@@ -16,7 +16,6 @@ from nashplane.arrays import Floats, Indices
 from nashplane.compiled import FAST_SUMS, compiled
 
 Matrix = Any
-BLOCK_ENTRIES = 8192  # A block of centred rows stays in the processor's cache.
 
 
 def dot(matrix: Matrix, row: int, center: Floats, vector: Floats) -> float:
@@ -62,59 +61,46 @@ def _add(matrix: Matrix, row: int, center: Floats, factor: float, total: Floats)
 
 
 @compiled
-def score_one(matrix: Matrix, index: Indices, center: Floats, normal: Floats, out: Floats) -> None:
-    """The centred score of each indexed row."""
-    for place in range(len(index)):
-        out[place] = dot(matrix, index[place], center, normal)
-
-
-@compiled
-def gather(matrix: Matrix, index: Indices, center: Floats, out: Floats) -> None:
-    """The indexed rows, centred and dense."""
-    for place in range(len(index)):
-        row = out[place]
-        for column in range(len(row)):
-            row[column] = 0.0
-        add(matrix, index[place], center, 1.0, row)
-
-
-@compiled
-def score_dense(
+def score_each(
     matrix: Matrix, index: Indices, center: Floats, normals: Floats, out: Floats
 ) -> None:
-    """The centred scores for several normals, one row of `out` each, by blocks through BLAS."""
-    size = max(4, BLOCK_ENTRIES // len(center))
-    block = np.empty((size, len(center)))
-    for start in range(0, len(index), size):
-        count = min(size, len(index) - start)
-        for place in range(count):
-            row = index[start + place]
-            for column in range(len(center)):
-                block[place, column] = matrix[row, column] - center[column]
-        scores = np.dot(normals, block[:count].T)
+    """The centred scores of the indexed rows, for one normal or very few."""
+    for place in range(len(index)):
         for normal in range(len(normals)):
-            source, target = scores[normal], out[normal, start : start + count]
-            for place in range(count):
-                target[place] = source[place]
+            out[normal, place] = dot(matrix, index[place], center, normals[normal])
+
+
+@compiled
+def gather_dense(matrix: Matrix, index: Indices, center: Floats, out: Floats) -> None:
+    """The indexed rows, centred."""
+    for place in range(len(index)):
+        row = index[place]
+        for column in range(len(center)):
+            out[place, column] = matrix[row, column] - center[column]
 
 
 @compiled
 def score_sparse(matrix: Matrix, index: Indices, by_column: Floats, out: Floats) -> None:
-    """The scores for several normals, given as columns padded to a multiple of four."""
+    """The scores for several normals, which are the columns of `by_column`."""
     data, columns, starts = matrix
+    scores = np.empty(len(out))
     for place in range(len(index)):
-        first, last = np.uint64(starts[index[place]]), np.uint64(starts[index[place] + 1])
-        for normal in range(0, len(out), 4):
-            a = b = c = d = 0.0
-            lane = np.uint64(normal)
-            for entry in range(first, last):
-                value, column = data[entry], np.uint64(columns[entry])
-                a += value * by_column[column, lane]
-                b += value * by_column[column, lane + np.uint64(1)]
-                c += value * by_column[column, lane + np.uint64(2)]
-                d += value * by_column[column, lane + np.uint64(3)]
-            out[normal, place], out[normal + 1, place] = a, b
-            out[normal + 2, place], out[normal + 3, place] = c, d
+        entry, last = starts[index[place]], starts[index[place] + 1]
+        for normal in range(len(scores)):
+            scores[normal] = 0.0
+        while entry + 4 <= last:
+            a, b, c, d = data[entry], data[entry + 1], data[entry + 2], data[entry + 3]
+            w, x = by_column[columns[entry]], by_column[columns[entry + 1]]
+            y, z = by_column[columns[entry + 2]], by_column[columns[entry + 3]]
+            for normal in range(len(scores)):
+                scores[normal] += a * w[normal] + b * x[normal] + c * y[normal] + d * z[normal]
+            entry += 4
+        for rest in range(entry, last):
+            a, w = data[rest], by_column[columns[rest]]
+            for normal in range(len(scores)):
+                scores[normal] += a * w[normal]
+        for normal in range(len(scores)):
+            out[normal, place] = scores[normal]
 
 
 @compiled

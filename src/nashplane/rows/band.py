@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nashplane.arrays import Floats, Indices
+from nashplane.compiled import compiled
+from nashplane.rows.access import Matrix, add
+from nashplane.rows.selection import select
 
 if TYPE_CHECKING:
     from nashplane.rows.memory import Rows
@@ -13,6 +16,41 @@ if TYPE_CHECKING:
 def band_size(dimension: int, k: float, count: int) -> int:
     """How many rows around the k-th score estimate the curvature."""
     return min(count, int(max(2 * dimension, min(max(8 * dimension, count / 100), k))))
+
+
+@compiled
+def _fill_band(
+    matrix: Matrix,
+    index: Indices,
+    weights: Floats,
+    center: Floats,
+    scores: Floats,
+    threshold: float,
+    k: float,
+    block: Floats,
+) -> int:
+    """Fill `block` with rows whose scatter is the curvature, and return how many there are."""
+    distances, ones = np.empty(len(scores)), np.empty(len(scores))
+    for place in range(len(scores)):
+        distances[place], ones[place] = abs(scores[place] - threshold), 1.0
+    reach = select(distances, ones, float(min(len(block), len(scores))))[0]
+    mean, masses = np.zeros(len(center)), ones
+    count, low, high, weight = 0, threshold, threshold, 0.0
+    for place in range(len(scores)):
+        if distances[place] <= reach and count < len(block):
+            low, high = min(low, scores[place]), max(high, scores[place])
+            add(matrix, index[place], center, 1.0, block[count])
+            add(matrix, index[place], center, weights[place], mean)
+            masses[count], weight, count = weights[place], weight + weights[place], count + 1
+    if not high > low:
+        return 0
+    for column in range(len(mean)):
+        mean[column] /= weight
+    for place in range(count):
+        row, factor = block[place], np.sqrt(masses[place] / (k * (high - low)))
+        for column in range(len(mean)):
+            row[column] = (row[column] - mean[column]) * factor
+    return count
 
 
 def band_curvature(
@@ -25,13 +63,6 @@ def band_curvature(
     k: float,
 ) -> Floats | None:
     """The scatter of the `size` rows nearest the threshold, over k times their width in score."""
-    size = min(size, len(scores))
-    band = np.abs(scores - threshold).argpartition(size - 1)[:size]
-    scores, weights = scores[band], weights[band]
-    width = scores.max() - scores.min()
-    if not width > 0:
-        return None
-    block = rows.centered(index[band])
-    block -= weights @ block / weights.sum()
-    block *= np.sqrt(weights / (k * width))[:, None]
-    return block.T @ block
+    block = np.zeros((size, rows.dimension))
+    block = block[: _fill_band(rows.raw, index, weights, rows.center, scores, threshold, k, block)]
+    return block.T @ block if len(block) else None

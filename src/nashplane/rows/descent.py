@@ -92,7 +92,7 @@ class Descent:
             self._diagonal = block.multiply(block).sum(axis=1)
         else:
             self._origin, block = moments.mean, np.empty((rows.count, rows.dimension))
-            access.gather(rows.raw, rows.index, self._origin, block)
+            access.gather_dense(rows.raw, rows.index, self._origin, block)
             block *= self._stretch
             self._diagonal = np.einsum("ij,ij->i", block, block)
         self._block = block

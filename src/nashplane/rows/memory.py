@@ -18,6 +18,8 @@ from nashplane.rows.survey import Survey, survey
 from nashplane.rows.tails import Tails
 
 BLOCK_ENTRIES = 1 << 18
+# A block this large stays in a core's own cache.
+CACHED_ENTRIES = 1 << 15
 # Below this size a row-major copy costs less than reading rows with a stride.
 COPY_BYTES = 1 << 26
 
@@ -73,6 +75,7 @@ class Rows:
         self.count, self.weight = len(self.index), float(self.weights.sum())
         if not self.count:
             raise InputError("a class is empty: it needs at least one row of weight above zero")
+        self.lightest = 1.0 if weights is None else float(self.weights.min())
         self.is_sparse: bool = sparse.issparse(self.matrix)
         stored_entries = self.matrix.nnz if self.is_sparse else self.matrix.size
         self.entries: int = stored_entries * self.count // stored
@@ -109,18 +112,17 @@ class Rows:
 
     def centered_scores(self, normals: Floats, index: Indices) -> Floats:
         """<row - center, normal> in float64: a row for each normal, a column for each index."""
-        if len(normals) == 1:
-            scores = np.empty((1, len(index)))
-            access.score_one(self.raw, index, self.center, np.array(normals[0]), scores[0])
+        normals, scores = np.array(normals, order="C"), np.empty((len(normals), len(index)))
+        if len(normals) <= 2:
+            access.score_each(self.raw, index, self.center, normals, scores)
         elif self.is_sparse:
-            by_column = np.zeros((self.dimension, -(-len(normals) // 4) * 4))
-            by_column[:, : len(normals)] = normals.T
-            scores = np.empty((by_column.shape[1], len(index)))
-            access.score_sparse(self.raw, index, by_column, scores)
+            access.score_sparse(self.raw, index, normals.T.copy(), scores)
         else:
-            scores = np.empty((len(normals), len(index)))
-            access.score_dense(self.raw, index, self.center, np.array(normals, order="C"), scores)
-        return scores[: len(normals)]
+            step = max(8, CACHED_ENTRIES // self.dimension)
+            for start in range(0, len(index), step):
+                part = slice(start, start + step)
+                np.matmul(normals, self.centered(index[part]).T, out=scores[:, part])
+        return scores
 
     def scores(self, normal: Floats) -> Floats:
         """<row, normal> for every row."""
@@ -134,8 +136,10 @@ class Rows:
 
     def centered(self, index: Indices) -> Floats:
         """A dense copy of some rows, less `center`."""
+        if self.is_sparse:
+            return self.matrix[index].toarray()
         block = np.empty((len(index), self.dimension))
-        access.gather(self.raw, index, self.center, block)
+        access.gather_dense(self.raw, index, self.center, block)
         return block
 
     def blocks(self) -> Iterator[tuple[Any, Floats]]:
@@ -150,6 +154,9 @@ class Rows:
 
     def tails(self, normals: Floats, k: float, curvature: bool = False) -> Extremes:
         return self._tails.answer(normals, k, curvature)
+
+    def reordered(self, order: Indices) -> "Rows":
+        return Rows(self.matrix[self.index][:, order], self.weights)
 
     def total(self, statistic: RowFunction) -> Floats:
         return statistic(self)

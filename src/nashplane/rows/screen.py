@@ -5,64 +5,119 @@ score less the threshold by at most r times the row's length. So a row whose key
 threshold| / length, exceeds r stays on its side, and need not be read.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nashplane.arrays import Floats, Indices
-from nashplane.compiled import compiled
+from nashplane.compiled import compiled_leaf
 
 # Keys fall in bins by their float32 exponent and first two bits, so by factors of about 1.19.
 BIN_SHIFT = 21
 BIN_FLOORS = (np.arange(1020, dtype=np.uint32) << BIN_SHIFT).view(np.float32).astype(np.float64)
+# Rounding in the scores stays far below this radius.
 LEAST_RADIUS = 1e-9
+# A screen is tried this much wider than the move of the normal, since the threshold moves too.
+RADIUS_ALLOWANCE = 1.25
 
 
-@dataclass(frozen=True)
-class Screen:
-    """The rows nearest the threshold of `normal`, nearest first.
+class Reference(NamedTuple):
+    """Some rows, with those marked that lie strictly in the tail of an earlier normal.
 
-    The first `ends[i]` of them are all the rows with a key below BIN_FLOORS[i]. `inside` marks those
-    strictly in the tail. `inside_sum` and `inside_weight` count every such row, listed here or not.
+    `total` and `weight` count every row in that tail, whether listed here or not.
+    """
+
+    index: Indices
+    weights: Floats
+    inside: NDArray[np.bool_]
+    total: Floats
+    weight: float
+
+
+class Screen(NamedTuple):
+    """The rows nearest the threshold of `normal`, which has length 1 in the survey's scale.
+
+    They are sorted so that the first `starts[i]` are all those with a key below BIN_FLOORS[i].
     """
 
     normal: Floats
     threshold: float
     k: float
-    index: Indices
-    weights: Floats
-    inside: NDArray[np.bool_]
-    ends: Indices
-    inside_sum: Floats
-    inside_weight: float
-
-    def bins(self, radii: Floats, least_rows: int = 0) -> Indices:
-        """For each radius, the first bin that covers it and at least `least_rows` rows."""
-        bins = BIN_FLOORS[:-1].searchsorted(np.maximum(radii, LEAST_RADIUS))
-        return np.maximum(bins, self.ends[:-1].searchsorted(least_rows))
+    starts: Indices
+    rows: Reference
 
 
-@compiled
 def sort_by_key(
     scores: Floats, lengths: NDArray[np.float32], threshold: float, most: int
 ) -> tuple[Indices, Indices]:
     """The places of at most `most` rows in order of their bins, and where each bin starts."""
-    keys = np.empty(len(scores), np.float32)
+    keys, starts = np.empty(len(scores), np.float32), np.zeros((2, len(BIN_FLOORS)), np.int64)
+    places = np.empty(most, np.int64)
+    count = _counting_sort(scores, lengths, threshold, keys, keys.view(np.uint32), starts, places)
+    return places[:count], starts[0]
+
+
+@compiled_leaf
+def _counting_sort(
+    scores: Floats,
+    lengths: NDArray[np.float32],
+    threshold: float,
+    keys: NDArray[np.float32],
+    bits: NDArray[np.uint32],
+    starts: Indices,
+    places: Indices,
+) -> int:
     for place in range(len(scores)):
         keys[place] = min(abs(scores[place] - threshold) / lengths[place], 1e30)
-    bits, ends = keys.view(np.uint32), np.zeros(len(BIN_FLOORS), np.int64)
     for place in range(len(scores)):
-        ends[(bits[place] >> BIN_SHIFT) + 1] += 1
-    kept, cursors = 0, np.zeros(len(ends), np.int64)
-    for bin in range(1, len(ends)):
-        ends[bin] += ends[bin - 1]
-        cursors[bin] = ends[bin]
-        kept = bin if ends[bin] <= most else kept
-    places = np.empty(ends[kept], np.int64)
+        starts[0, min((bits[place] >> BIN_SHIFT) + 1, starts.shape[1] - 1)] += 1
+    kept = 0
+    for bin in range(1, starts.shape[1]):
+        starts[1, bin] = starts[0, bin] = starts[0, bin] + starts[0, bin - 1]
+        kept = bin if starts[0, bin] <= len(places) else kept
     for place in range(len(scores)):
         bin = bits[place] >> BIN_SHIFT
         if bin < kept:
-            places[cursors[bin]] = place
-            cursors[bin] += 1
-    return places, ends
+            places[starts[1, bin]] = place
+            starts[1, bin] += 1
+    return starts[0, kept]
+
+
+@compiled_leaf
+def plan(
+    normals: Floats,
+    scale: Floats,
+    least_length: float,
+    pivot: Floats,
+    threshold: float,
+    starts: Indices,
+    least_rows: int,
+    ends: Indices,
+    windows: Floats,
+) -> None:
+    """For each normal, how many rows of a screen at `pivot` it needs.
+
+    That holds as long as its threshold falls in the window that comes with it.
+    """
+    for normal in range(len(normals)):
+        length = pivot_length = across = 0.0
+        for column in range(len(scale)):
+            length += (normals[normal, column] * scale[column]) ** 2
+            pivot_length += (pivot[column] * scale[column]) ** 2
+        length, pivot_length = np.sqrt(length), np.sqrt(pivot_length)
+        for column in range(len(scale)):
+            move = normals[normal, column] / length - pivot[column] / pivot_length
+            across += (move * scale[column]) ** 2
+        radius = max(RADIUS_ALLOWANCE * np.sqrt(across), LEAST_RADIUS)
+        low, high = 0, len(starts) - 1
+        while low < high:
+            middle = (low + high) // 2
+            if BIN_FLOORS[middle] >= radius and starts[middle] >= least_rows:
+                high = middle
+            else:
+                low = middle + 1
+        drift = least_length * np.sqrt((BIN_FLOORS[low] * (1 - 1e-6)) ** 2 - across)
+        ends[normal] = starts[low]
+        windows[normal, 0] = (threshold - drift) * length
+        windows[normal, 1] = (threshold + drift) * length

@@ -22,7 +22,7 @@ from nashplane.rows import access
 from nashplane.rows.memory import Rows
 from nashplane.rows.selection import SNAP
 from nashplane.rows.store import RowFunction
-from nashplane.rows.tails import band_size
+from nashplane.rows.band import band_size
 from nashplane.spaces.lp import p_norms
 
 SKETCH_LEVELS = 512

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-from nashplane.arrays import Floats
+from nashplane.arrays import Floats, Indices
 from nashplane.protocol.game import Extremes, Moments
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ class RowStore(Protocol):
 
     count: int
     weight: float
+    lightest: float
     dimension: int
 
     def moments(self) -> Moments:
@@ -26,6 +27,9 @@ class RowStore(Protocol):
 
     def tails(self, normals: Floats, k: float, curvature: bool = False) -> Extremes:
         """For each normal, the mean of the weight k of rows with the least scores."""
+
+    def reordered(self, order: Indices) -> "RowStore":
+        """The same rows with their columns in another order."""
 
     def total(self, statistic: RowFunction) -> Floats:
         """The sum of an additive statistic over all parts of the store."""

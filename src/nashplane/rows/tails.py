@@ -14,18 +14,37 @@ from nashplane.compiled import compiled
 from nashplane.protocol.game import Extremes
 from nashplane.rows.access import Matrix, add
 from nashplane.rows.band import band_curvature, band_size
-from nashplane.rows.screen import BIN_FLOORS, Screen, sort_by_key
+from nashplane.rows.screen import Reference, Screen, plan, sort_by_key
 from nashplane.rows.selection import select
 from nashplane.spaces.lp import p_norms
 
 if TYPE_CHECKING:
     from nashplane.rows.memory import Rows
 
-SCREENED_FROM = 1000
-# Scores held at once.
-MOST_SCORES = 1 << 20
-# A screen is first tried this much wider than the move of the normal, as the threshold moves too.
-RADIUS_ALLOWANCE = 1.25
+SCREENED_FROM = 1500
+MOST_SCORES_AT_ONCE = 1 << 20
+
+
+@compiled
+def _move_reference(
+    matrix: Matrix,
+    index: Indices,
+    weights: Floats,
+    inside: NDArray[np.bool_],
+    total: Floats,
+    center: Floats,
+    scores: Floats,
+    threshold: float,
+) -> float:
+    """Make `inside` the rows below the threshold, keep their `total`, and return their weight."""
+    weight = 0.0
+    for place in range(len(index)):
+        below = scores[place] < threshold
+        weight += weights[place] * below
+        if below != inside[place]:
+            inside[place] = below
+            add(matrix, index[place], center, weights[place] * (2.0 * below - 1), total)
+    return weight
 
 
 @compiled
@@ -33,31 +52,38 @@ def _correct_sums(
     matrix: Matrix,
     index: Indices,
     weights: Floats,
-    center: Floats,
     inside: NDArray[np.bool_],
+    total: Floats,
     missing: float,
+    center: Floats,
     scores: Floats,
+    fan: Indices,
     ends: Indices,
+    windows: Floats,
     sums: Floats,
     thresholds: Floats,
 ) -> None:
-    """Turn sums over the rows `inside` into sums over each normal's tail.
+    """Sum the tail of each normal in `fan`, which weighs `missing` more than the reference's.
 
-    The tail weighs `missing` more than they do, and differs only in the normal's first `ends` rows.
-    Where that cannot be, the thresholds are infinite.
+    The two differ only in the normal's first `ends` rows. Where the thresholds show that this was
+    too few, by leaving their window, they stay NaN.
     """
-    for normal in range(len(ends)):
-        end, k, total = ends[normal], missing, 0.0
-        for place in range(end):
+    for turn in range(len(fan)):
+        normal, k, listed = fan[turn], missing, 0.0
+        own, out = scores[turn, : ends[normal]], sums[normal]
+        for place in range(len(own)):
             k += weights[place] * inside[place]
-            total += weights[place]
-        if not 0 < k <= total * (1 + 1e-12):
-            thresholds[normal, 0] = thresholds[normal, 1] = np.inf
+            listed += weights[place]
+        if not 0 < k <= listed * (1 + 1e-9):
             continue
-        own, out = scores[normal, :end], sums[normal]
-        last, share, following = select(own, weights[:end], k)
-        thresholds[normal, 0], thresholds[normal, 1] = last, following
-        for place in range(end):
+        last, share, following = select(own, weights[: len(own)], k)
+        if not windows[normal, 0] <= last <= following <= windows[normal, 1]:
+            continue
+        thresholds[normal, 0] = last
+        thresholds[normal, 1] = following if following < np.inf else last
+        for column in range(len(out)):
+            out[column] = total[column]
+        for place in range(len(own)):
             if ((own[place] < last) != inside[place]) | (own[place] == last):
                 taken = 1.0 if own[place] < last else share if own[place] == last else 0.0
                 add(matrix, index[place], center, (taken - inside[place]) * weights[place], out)
@@ -67,136 +93,95 @@ class Tails:
     """Answers fans of normals for one set of rows."""
 
     def __init__(self, rows: "Rows") -> None:
-        self._rows, self._scale = rows, rows.survey.scale
+        self._rows, self._survey = rows, rows.survey
         self._screen: Screen | None = None
+        # What reading a row costs, against handling one score.
+        self._read_cost = rows.entries / rows.count / 6
         self._reset(0.0)
 
     def answer(self, normals: Floats, k: float, curvature: bool) -> Extremes:
-        rows = self._rows
+        rows, count = self._rows, len(normals)
+        normals = np.array(normals, np.float64, order="C")
         if not self._k / 2 <= k <= self._k * 2 or (k > 1) != (self._k > 1):
             self._reset(k)
-        sums, thresholds = np.empty(normals.shape), np.empty((len(normals), 2))
         band = band_size(rows.dimension, k * rows.count / rows.weight, rows.count) * curvature
-        far, first = np.arange(len(normals)), None
+        sums, thresholds = np.empty(normals.shape), np.empty((count, 2))
+        ends, windows = np.empty(count, np.int64), np.empty((count, 2))
+        thresholds.fill(np.nan)
+        bend = None
+
+        def work_through(fan: Indices, reference: Reference | None) -> None:
+            nonlocal bend
+            widest = max(ends[fan].tolist(), default=1)
+            step = max(1, MOST_SCORES_AT_ONCE // max(widest, 1))
+            for part in (fan[start : start + step] for start in range(0, len(fan), step)):
+                index = (reference or self._all).index[:widest]
+                scores = rows.centered_scores(normals[part], index)
+                used = reference or self._move_reference(scores[0], k)[0]
+                _correct_sums(
+                    rows.raw, *used[:4], k - used.weight, self._center, scores, part, ends,
+                    windows, sums, thresholds,
+                )  # fmt: skip
+                if band and part[0] == 0 and not np.isnan(thresholds[0, 0]):
+                    own = scores[0, : ends[0]]
+                    bend = band_curvature(rows, index, used.weights, own, thresholds[0, 0], band, k)
+
         if rows.count >= SCREENED_FROM:
-            far, first = self._screened(normals, k, 2 * band + 32, sums, thresholds)
-        step = max(1, MOST_SCORES // rows.count)
-        for start in range(0, len(far), step):
-            part = far[start : start + step]
-            scores = rows.centered_scores(normals[part], rows.index)
-            sums[part], thresholds[part] = self._from_all(scores, k)
-            if part[0] == 0:
-                first = rows.index, rows.weights, scores[0]
-        bend = band_curvature(rows, *first, thresholds[0, 0], band, k) if first and band else None
-        thresholds = np.where(thresholds < np.inf, thresholds, thresholds[:, :1])
+            screen = self._screen_for(normals, k, 2 * band + 32, ends, windows)
+            work_through((ends <= len(screen.rows.index)).nonzero()[0], screen.rows)
+        if len(rest := np.isnan(thresholds[:, 0]).nonzero()[0]):
+            ends[:], windows[:] = rows.count, (-np.inf, np.inf)
+            work_through(rest, None)
         thresholds += (normals @ rows.center)[:, None]
         return Extremes(sums / k + self._center, thresholds, bend)
 
     def _reset(self, k: float) -> None:
         rows = self._rows
         # Uncentred, a single row comes back to the last bit.
-        self._k, self._center = k, rows.center * (k > 1)
-        self._inside, self._inside_weight = np.zeros(rows.count, np.bool_), 0.0
-        self._inside_sum, self._screen = np.zeros(rows.dimension), None
+        self._k, self._center, self._screen = k, rows.center * (k > 1), None
+        nothing = np.zeros(rows.count, np.bool_), np.zeros(rows.dimension), 0.0
+        self._all = Reference(rows.index, rows.weights, *nothing)
 
-    def _from_all(self, scores: Floats, k: float) -> tuple[Floats, Floats]:
-        """Sums and thresholds from every row's scores. The first normal becomes the reference."""
-        rows = self._rows
-        self._threshold = select(scores[0], rows.weights, k)[0]
-        self._inside_weight = _move_reference(
-            rows.raw, rows.index, rows.weights, self._center, scores[0], self._threshold,
-            self._inside, self._inside_sum,
-        )  # fmt: skip
-        sums, thresholds = np.tile(self._inside_sum, (len(scores), 1)), np.empty((len(scores), 2))
-        _correct_sums(
-            rows.raw, rows.index, rows.weights, self._center, self._inside,
-            k - self._inside_weight, scores, np.full(len(scores), rows.count), sums, thresholds,
-        )  # fmt: skip
-        return sums, thresholds
+    def _move_reference(self, scores: Floats, k: float) -> tuple[Reference, float]:
+        """Make the tail of these scores the reference for all rows; return it and its threshold."""
+        threshold = select(scores, self._rows.weights, k)[0]
+        weight = _move_reference(self._rows.raw, *self._all[:4], self._center, scores, threshold)
+        self._all = Reference(*self._all[:4], weight)
+        return self._all, threshold
+
+    def _screen_for(
+        self, normals: Floats, k: float, least_rows: int, ends: Indices, windows: Floats
+    ) -> Screen:
+        """Plan the fan on the old screen, or on a new one if that saves more than it costs."""
+        count, screen = self._rows.count, self._screen
+
+        def cost(screen: Screen, pivot: Floats) -> float:
+            listed = len(screen.rows.index)
+            plan(
+                normals, self._survey.scale, self._survey.least_length, pivot, screen.threshold,
+                screen.starts, min(least_rows, listed), ends, windows,
+            )  # fmt: skip
+            needed = [end if end <= listed else count for end in ends.tolist()]
+            return sum(needed) + self._read_cost * max(needed)
+
+        if screen is not None and screen.k == k:
+            renewed = cost(screen, normals[0]) + 0.7 * (2 + self._read_cost) * count
+            if cost(screen, screen.normal) < renewed:
+                return screen
+        self._screen = screen = None
+        self._screen = screen = self._new_screen(normals[0], k)
+        cost(screen, screen.normal)
+        return screen
 
     def _new_screen(self, normal: Floats, k: float) -> Screen:
-        rows, self._screen = self._rows, None
+        rows = self._rows
+        normal = normal / (float(p_norms(normal * self._survey.scale, 2)) or 1)
         scores = rows.centered_scores(normal[None], rows.index)[0]
-        threshold = select(scores, rows.weights, k)[0]
-        self._inside_weight = _move_reference(
-            rows.raw, rows.index, rows.weights, self._center, scores, threshold,
-            self._inside, self._inside_sum,
-        )  # fmt: skip
+        every, threshold = self._move_reference(scores, k)
         most = max(rows.count // 4, min(rows.count, 50_000))
-        places, ends = sort_by_key(scores, rows.survey.lengths, threshold, most)
+        places, starts = sort_by_key(scores, self._survey.lengths, threshold, most)
+        del scores
+        near = every.index[places], every.weights[places], every.inside[places]
         return Screen(
-            normal, threshold, k, rows.index[places], rows.weights[places], self._inside[places],
-            ends, self._inside_sum.copy(), self._inside_weight,
-        )  # fmt: skip
-
-    def _radii(self, units: Floats, normal: Floats) -> Floats:
-        moves = (units - normal) * self._scale
-        return np.sqrt(np.einsum("ij,ij->i", moves, moves))
-
-    def _screened(
-        self, normals: Floats, k: float, least_rows: int, sums: Floats, thresholds: Floats
-    ) -> tuple[Indices, tuple[Indices, Floats, Floats] | None]:
-        """Answer the normals that the screen can. Return the others, and the first one's scores."""
-        rows, screen = self._rows, self._screen
-        lengths = p_norms(normals * self._scale, 2)[:, None]
-        units = normals / np.where(lengths > 0, lengths, 1)
-        if screen is None or screen.k != k or self._is_stale(screen, units):
-            screen = self._screen = self._new_screen(units[0], k)
-        radii = self._radii(units, screen.normal)
-        bins = screen.bins(RADIUS_ALLOWANCE * radii, min(least_rows, len(screen.index)))
-        near = np.flatnonzero(screen.ends[bins] <= len(screen.index))
-        done, first = np.zeros(len(normals), np.bool_), None
-        step = max(1, MOST_SCORES // max(1, screen.ends[bins[near]].max(initial=0)))
-        for start in range(0, len(near), step):
-            part = near[start : start + step]
-            ends = screen.ends[bins[part]]
-            scores = rows.centered_scores(units[part], screen.index[: ends.max()])
-            found, edges = np.tile(screen.inside_sum, (len(part), 1)), np.empty((len(part), 2))
-            _correct_sums(
-                rows.raw, screen.index, screen.weights, self._center, screen.inside,
-                k - screen.inside_weight, scores, ends, found, edges,
-            )  # fmt: skip
-            drift = np.abs(edges - screen.threshold).max(axis=1) / rows.survey.least_length
-            done[part] = np.hypot(radii[part], drift) < BIN_FLOORS[bins[part]] * (1 - 1e-6)
-            sums[part], thresholds[part] = found, edges * np.maximum(lengths[part], 1e-300)
-            if part[0] == 0 and done[0]:
-                size = scores.shape[1]
-                first = screen.index[:size], screen.weights[:size], scores[0] * lengths[0]
-        return np.flatnonzero(~done), first
-
-    def _is_stale(self, screen: Screen, units: Floats) -> bool:
-        """Whether a new screen at the first normal would save more reading than it costs."""
-        count, listed = self._rows.count, len(screen.index)
-        costs = []
-        for normal in (screen.normal, units[0]):
-            ends = screen.ends[screen.bins(RADIUS_ALLOWANCE * self._radii(units, normal))]
-            ends[ends > listed] = count
-            costs.append(ends.sum() + self._read_cost * ends.max())
-        return bool(costs[0] - costs[1] >= 0.7 * (2 + self._read_cost) * count)
-
-    @property
-    def _read_cost(self) -> float:
-        """What reading a row costs, against handling one score."""
-        return self._rows.entries / self._rows.count / 6
-
-
-@compiled
-def _move_reference(
-    matrix: Matrix,
-    index: Indices,
-    weights: Floats,
-    center: Floats,
-    scores: Floats,
-    threshold: float,
-    inside: NDArray[np.bool_],
-    inside_sum: Floats,
-) -> float:
-    """Make `inside` the rows below the threshold, keep their sum, and return their weight."""
-    total = 0.0
-    for place in range(len(index)):
-        below = scores[place] < threshold
-        total += weights[place] * below
-        if below != inside[place]:
-            inside[place] = below
-            add(matrix, index[place], center, weights[place] * (2.0 * below - 1), inside_sum)
-    return total
+            normal, threshold, k, starts, Reference(*near, every.total.copy(), every.weight)
+        )

@@ -46,7 +46,7 @@ class Hull(ConvexSet):
         if not 0 < self.cap < np.inf:
             raise InputError(f"cap must be a positive number, not {cap}")
         # The hard margin must hold for the lightest row too.
-        lightest = min(1.0, self.rows.weights.min()) if isinstance(self.rows, Rows) else 1.0
+        lightest = min(1.0, self.rows.lightest)
         self.k: float = self.tail_weight(lightest if self.cap == 1 else 1 / self.cap)
         self.uncertainty: Uncertainty | None = None
         if uncertainty is not None:
@@ -77,10 +77,8 @@ class Hull(ConvexSet):
 
     def reordered(self, order: Indices) -> "Hull":
         """The same hull with its columns in another order."""
-        if not isinstance(self.rows, Rows):
-            raise InputError("rows that are split over shards cannot change their column order")
         hull = copy(self)
-        hull.rows = Rows(self.rows.matrix[self.rows.index][:, order], self.rows.weights)
+        hull.rows = self.rows.reordered(order)
         hull.uncertainty = self.uncertainty and self.uncertainty.reordered(hull.rows, order)
         return hull
 

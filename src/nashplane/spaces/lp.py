@@ -20,8 +20,12 @@ def conjugate(p: float) -> float:
 def p_norms(vectors: Floats, p: float) -> Floats:
     """The p-norm along the last axis, without overflow."""
     if p == 2:
-        plain = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
-        if ((plain > 1e-140) & (plain < 1e140)).all():
+        single = vectors.ndim == 1
+        plain = np.sqrt(
+            np.vdot(vectors, vectors) if single else np.einsum("ij,ij->i", vectors, vectors)
+        )
+        listed = plain.ravel().tolist()
+        if listed and min(listed) > 1e-140 and max(listed) < 1e140:
             return plain
     sizes = np.abs(vectors)
     if p == 1:
@@ -48,9 +52,12 @@ def p_gradients(vectors: Floats, p: float) -> Floats:
 def p_hessian(vector: Floats, p: float) -> Floats:
     """The Hessian of the p-norm for 1 < p < inf, kept finite where an entry nears zero."""
     norm = float(p_norms(vector, p))
-    gradient = p_gradients(vector, p)
-    diagonal = np.maximum(np.abs(vector) / norm, 1e-6) ** (p - 2)
-    return (np.diag(diagonal) - np.outer(gradient, gradient)) * ((p - 1) / norm)
+    unit = vector / norm
+    gradient = unit if p == 2 else p_gradients(vector, p)
+    hessian = gradient[:, None] * (gradient * ((1 - p) / norm))
+    diagonal = 1.0 if p == 2 else np.maximum(np.abs(unit), 1e-6) ** (p - 2)
+    hessian.ravel()[:: len(vector) + 1] += diagonal * ((p - 1) / norm)
+    return hessian
 
 
 class Lp(Space):
@@ -75,15 +82,19 @@ class Lp(Space):
         return float(self.norms(point))
 
     def norms(self, points: Floats) -> Floats:
-        return p_norms(np.multiply(points, self._stretch), self.p)
+        points = np.asarray(points, np.float64)
+        return p_norms(points if self.weights is None else points * self._stretch, self.p)
 
     def dual_norm(self, normal: Floats) -> float:
         return float(self.dual_norms(normal))
 
     def dual_norms(self, normals: Floats) -> Floats:
-        return p_norms(np.divide(normals, self._stretch), self.q)
+        normals = np.asarray(normals, np.float64)
+        return p_norms(normals if self.weights is None else normals / self._stretch, self.q)
 
     def duality_map(self, point: Floats) -> Floats:
+        if self.p == 2:
+            return np.multiply(point, 1.0 if self.weights is None else self.weights)
         gradient = p_gradients(np.multiply(point, self._stretch), self.p)
         return self.norm(point) * self._stretch * gradient
 

@@ -6,7 +6,7 @@ from nashplane.arrays import Floats
 from nashplane.coordinator.game import Game
 
 # In nanoseconds: a round's fixed cost, and the cost of each entry of a row that is read or scored.
-ROUND_COST = 6e5
+ROUND_COST = 3e5
 READ_COST, SCORE_COST = 0.8, 0.07
 ROW_COST = 4.0
 

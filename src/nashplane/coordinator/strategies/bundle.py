@@ -22,18 +22,25 @@ class Bundle:
         #: The weights of the restricted game and of the last proximal step, as warm starts.
         self.weights = np.ones((2, 2))
         self._idle = np.zeros(2)
-        if game.opening.points:
-            self.add(*game.opening.points)
+        self._floor = 1e-12 * game.frame.reach**2 + 1e-100
+        if points := game.opening.points():
+            self.add(*points)
 
     def add(self, first: Floats, second: Floats) -> None:
         """Take in new points, and drop those that have long had no weight. The means stay."""
         self._idle[:2] = 0
-        self._idle[self.weights.any(axis=0)] = 0
-        kept, count = self._idle < MEMORY, len(first) + len(second)
+        kept = (self._idle < MEMORY).nonzero()[0]
+        old, middle, count = len(kept), len(kept) + len(first), len(kept) + len(first) + len(second)
         self.atoms = np.concatenate([self.atoms[kept], first, -second])
-        self.groups = np.concatenate([self.groups[kept], np.arange(count) >= len(first)])
-        self.weights = np.concatenate([self.weights[:, kept], np.zeros((2, count))], axis=1)
-        self._idle = np.concatenate([self._idle[kept] + 1, np.zeros(count)])
+        groups, weights, idle = np.zeros(count, np.int64), np.zeros((2, count)), np.zeros(count)
+        groups[:old], groups[middle:] = self.groups[kept], 1
+        weights[:, :old], idle[:old] = self.weights[:, kept], self._idle[kept] + 1
+        self.groups, self.weights, self._idle = groups, weights, idle
+
+    def support(self) -> list[Floats]:
+        """Each player's points that have weight."""
+        used = self.weights.any(axis=0)
+        return [self.atoms[used & (self.groups == 0)], -self.atoms[used & (self.groups == 1)]]
 
     def solve(self, guess: Floats) -> Floats:
         """Put forward the restricted game's equilibrium, and return its normal."""
@@ -48,11 +55,7 @@ class Bundle:
         game.offer(
             (weights - second) @ self.atoms, -(second @ self.atoms), normal if exact else None
         )
-        used = self.weights.any(axis=0)
-        game.opening.points = [
-            self.atoms[used & (self.groups == 0)],
-            -self.atoms[used & (self.groups == 1)],
-        ]
+        self._idle[weights > 0] = 0
         return normal / length if (length := game.space.dual_norm(normal)) else guess
 
     def step(
@@ -61,9 +64,8 @@ class Bundle:
         """The proximal normal for each step length."""
         game, order = self._game, steps.argsort()
         assert isinstance(game.space, Lp)
-        curvature = curvature + np.diag(
-            1e-9 * curvature.diagonal() + 1e-12 * game.frame.reach**2 + 1e-100
-        )
+        curvature = curvature.copy()
+        curvature.ravel()[:: game.dimension + 1] += 1e-9 * curvature.diagonal() + self._floor
         normals, weights = proximal_normals(
             game.space, self.atoms, self.groups, self.weights[1], center, level, curvature, anchor,
             steps[order],

@@ -18,6 +18,8 @@ from nashplane.spaces.lp import Lp
 
 # Proximal steps, as multiples of Newton's, with the most useful first.
 STEPS = 10 ** np.array([0, -0.4, 0.4, -0.8, 0.8, -0.2, 0.2, -1, 1, -0.6, 0.6])
+# Below this gap the normal moves too little to change the curvature of a class of rows.
+SETTLED_GAP = 1e-2
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,11 @@ class Fan:
         anchor = game.means[0] - game.means[1]
         normals = self._opening(game, curved)
         center, merit = normals[0], -np.inf
+        bends: list[Floats] = []
+        settled_gap = SETTLED_GAP if game.match.has_rows else 0
         while True:
-            first, second = game.extremes(budget.trim(normals, center), curved)
+            asking = curved and (not bends or game.upper - game.lower > settled_gap * game.upper)
+            first, second = game.extremes(budget.trim(normals, center), asking)
             yield
             # Until a normal separates, widths are compared on the plane <anchor, w> = 1.
             units, widths = game.answered
@@ -58,9 +63,11 @@ class Fan:
                 game.opening.normal = center
             bundle.add(first.points, second.points)
             toward = bundle.solve(center)
+            game.opening.points = bundle.support
             yield
             budget.note(game.upper - game.lower)
-            bends = [each.curvature for each in (first, second) if each.curvature is not None]
+            if asking:
+                bends = [each.curvature for each in (first, second) if each.curvature is not None]
             normals = center + lines[bool(bends)] * (toward - center)
             if game.pair.payoffs is None:
                 # The pair's own hyperplane gives the payoffs. In most spaces it is `toward`.
