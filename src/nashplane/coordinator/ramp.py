@@ -1,7 +1,7 @@
 """Training the Wasserstein-robust classifier of Ho-Nguyen and Wright on two players."""
 
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,8 @@ from nashplane.coordinator.columns import joint_categories
 from nashplane.coordinator.exchange import OutOfRoundsError
 from nashplane.coordinator.frame import Frame
 from nashplane.coordinator.match import Match
+from nashplane.coordinator.private import train_ramp_privately
+from nashplane.coordinator.private.spending import Allowance
 from nashplane.coordinator.ramp_descent import SOLVERS, Descent
 from nashplane.coordinator.ramp_objective import Objective, Smoothing
 from nashplane.coordinator.ramp_result import RampResult
@@ -42,7 +44,7 @@ def train(
     seed: int | np.random.Generator | None = 0,
     tol: float = 1e-5,
     max_iter: int = 1000,
-    allowance: Any = None,
+    allowance: Allowance = None,
 ) -> RampResult:
     """Minimise (32) for a `radius`, or (36) for `alpha`. The first player's class is positive.
 
@@ -122,6 +124,7 @@ def _conclude(search: Search, radius: float | None, alpha: float | None) -> Ramp
     match, frame, minority = objective.match, objective.frame, float(objective.shares.min())
     if best is None:
         raise InputError(f"max_rounds = {match.exchange.max_rounds} leaves no round for training")
+    match.exchange.close_round()
     objective.last = best
     coef, intercept = objective.model(best.point)
     # Where the chart has more rows than columns, the point's own norm is only an upper bound.
@@ -187,10 +190,8 @@ def _train_privately(
     alpha: float | None,
     sigma: float,
     loss: str,
-    allowance: Any,
+    allowance: Allowance,
 ) -> RampResult:
-    from nashplane.coordinator.private import train_ramp_privately
-
     if loss != "ramp":
         raise InputError("private holders train the ramp loss, not the smoothed hinge")
     result = train_ramp_privately(match, space, radius, alpha, allowance)

@@ -35,6 +35,8 @@ ROUGH = 0.03
 SAME_BASIN = 0.02
 # To get ahead, the hinge start has as many rounds as the first start took, and at least these.
 TRIAL_ROUNDS = 24
+# A Hessian of fewer multiplications takes no longer than a few rounds.
+CHEAP_HESSIAN = 2.5e5
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class Search:
                 self._exchange.standing = self._standing
                 self._descend(name, point)
                 self._exchange.close_round()
+            self._polish()
         except OutOfRoundsError:
             self.converged = False
 
@@ -216,6 +219,23 @@ class Search:
             ):
                 return True
         return False
+
+    def _polish(self) -> None:
+        """One Newton step, where it is cheap, makes the answer the same from any way there."""
+        objective, best = self.objective, self.best
+        if best is None or len(self._stages()) > 1 or not self.converged or self.is_constant(best):
+            return
+        if objective.weight * len(best.point) ** 2 > CHEAP_HESSIAN:
+            return
+        size = objective.size_near(best.point)
+        basis, here = (
+            objective.whitening(size),
+            objective.visit(best.point, self.smoothing, size, True),
+        )
+        step = np.linalg.lstsq(basis.T @ here.hessian @ basis, basis.T @ here.gradient)[0]
+        there = objective.visit(here.point - basis @ step, self.smoothing, size, False)
+        if there.value <= here.value * (1 + 1e-13):
+            self.best = there
 
     def _offer(self, end: Visit, converged: bool) -> None:
         # A constant can have the least objective (33) and still be useless, so it ranks last.

@@ -113,8 +113,6 @@ class JointRisk:
     def __init__(self, match: Match, coef: Floats, intercept: float, dual_norm: float) -> None:
         self._match, self._weights = match, match.weights("a risk figure")
         self._moments = match.moments()
-        if coef.shape != (match.dimension,):
-            raise InputError(f"the model has {coef.size} columns, the players {match.dimension}")
         self._rows = sum(each.rows or 0 for each in match.descriptions)
         self._normal, self._offset = coef / (dual_norm or 1), intercept / (dual_norm or 1)
 

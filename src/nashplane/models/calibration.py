@@ -33,8 +33,13 @@ class Calibration:
         if not np.isfinite([self.slope, self.intercept]).all():
             raise InputError("a calibration's slope and intercept must be finite")
 
+    def at(self, prevalence: float) -> "Calibration":
+        """The calibration for another mix of the same two classes, by Bayes' rule."""
+        shift = _log_odds(prevalence) - _log_odds(self.prevalence)
+        return Calibration(self.slope, self.intercept + shift, prevalence)
+
     def probability(self, scores: ArrayLike, prevalence: float | None = None) -> Floats:
         """The positive class's probability at each score, for this or another `prevalence`."""
-        shift = 0.0 if prevalence is None else _log_odds(prevalence) - _log_odds(self.prevalence)
-        log_odds = self.slope * np.asarray(scores, np.float64) + self.intercept + shift
+        line = self if prevalence is None else self.at(prevalence)
+        log_odds = line.slope * np.asarray(scores, np.float64) + line.intercept
         return np.exp(-np.logaddexp(0, -log_odds))

@@ -1,0 +1,173 @@
+"""Measure a saved model on held-out rows that stay with their holders: accuracy, the ROC curve
+and its area, the worst-case error under a shift of the data, and calibrated probabilities. Give
+one file or address for each class, in the order of training, or one table with a label column."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from nashplane.cli.exits import Exit
+from nashplane.cli.file_flags import add_table_flags, comma_list, table_options
+from nashplane.cli.outputs import check_output
+from nashplane.cli.parties import add_party_flags, open_parties
+from nashplane.errors import InputError
+
+if TYPE_CHECKING:
+    from nashplane.coordinator.match import Match
+    from nashplane.models.document import Model
+    from nashplane.models.evaluation import Evaluation
+    from nashplane.transport.hosting import Party
+
+
+def numbers(text: str) -> list[float]:
+    return [float(item) for item in comma_list(text)]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a file that `nashplane solve --model` wrote")
+    add("parties", nargs="+", metavar="PARTY", help="a file of held-out rows, or HOST:PORT")
+    add("--radii", type=numbers, metavar="R,S", help="Wasserstein radii, in the model's own units")
+    add("--calibrate", action="store_true", help="store the calibration in MODEL, for `predict`")
+    add(
+        "--prevalence",
+        type=float,
+        metavar="P",
+        help="the first class's share where the model will be used (by default, of these rows)",
+    )
+    add(
+        "--allowance",
+        type=float,
+        metavar="SHARE",
+        help="the share of each private holder's remaining budget to spend (1)",
+    )
+    add("--json", action="store_true", help="print one JSON object, with the whole ROC curve")
+    add_party_flags(parser)
+    add_table_flags(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from nashplane.api import meet
+    from nashplane.coordinator.pairs import pair_of
+    from nashplane.models.document import Model
+    from nashplane.models.evaluation import measure
+    from nashplane.models.hyperplane import Hyperplane
+
+    model = Model.read(args.model)
+    if len(model.classes) > 2 and (args.calibrate or args.prevalence is not None):
+        raise InputError("--calibrate and --prevalence need a model of two classes")
+    if args.calibrate:
+        check_output("--calibrate", args.model, args.parties)
+    found = []
+    with _parties(model, args) as parties, meet(parties, args.backend) as match:
+        for plane, allowance in zip(model.planes, _allowances(model, match, args), strict=True):
+            pair = pair_of(match, (plane.positive, plane.negative))
+            hyperplane = Hyperplane.saved(model, plane)
+            found.append(measure(pair, hyperplane, args.radii, args.prevalence, allowance))
+    # A budget may have paid for the figures, so they are shown even if the model is not written.
+    print(_as_json(model, found) if args.json else _as_text(model, match.names, found), flush=True)
+    if any(each.auc < 0.5 for each in found):
+        order = ", ".join(map(str, model.classes))
+        cause = f"the model does worse than chance: are the parties in the order {order}?"
+        if args.calibrate:
+            raise InputError(f"{cause} No calibration was stored")
+        print(f"warning: {cause}", file=sys.stderr)
+    if args.calibrate:
+        model.model_copy(update={"calibration": found[0].calibration}).write(args.model)
+        print(f"note: {args.model} now predicts probabilities too", file=sys.stderr)
+    return Exit.OK
+
+
+@contextmanager
+def _parties(model: "Model", args: argparse.Namespace) -> Iterator[list["Party"]]:
+    """A party for each of the model's classes, in its order. Files are read as in training."""
+    from nashplane.players.exact import ExactHolder
+    from nashplane.tables.source import class_position, read_classes
+    from nashplane.transport.hosting import Recipe
+
+    known = {each.column: each.values for each in model.encoding}
+    options = replace(table_options(args), categories=known)
+    if len(args.parties) == len(model.classes):
+        with open_parties(args.parties, args, options, model.inputs) as parties:
+            yield parties
+        return
+    classes = list(map(str, model.classes))
+    if len(args.parties) > 1:
+        raise InputError(f"give one party for each of the model's classes: {', '.join(classes)}")
+    sources = read_classes(args.parties[0], options)
+    if len(sources) != len(classes):
+        raise InputError(f"the table has {len(sources)} classes, but the model {len(classes)}")
+    labels = list(sources)
+    texts = list(map(str, labels))
+    yield [
+        Recipe(partial(ExactHolder, sources[labels[class_position(texts, name)]]), f"class {name}")
+        for name in classes
+    ]
+
+
+def _allowances(model: "Model", match: "Match", args: argparse.Namespace) -> list[Any]:
+    """Each pair's allowance, after saying what the private holders are about to pay."""
+    from nashplane.coordinator.private import pair_allowances, shares, spends
+
+    if not match.is_private:
+        if args.allowance is not None:
+            raise InputError("--allowance is for private holders, and these players answer exactly")
+        return [None] * len(model.planes)
+    for name, spend in zip(match.names, spends(match, shares(match, args.allowance)), strict=True):
+        if spend is not None:
+            print(
+                f"This evaluation takes epsilon {spend.epsilon:.3g} from {name}.", file=sys.stderr
+            )
+    return pair_allowances(model.pairs, args.allowance)
+
+
+def _as_json(model: "Model", found: list["Evaluation"]) -> str:
+    from nashplane.cli.summary import _plain
+
+    pairs = [
+        {"classes": [model.classes[seat] for seat in pair], **_plain(each)}
+        for pair, each in zip(model.pairs, found, strict=True)
+    ]
+    whole = pairs[0] if len(pairs) == 1 else {"classes": model.classes, "pairs": pairs}
+    return json.dumps(whole, allow_nan=False)
+
+
+def _as_text(model: "Model", names: list[str], found: list["Evaluation"]) -> str:
+    blocks = []
+    for plane, each in zip(model.planes, found, strict=True):
+        seats = plane.positive, plane.negative
+        lines = [
+            (role, f"{model.classes[seat]}: {weight:,.6g} rows at {names[seat]}")
+            for role, seat, weight in zip(
+                ("positive", "negative"), seats, each.weights, strict=True
+            )
+        ]
+        unit = "the columns' units" if plane.scale is None else "standard deviations"
+        lines += _figures(each, unit)
+        blocks.append("\n".join(f"{label:<19}{text}" for label, text in lines))
+    return "\n\n".join(blocks)
+
+
+def _figures(found: "Evaluation", unit: str) -> list[tuple[str, str]]:
+    noise = f" (privacy noise: {found.accuracy_noise:.2%}; every figure is an estimate)"
+    calibration = found.calibration
+    curve = zip(found.radii, found.worst_case_errors, strict=True)
+    return [
+        ("accuracy", f"{found.accuracy:.2%}{noise if found.spend else ''}"),
+        ("balanced accuracy", f"{found.balanced_accuracy:.2%}"),
+        ("sensitivity", f"{found.sensitivity:.2%}"),
+        ("specificity", f"{found.specificity:.2%}"),
+        ("AUC", f"{found.auc:.4f}"),
+        ("worst-case error", f"by Wasserstein radius, in {unit}"),
+        *(("", f"{radius:<8g}{error:>8.2%}") for radius, error in curve),
+        (
+            "calibration",
+            f"log-odds {calibration.slope:.4g} * score {calibration.intercept:+.4g}, "
+            f"at prevalence {calibration.prevalence:.4g}",
+        ),
+    ]
