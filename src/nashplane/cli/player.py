@@ -126,7 +126,6 @@ def _serve(settings: "Settings", kit: "Kit") -> None:
     log.info("%s of study %s, certified until %s", kit.name, study_id(kit.authority), expiry)
     with ExitStack() as stack:
         holder, fingerprint = open_holder(settings, stack)
-        _stop_on_signals()  # Ray, if it has started, took SIGTERM for itself.
         service = serving(holder, kit, settings.listen, settings.limits, fingerprint)
         log.info("listening on %s", stack.enter_context(service))
         stack.callback(log.info, "stopping: the calls in hand may finish")
