@@ -9,7 +9,7 @@ from nashplane.arrays import Floats
 # A private holder reads every column of every row, sparse or not.
 MAX_PRIVATE_DIMENSION = 10_000
 # Above this dimension no d x d matrix is asked for or applied.
-MAX_WHITENED_DIMENSION = 256
+MAX_WHITENED_DIMENSION = 512
 # The least share of a budget that an answer may cost, which bounds the ledger's length.
 MIN_SHARE = 1e-7
 # In a gradient, each row gains this constant coordinate for the offset.

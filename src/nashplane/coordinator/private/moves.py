@@ -39,40 +39,42 @@ def _unit(vector: Floats) -> Floats:
 
 
 class Moves:
-    """Spends the purse on rounds of play. `position` is where play stands."""
+    """Spends the purse on rounds of play. `position` is where play stands.
 
-    def __init__(self, purse: Purse, frame: Whitened) -> None:
+    Unless it is given, `k` follows the gap so that the reduced hulls stay just apart.
+    """
+
+    def __init__(self, purse: Purse, frame: Whitened, k: float | None = None) -> None:
         self._purse, self._frame, self._size = purse, frame, purse.match.dimension
         self._spread = SCORE_SPREAD / math.sqrt(frame.variance)
         self.position = Position.between(frame.means, frame.means[0] - frame.means[1], self._spread)
+        self.k, self._steered = k or max(1.0, 0.85 * float(purse.sizes.min())), k is None
+        self._normal, self._center = _unit(self.position.normal), frame.means.mean(axis=0)
+        self._normals: list[Floats] = []
+        self._pairs: list[Floats] = []
 
-    def play(self, rounds: int, part: float, fixed_k: float | None = None) -> float:
-        """The game: turn the normal toward the difference of the two noisy extreme points.
-
-        Unless it is fixed, k follows the gap so that the reduced hulls stay just apart. Returns
-        the last k.
-        """
+    def play(self, rounds: int, part: float) -> None:
+        """The game: turn the normal toward the difference of the two noisy extreme points."""
         smaller, root = float(self._purse.sizes.min()), math.sqrt(self._size)
-        k = fixed_k or max(1.0, 0.85 * smaller)
-        normal, center = _unit(self.position.normal), self.position.pair.mean(axis=0)
-        normals, pairs = [], []
-        for played in range(1, rounds + 1):
-            question = self._question("extreme", part / rounds, GAME_RADIUS, center, normal, k=k)
-            points, noise = self._purse.release(question, self._size)
+        for _ in range(rounds):
+            normal, center = self._normal, self._center
+            asked = self._question("extreme", part / rounds, GAME_RADIUS, center, normal, k=self.k)
+            points, noise = self._purse.release(asked, self._size)
             pair, noise = center + GAME_RADIUS * points, GAME_RADIUS * noise
             gap = float((pair[0] - pair[1]) @ normal)
-            sideways = pair[0] - pair[1] - gap * normal
-            normal = _unit(normal + TURN * root * sideways / math.hypot(1, noise * self._size))
-            center = center + (pair.mean(axis=0) - center) / (played + 1)
-            if fixed_k is None:
-                k *= math.exp(-0.3 * np.clip((root * gap - GAP) / (1 + root * noise), -1, 1))
-                k = max(1.0, float(np.clip(k, 0.05 * smaller, 0.95 * smaller)))
-            normals.append(normal)
-            pairs.append(pair)
+            turn = TURN * root * (pair[0] - pair[1] - gap * normal)
+            self._normal = _unit(normal + turn / math.hypot(1, noise * self._size))
+            self._normals.append(self._normal)
+            self._pairs.append(pair)
+            self._center = center + (pair.mean(axis=0) - center) / (len(self._pairs) + 1)
+            if self._steered:
+                k = self.k * math.exp(
+                    -0.3 * np.clip((root * gap - GAP) / (1 + root * noise), -1, 1)
+                )
+                self.k = max(1.0, float(np.clip(k, 0.05 * smaller, 0.95 * smaller)))
             self.position = Position.between(
-                _late_mean(pairs, 0.5), _late_mean(normals, 0.25), self._spread
+                _late_mean(self._pairs, 0.5), _late_mean(self._normals, 0.25), self._spread
             )
-        return k
 
     def descend(self, rounds: int, loss: str, sigma: float) -> None:
         """Noisy gradient steps on a smoothed loss, with all that is left in the purse.

@@ -17,11 +17,13 @@ from nashplane.protocol.private import Release
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import Lp
 
-GAME_ROUNDS, OPENING_ROUNDS = 16, 8
+OPENING_ROUNDS = 8
 # Up to this signal the game makes the best use of the whole allowance. Beyond it the game's own
 # error outweighs the noise, and the surplus does more in a descent.
 GAME_SIGNAL = 75.0
-LEAST_GAME_PART = 0.15
+# So it does where the hulls part only at this share of the smaller class: the classes then overlap
+# so much that the midpoint is a poor threshold.
+DEEP_TAIL = 0.75
 HINGE_SIGMA, RAMP_SIGMA = 1.0, 0.7
 REASON = "the answers were noisy, so there is a classifier but no certificate"
 
@@ -41,17 +43,18 @@ def play_privately(
         name = strategy if isinstance(strategy, str) else type(strategy).__name__
         raise RefusedError(f"the strategy {name} cannot be private: it needs exact answers")
     k = None if nu is None or nu == "auto" else _k_for(nu, match.weights("nu"))
-    run = _Run(match, space, allowance)
-    purse = run.purse
-    if k is not None or purse.signal <= GAME_SIGNAL:
-        rounds = GAME_ROUNDS if k is None else max(GAME_ROUNDS, run.descent_rounds)
-        k = run.moves.play(min(rounds, run.rounds), purse.left, k)
+    run = _Run(match, space, allowance, k)
+    purse, moves = run.purse, run.moves
+    if k is not None:
+        moves.play(run.allowed(max(2 * OPENING_ROUNDS, run.rounds_bought)), purse.left)
     else:
-        opening = min(OPENING_ROUNDS, run.rounds // 2)
-        part = max(LEAST_GAME_PART, 0.5 * (GAME_SIGNAL / purse.signal) ** 2)
-        k = run.moves.play(opening, part * purse.left)
-        run.moves.descend(min(run.descent_rounds, run.rounds - opening), "hinge", HINGE_SIGMA)
-    return replace(run.result(), k=k, nu=float(2 * k / purse.sizes.sum()))
+        part = np.clip(0.5 * (GAME_SIGNAL / purse.signal) ** 2, 0.15, 0.5)
+        moves.play(run.allowed(2 * OPENING_ROUNDS) // 2, float(part * purse.left))
+        if purse.signal <= GAME_SIGNAL and moves.k < DEEP_TAIL * purse.sizes.min():
+            moves.play(run.allowed(OPENING_ROUNDS), purse.left)
+        else:
+            moves.descend(run.allowed(run.rounds_bought), "hinge", HINGE_SIGMA)
+    return replace(run.result(), k=moves.k, nu=float(2 * moves.k / purse.sizes.sum()))
 
 
 def train_ramp_privately(
@@ -68,30 +71,36 @@ def train_ramp_privately(
             "the ramp loss is regularised, so give neither radius nor alpha"
         )
     run = _Run(match, space, allowance)
-    run.moves.descend(min(run.descent_rounds, run.rounds), "ramp", RAMP_SIGMA)
+    run.moves.descend(run.allowed(run.rounds_bought), "ramp", RAMP_SIGMA)
     return run.result()
 
 
 class _Run:
-    """A run that has passed its checks and whitened the rows, with `rounds` left to play."""
+    """A run that has passed its checks and whitened the rows."""
 
-    def __init__(self, match: Match, space: Space, allowance: Allowance) -> None:
+    def __init__(
+        self, match: Match, space: Space, allowance: Allowance, k: float | None = None
+    ) -> None:
         _check(match, space)
         self._match, self._space, exchange = match, space, match.exchange
         self.purse = Purse(match, allowance)
-        #: More signal buys more rounds.
-        self.descent_rounds = int(np.clip(3 * self.purse.signal**0.4, 12, 60))
-        set_up = exchange.rounds + whitening.ROUNDS
-        self.rounds = (exchange.max_rounds or np.iinfo(int).max) - set_up
-        if self.rounds < 2:
-            raise InputError(f"private play needs max_rounds of at least {set_up + 2}")
+        self.rounds_bought = int(np.clip(3 * self.purse.signal**0.4, 12, 60))
+        if self.allowed(whitening.ROUNDS + 2) < whitening.ROUNDS + 2:
+            least = exchange.rounds + whitening.ROUNDS + 2
+            raise InputError(f"private play needs max_rounds of at least {least}")
         if self.purse.warning:
             warnings.warn(self.purse.warning, SmallDataWarning, stacklevel=3)
         self._frame = whitening.whiten(self.purse)
-        self.moves = Moves(self.purse, self._frame)
+        self.moves = Moves(self.purse, self._frame, k)
         exchange.close_round()
         if match.dimension <= MAX_RECORDED_DIMENSION:
             exchange.standing = self._standing
+
+    def allowed(self, rounds: int) -> int:
+        """As many of these rounds as `max_rounds` leaves room for."""
+        exchange = self._match.exchange
+        limit = exchange.max_rounds
+        return rounds if limit is None else int(min(rounds, limit - exchange.rounds))
 
     def _standing(self) -> dict[str, Any]:
         """The pair, moved so that its midpoint lies on the plane, and that plane."""
