@@ -13,8 +13,9 @@ SHOWN = 6
 
 
 def name_key(text: str) -> str:
-    """`text` without the differences that people do not mean: case, spacing and underscores."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+    """`text` without the differences that people do not mean: case, spacing and a final stop."""
+    words = unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split()
+    return " ".join(words).removesuffix(".")
 
 
 def find_names(wanted: Sequence[str], available: Sequence[str]) -> list[int | None]:

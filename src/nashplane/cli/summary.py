@@ -28,8 +28,7 @@ def as_json(training: Training, model: str | None, shows_points: bool) -> str:
     ]
     whole = pairs[0]
     if len(pairs) > 1:
-        rounds = sum(pair["rounds"] for pair in pairs)
-        whole = {"status": status_of(training.worst), "rounds": rounds, "pairs": pairs}
+        whole = {"status": status_of(training.worst), "rounds": training.rounds, "pairs": pairs}
     whole |= {"classes": training.classes, "columns": training.columns}
     whole |= {"warnings": training.warnings, "model": model}
     return json.dumps(_plain(whole), allow_nan=False)
@@ -88,7 +87,7 @@ def _headline(training: Training) -> str:
     size = sum(map(_bytes, results))
     amount = f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"
     verdict = "Trained privately" if worst.spend else status_of(worst).capitalize()
-    line = f"{verdict} after {sum(result.rounds for result in results):,} rounds and {amount}"
+    line = f"{verdict} after {training.rounds:,} rounds and {amount}"
     explain = exit_of(worst) != Exit.OK or getattr(worst, "swamped", False)
     return f"{line}: {worst.reason}" if explain else line
 

@@ -49,6 +49,8 @@ class Training:
     categories: tuple[Category, ...]
     dimension: int
     results: dict[tuple[int, int], Trained]
+    #: Over all pairs, with the handshake that they share.
+    rounds: int
     warnings: list[str]
     #: Whether the columns were standardised without the user's asking.
     standardized_by_default: bool
@@ -122,6 +124,7 @@ def train(
         joint_categories(match.descriptions),
         match.dimension,
         results,
+        sum(each.rounds for each in results.values()) + match.exchange.rounds * (len(pairs) > 1),
         found,
         by_default,
     )

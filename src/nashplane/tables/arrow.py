@@ -11,7 +11,7 @@ from pyarrow import csv
 from nashplane.arrays import Indices
 from nashplane.errors import InputError
 from nashplane.tables.blocks import BLOCK_CELLS, Block, Matrix, Table, distinct
-from nashplane.tables.cells import holds_text, parse_number
+from nashplane.tables.cells import decimal_mark, holds_text, parse_number
 
 CSV_BLOCK_BYTES = 1 << 22
 SAMPLE_ROWS = 200
@@ -27,12 +27,13 @@ class ArrowBlock:
 
     rows: Indices
     arrays: dict[int, Any]
+    decimal: str
 
     @classmethod
-    def of(cls, batch: Any, places: Sequence[int], first_row: int) -> "ArrowBlock":
+    def of(cls, batch: Any, places: Sequence[int], first_row: int, decimal: str) -> "ArrowBlock":
         """The columns of a batch whose first row has this number."""
         rows = np.arange(first_row, first_row + batch.num_rows)
-        return cls(rows, dict(zip(places, batch.columns, strict=True)))
+        return cls(rows, dict(zip(places, batch.columns, strict=True)), decimal)
 
     def without_blank_rows(self) -> "ArrowBlock":
         """The rows that have at least one cell."""
@@ -41,7 +42,8 @@ class ArrowBlock:
         filled = [array.is_valid().to_numpy(False) for array in self.arrays.values()]
         kept = np.any(filled, axis=0)
         mask = pa.array(kept)
-        return ArrowBlock(self.rows[kept], {at: a.filter(mask) for at, a in self.arrays.items()})
+        arrays = {place: array.filter(mask) for place, array in self.arrays.items()}
+        return ArrowBlock(self.rows[kept], arrays, self.decimal)
 
     def numbers(self, places: Sequence[int]) -> Matrix:
         if not (len(places) and len(self.rows)):
@@ -69,7 +71,8 @@ class ArrowBlock:
         if pa.types.is_floating(array.type):
             return array.cast(pa.float32())
         codes, values = self.texts(place)
-        return pa.array(np.array([parse_number(value) for value in values])[codes])
+        decimal = "." if pa.types.is_decimal(array.type) else self.decimal
+        return pa.array(np.array([parse_number(value, decimal) for value in values])[codes])
 
 
 @dataclass(frozen=True)
@@ -92,14 +95,12 @@ class PlainCsv:
         try:
             for batch in self._open(file, numeric):
                 arrays = batch.columns
-                # Arrow lets a stray quote swallow the lines after it.
-                if any(_spans_lines(array) for array in arrays if array.type == pa.string()):
+                if any(_is_quoted_oddly(array) for array in arrays if array.type == pa.string()):
                     return done
                 if any(array.null_count < len(array) for array in arrays[width:]):
                     return done
-                yield ArrowBlock.of(
-                    batch, range(len(arrays)), first_row + done
-                ).without_blank_rows()
+                block = ArrowBlock.of(batch, range(len(arrays)), first_row + done, self.decimal)
+                yield block.without_blank_rows()
                 done += batch.num_rows
         except pa.ArrowInvalid:
             return done
@@ -125,13 +126,14 @@ class PlainCsv:
         )
 
 
-def _spans_lines(strings: Any) -> bool:
+def _is_quoted_oddly(strings: Any) -> bool:
+    """Arrow lets a stray quote swallow the lines after it, and keeps one that follows a space."""
     data = strings.buffers()[2]
     characters = data.to_pybytes() if data else b""
-    return b"\n" in characters or b"\r" in characters
+    return any(mark in characters for mark in (b"\n", b"\r", b'"'))
 
 
-def parquet_table(source: Any) -> Table:
+def parquet_table(source: Any, decimal: str | None) -> Table:
     """A Parquet file."""
     from pyarrow import parquet
 
@@ -143,7 +145,7 @@ def parquet_table(source: Any) -> Table:
     def read(places: Sequence[int], size: int) -> Iterator[Block]:
         first_row = 1
         for batch in file.iter_batches(size, columns=[stored[place] for place in places]):
-            yield ArrowBlock.of(batch, places, first_row)
+            yield ArrowBlock.of(batch, places, first_row, decimal or ".")
             first_row += batch.num_rows
 
     def blocks(numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Block]:
@@ -158,5 +160,8 @@ def parquet_table(source: Any) -> Table:
         opaque = pa.types.is_nested(kind) or "binary" in str(kind)
         return opaque or (not _is_numeric(kind) and holds_text(sample(place)[1]))
 
-    text = frozenset(at for at, kind in enumerate(file.schema_arrow.types) if is_text(at, kind))
-    return Table([name.strip() for name in stored], True, blocks, sample, text)
+    kinds = file.schema_arrow.types
+    text = frozenset(at for at, kind in enumerate(kinds) if is_text(at, kind))
+    spelled = [at for at, kind in enumerate(kinds) if "string" in str(kind) and at not in text]
+    decimal = decimal or decimal_mark([sample(place)[1] for place in spelled], ",")
+    return Table([name.strip() for name in stored], True, blocks, sample, text, decimal=decimal)

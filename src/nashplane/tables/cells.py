@@ -31,6 +31,7 @@ DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\w{1,3}\3\d{4}|\d\d?/\d\d?/\d\d|\d\d?:\d\d)"
 )
 DECORATED = re.compile(r"[-+(]?[$€£¥]?\s?-?\d[\d.,' ]*\s?[$€£¥%)-]?")
+DECORATIONS = "numbers with brackets, a currency or percent sign, or a misplaced mark"
 WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?([^\W\d_][^\d]{0,7}|°\w?)")
 
 
@@ -76,7 +77,7 @@ def disguised_numbers(values: Sequence[str]) -> str | None:
     if all(DATE.match(value) for value in values):
         return "dates or times"
     if all(DECORATED.fullmatch(value) for value in values):
-        return "numbers with a currency sign, a percent sign or brackets"
+        return DECORATIONS
     units = {found[1] if (found := WITH_UNIT.fullmatch(value)) else None for value in values}
     if len(values) > 1 and len(units) == 1 and None not in units:
         return "numbers with their unit"
@@ -93,6 +94,8 @@ def why_not_a_number(text: str) -> str:
         return "has an infinite value"
     if is_number(text):
         return "has a number with another decimal mark than the rest: correct it, or set --decimal"
+    if DECORATED.fullmatch(text):
+        return f"has {DECORATIONS}: write plain numbers, such as -1234.5"
     return (
         "has text among its numbers: correct the cell, remove any row that is not data, or name "
         "the column in --ignore or --categories"

@@ -67,7 +67,7 @@ def open_table(
     elif kind == "parquet":
         from nashplane.tables.arrow import parquet_table
 
-        table = parquet_table(_seekable(Path(path), opener))
+        table = parquet_table(_seekable(Path(path), opener), layout.decimal)
     else:
         from nashplane.tables.workbook import workbook_table
 

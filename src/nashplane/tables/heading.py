@@ -50,8 +50,17 @@ def find_heading(rows: Sequence[Row], layout: Layout, expected: Sequence[str] = 
     below = [rows[at] for at in filled if at > first][:JUDGED_ROWS]
     if _is_header(rows[first], below, layout, expected, first + 1):
         names = _names(rows[first], below)
-        return Heading(names, first + 1, max([len(names), *map(_extent, below[:1])]))
+        width = max([len(names), *map(_extent, below[:1])])
+        if width > max(len(names), len(rows[first])):
+            raise error_at(
+                "the rows have more cells than the header: name the index column too, and quote "
+                "cells that hold the delimiter, such as numbers with a decimal comma",
+                first + 2,
+            )
+        return Heading(names, first + 1, width)
     above = [at for at in filled if at < first and not _is_comment(rows[at])]
+    if above and above[-1] < first - 1 and all(_is_caption(rows[at]) for at in above):
+        above = []
     if above and not any(map(is_number, rows[above[0]])) and layout.header is None:
         raise error_at(
             "the text above the numbers does not name every column: complete the header, or "
@@ -71,7 +80,12 @@ def _fill(row: Row) -> int:
 
 
 def _is_comment(row: Row) -> bool:
-    return cell_text(row[0]).startswith("#") and not any(map(is_number, row[1:]))
+    start = cell_text(row[0])
+    return (start.startswith("#") or start.lower() == "sep=") and _only_text(row[1:])
+
+
+def _is_caption(row: Row) -> bool:
+    return _fill(row) == 1 and _only_text(row)
 
 
 def _below_titles(rows: Sequence[Row], filled: list[int], body: Sequence[Row]) -> int:

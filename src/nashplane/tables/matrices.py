@@ -20,7 +20,7 @@ from nashplane.tables.blocks import (
     error_at,
     numbered,
 )
-from nashplane.tables.options import MAX_COLUMNS
+from nashplane.tables.options import MAX_COLUMNS, MAX_LINE
 from nashplane.tables.unpacking import Opener
 
 LABEL = "label"
@@ -127,7 +127,8 @@ def libsvm_table(opener: Opener, expected: Sequence[str]) -> Table:
 def _libsvm_parts(opener: Opener) -> Iterator[MatrixBlock]:
     first = 1
     with opener() as file:
-        while lines := file.readlines(LIBSVM_BLOCK_BYTES):
+        while text := file.read(LIBSVM_BLOCK_BYTES) + file.readline(MAX_LINE):
+            lines = text.splitlines()
             lines[0] = lines[0].removeprefix(b"\xef\xbb\xbf")
             rows = [at for at, line in enumerate(lines, first) if line.partition(b"#")[0].strip()]
             parsed = _parse_libsvm(lines)
@@ -147,7 +148,7 @@ def _parse_libsvm(lines: list[bytes]) -> tuple[Matrix, Any] | None:
     from sklearn.datasets import load_svmlight_file
 
     try:
-        matrix, labels = load_svmlight_file(io.BytesIO(b"".join(lines)), zero_based=True)
+        matrix, labels = load_svmlight_file(io.BytesIO(b"\n".join(lines)), zero_based=True)
     except (ValueError, OverflowError):
         return None
     return sparse.csr_array(matrix), labels

@@ -51,6 +51,8 @@ class Reading:
         row, place = found[0], places[found[1]]
         positions, texts = block.texts(place)
         cause = why_not_a_number(texts[positions[row]])
+        if len(places) > 1 and texts[positions[row]] and np.isnan(dense(matrix[[row]])).all():
+            cause = "and all the others have no number in one row: remove any units, notes or repeated header"
         raise error_at(f"column {self._name(place)!r} {cause}", block.rows[row])
 
     def sizes(self, block: Block, places: Sequence[int]) -> Floats:

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 LABEL_NAMES = ("label", "class", "target", "outcome", "y")
 INDEX_NAME = re.compile(r"|unnamed: 0(\.\d+)?|\.\.\.1|index level \d+")
 IDENTIFIER_NAME = re.compile(
-    r"(.+[ .-])?(id|uuid)|index|idx|#|no\.?|nr\.?|mrn|row( ?(number|num|no|names?|id))?"
+    r"(.+[ .-])?(id|uuid)|index|idx|#|no|nr|mrn|row( ?(number|num|no|names?|id))?"
 )
 CAMEL_CASE_IDENTIFIER = re.compile(r".*[a-z](ID|Id)")
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import BinaryIO
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from nashplane.errors import InputError
 from nashplane.names import find_names, listed
@@ -13,6 +13,7 @@ from nashplane.tables.grid import Grid
 from nashplane.tables.options import Layout
 
 SAMPLE_ROWS = 1000
+NOTE_ROWS = 30
 
 
 def _cell(value: object) -> Cell:
@@ -20,7 +21,7 @@ def _cell(value: object) -> Cell:
 
 
 def workbook_table(file: BinaryIO, layout: Layout, expected: Sequence[str]) -> Table:
-    """The chosen sheet, or the only visible one that is not empty. Formulas give their values."""
+    """The chosen sheet, or the only visible one with a table. Formulas give their values."""
     try:
         book = CalamineWorkbook.from_filelike(file)
         sheet = book.get_sheet_by_name(_sheet_name(book, layout.sheet))
@@ -33,6 +34,13 @@ def workbook_table(file: BinaryIO, layout: Layout, expected: Sequence[str]) -> T
     return grid.table(lambda *_: grid.blocks(rows[start:], start + 1))
 
 
+def _holds_table(sheet: CalamineSheet) -> bool:
+    """Whether a sheet is more than empty or a few lines of notes."""
+    if sheet.height > NOTE_ROWS or (sheet.height > 1 and sheet.width > 1):
+        return True
+    return any(isinstance(cell, float) for row in sheet.to_python() for cell in row)
+
+
 def _sheet_name(book: CalamineWorkbook, chosen: str | None) -> str:
     names = book.sheet_names
     if chosen is not None:
@@ -42,7 +50,7 @@ def _sheet_name(book: CalamineWorkbook, chosen: str | None) -> str:
         return names[place]
     used = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
     if len(used) > 1:
-        used = [name for name in used if book.get_sheet_by_name(name).height]
+        used = [name for name in used if _holds_table(book.get_sheet_by_name(name))]
     if len(used) > 1:
         raise InputError(f"it has the sheets {listed(used)}: choose one with --sheet")
     return (used or names)[0]
