@@ -122,18 +122,23 @@ def survey_dense(
     size = len(center)
     sums, squares, lengths = np.zeros(size), np.zeros(size), np.empty(len(index), np.float32)
     low, high = np.full(size, np.inf), np.full(size, -np.inf)
-    for place in range(len(index)):
-        row, weight, length = index[place], weights[place], 0.0
+    # Two rows at a time halve the traffic to the five column totals. An odd row pairs with itself.
+    for place in range(0, len(index), 2):
+        other = min(place + 1, len(index) - 1)
+        first, second = matrix[index[place]], matrix[index[other]]
+        first_weight, second_weight = weights[place], weights[other] * (other > place)
+        first_length = second_length = 0.0
         for column in range(size):
-            moved = (matrix[row, column] - center[column]) * stretch[column]
-            sums[column] += weight * moved
-            squares[column] += weight * moved * moved
-            length += moved * moved
-        for column in range(size):
-            value = matrix[row, column]
-            low[column] = value if value < low[column] else low[column]
-            high[column] = value if value > high[column] else high[column]
-        lengths[place] = length
+            a, b = np.float64(first[column]), np.float64(second[column])
+            least, most = (a, b) if a < b else (b, a)
+            low[column] = least if least < low[column] else low[column]
+            high[column] = most if most > high[column] else high[column]
+            a, b = (a - center[column]) * stretch[column], (b - center[column]) * stretch[column]
+            sums[column] += first_weight * a + second_weight * b
+            squares[column] += first_weight * (a * a) + second_weight * (b * b)
+            first_length += a * a
+            second_length += b * b
+        lengths[place], lengths[other] = first_length, second_length
     return sums, squares, low, high, lengths
 
 

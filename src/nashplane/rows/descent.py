@@ -14,7 +14,7 @@ MOST_GRAM_ROWS = 4000
 EPOCHS_BETWEEN_FULL_PASSES = 20
 MOST_EPOCHS = 400
 # The weight of the penalty on (sum of shares - 1), against a typical row's squared length.
-PENALTY = 0.1
+PENALTY = 0.05
 
 
 @compiled

@@ -98,7 +98,7 @@ class Rows:
         """A typical dense row, or zero for sparse rows."""
         if self.is_sparse:
             return np.zeros(self.dimension)
-        sample = self.matrix[self.index[:: max(1, self.count // 3)][:3]]
+        sample = self.matrix[self.spaced(3)[:3]]
         return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
 
     @cached_property
@@ -109,6 +109,10 @@ class Rows:
     @cached_property
     def _tails(self) -> Tails:
         return Tails(self)
+
+    def spaced(self, count: int) -> Indices:
+        """The index of about `count` evenly spaced rows."""
+        return self.index[:: max(1, self.count // count)].copy()
 
     def centered_scores(self, normals: Floats, index: Indices) -> Floats:
         """<row - center, normal> in float64: a row for each normal, a column for each index."""

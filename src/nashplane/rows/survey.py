@@ -58,7 +58,7 @@ def _sampled_scale(rows: "Rows") -> Floats:
     if rows.dimension > MAX_CURVED_DIMENSION:
         return np.ones(rows.dimension)
     size = SCALE_SAMPLE * (16 if rows.is_sparse else 1)
-    sample = rows.centered(rows.index[:: max(1, rows.count // size)].copy())
+    sample = rows.centered(rows.spaced(size))
     typical = np.sqrt(np.einsum("ij,ij->j", sample, sample) / len(sample))
     usable = (typical > 0) & (typical < np.inf)
     return np.where(usable, typical, typical[usable].min(initial=1.0))
@@ -68,7 +68,7 @@ def _correlation(rows: "Rows", mean: Floats, deviation: Floats) -> Floats | None
     if rows.dimension > MAX_CURVED_DIMENSION:
         return None
     size = max(CORRELATION_ROWS_PER_COLUMN * rows.dimension, min(rows.count // 50, 20_000))
-    sample = rows.centered(rows.index[:: max(1, rows.count // size)].copy())
+    sample = rows.centered(rows.spaced(size))
     sample -= mean - rows.center
     sample /= np.where(deviation > 0, deviation, 1)
     products = sample.T @ sample

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from nashplane.arrays import Floats, Indices
 from nashplane.compiled import compiled
 from nashplane.protocol.game import Extremes
-from nashplane.rows.access import Matrix, add
+from nashplane.rows.access import Matrix, add, dot
 from nashplane.rows.band import band_curvature, band_size
 from nashplane.rows.screen import Reference, Screen, plan, sort_by_key
 from nashplane.rows.selection import select
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from nashplane.rows.memory import Rows
 
 SCREENED_FROM = 1500
+SAMPLE = 500
 MOST_SCORES_AT_ONCE = 1 << 20
 
 
@@ -35,10 +36,17 @@ def _move_reference(
     center: Floats,
     scores: Floats,
     threshold: float,
+    normal: Floats,
+    origin: Floats,
 ) -> float:
-    """Make `inside` the rows below the threshold, keep their `total`, and return their weight."""
+    """Make `inside` the rows below the threshold, keep their `total`, and return their weight.
+
+    Unless `normal` is empty, the scores about `origin` are computed in the same pass.
+    """
     weight = 0.0
     for place in range(len(index)):
+        if len(normal):
+            scores[place] = dot(matrix, index[place], origin, normal)
         below = scores[place] < threshold
         weight += weights[place] * below
         if below != inside[place]:
@@ -145,9 +153,15 @@ class Tails:
     def _move_reference(self, scores: Floats, k: float) -> tuple[Reference, float]:
         """Make the tail of these scores the reference for all rows; return it and its threshold."""
         threshold = select(scores, self._rows.weights, k)[0]
-        weight = _move_reference(self._rows.raw, *self._all[:4], self._center, scores, threshold)
-        self._all = Reference(*self._all[:4], weight)
+        self._sweep(scores, threshold, np.empty(0))
         return self._all, threshold
+
+    def _sweep(self, scores: Floats, threshold: float, normal: Floats) -> None:
+        rows, every = self._rows, self._all[:4]
+        weight = _move_reference(
+            rows.raw, *every, self._center, scores, threshold, normal, rows.center
+        )
+        self._all = Reference(*every, weight)
 
     def _screen_for(
         self, normals: Floats, k: float, least_rows: int, ends: Indices, windows: Floats
@@ -176,7 +190,10 @@ class Tails:
     def _new_screen(self, normal: Floats, k: float) -> Screen:
         rows = self._rows
         normal = normal / (float(p_norms(normal * self._survey.scale, 2)) or 1)
-        scores = rows.centered_scores(normal[None], rows.index)[0]
+        # With a threshold from a sample, most of the tail is summed while its rows are at hand.
+        sample = np.sort(rows.centered_scores(normal[None], rows.spaced(SAMPLE))[0])
+        scores = np.empty(rows.count)
+        self._sweep(scores, sample[int(k / rows.weight * (len(sample) - 1))], normal)
         every, threshold = self._move_reference(scores, k)
         most = max(rows.count // 4, min(rows.count, 50_000))
         places, starts = sort_by_key(scores, self._survey.lengths, threshold, most)

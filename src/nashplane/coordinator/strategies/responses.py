@@ -12,9 +12,10 @@ from nashplane.coordinator.game import Game
 
 MEMORY = 20
 # Projections need only be this accurate against the last step.
-INEXACT = 0.01
+INEXACT = 0.03
 # The bundle takes over if this many rounds do not halve the step.
 PATIENCE = 40
+RIDGE = 1e-9
 ROUNDS_BETWEEN_BOUNDS = 5
 
 
@@ -23,6 +24,10 @@ def accelerated_responses(game: Game) -> Iterator[None]:
     moves, changes = np.empty((2, MEMORY, game.dimension))
     products = np.zeros((MEMORY, MEMORY))
     target = game.pair.second if game.opening.second is None else game.opening.second
+    if game.opening.second is None:
+        # Both players at once, so that they also prepare their rows at the same time.
+        target = game.project(np.array(game.means[::-1]), accuracy=0.1)[1]
+        yield
     last, stored = None, 0
     step, mark, waited = 1.0, np.inf, 0
     gap_per_step, unbounded, previous = 0.0, 0, np.inf
@@ -48,5 +53,5 @@ def accelerated_responses(game: Game) -> Iterator[None]:
         target, last, previous = second, (second, residual), distance
         if stored:
             used = min(stored, MEMORY)
-            system = products[:used, :used] + np.diag(1e-9 * products.diagonal()[:used] + 1e-300)
+            system = products[:used, :used] + np.diag(RIDGE * products.diagonal()[:used] + 1e-300)
             target = second - np.linalg.solve(system, changes[:used] @ residual) @ moves[:used]
