@@ -16,8 +16,10 @@ from nashplane.coordinator.result import Spend
 from nashplane.coordinator.risk import check_counts
 from nashplane.protocol.scores import Histogram, ScoreCounts
 
-# Exact holders' bins are split twice, into this many more each time.
-SPLITS = 128
+# Exact holders' bins are split at least twice, into this many more each time.
+SPLITS, MAX_REFINEMENTS = 128, 5
+# They are split again while more than this share of the pairs of opposite rows share a bin.
+TIED = 0.005
 # The number of first bins on each side of 0. With noise, each further bin costs accuracy.
 DOUBLINGS, PRIVATE_DOUBLINGS = 48, 14
 # The parts of an allowance that pay for the first bins, the final ones, and the two sides of 0.
@@ -50,7 +52,7 @@ class ScoreBins:
 
 
 def score_bins(match: Match, coef: Floats, intercept: float, allowance: Allowance) -> ScoreBins:
-    """Three rounds. Private holders pay `allowance`, and their counts are estimates."""
+    """A few rounds. Private holders pay `allowance`, and their counts are estimates."""
     weights = np.array(match.weights("evaluation"))
     taken = shares(match, allowance)
 
@@ -69,7 +71,9 @@ def score_bins(match: Match, coef: Floats, intercept: float, allowance: Allowanc
     edges = np.unique(np.r_[-sizes, 0, sizes])
     counts, noise = ask(edges, ROUGH_PART)
     if not match.is_private:
-        for _ in range(2):
+        for done in range(MAX_REFINEMENTS):
+            if done >= 2 and counts[0] @ counts[1] <= TIED * weights.prod():
+                break
             edges = _refined(edges, counts, SPLITS)
             counts, noise = ask(edges, 0)
         return ScoreBins(edges, counts, noise)

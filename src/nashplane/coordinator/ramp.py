@@ -111,7 +111,9 @@ def _check(
         raise InputError("give radius or alpha, not both")
     numbers = {"radius": radius, "alpha": alpha, "sigma": sigma, "tol": tol, "max_iter": max_iter}
     for name, value in numbers.items():
-        if value is not None and not finite_array(value, name, 0) > 0:
+        if (value is not None or name not in ("radius", "alpha")) and not finite_array(
+            value, name, 0
+        ) > 0:
             raise InputError(f"{name} must be a positive number, not {value}")
     for name, word, words in (("loss", loss, LOSSES), ("solver", solver, SOLVERS)):
         if word not in words:

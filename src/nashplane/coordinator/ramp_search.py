@@ -210,7 +210,8 @@ class Search:
         """Whether a first stage has entered a known basin, or is still behind at its deadline."""
         for basin in self._basins:
             step, lead = visit.point - basin.point, visit.value - basin.value
-            if lead >= 0 and self._exchange.rounds >= deadline and not self.is_constant(basin):
+            is_behind = not self.is_constant(basin) and (lead >= 0 or self.is_constant(visit))
+            if is_behind and self._exchange.rounds >= deadline:
                 return True
             if (
                 0 <= lead <= SAME_BASIN**2 * basin.value

@@ -1,0 +1,152 @@
+"""The ramp-loss classifier: the paper's test problems, speed beside SciPy, and wrong labels."""
+
+import argparse
+import time
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+from benchmarks.data import load
+from nashplane import Hull, WassersteinClassifier
+from nashplane.models.evaluation import evaluate
+from nashplane.models.synthetic import DISTRIBUTIONS, FlippedProblem
+
+ALPHA, SIGMA, FLIPPED = 0.1, 0.05, 0.3
+NOISY_SETS = ("spambase", "magic", "htru2")
+PARTS = ("paper", "speed", "noise", "evaluation")
+
+
+def table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    names = list(header)
+    print(f"\n### {title}\n\n| {' | '.join(names)} |\n|{'---|' * len(names)}")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def paper_row(distribution: str, trials: int = 20) -> list[str]:
+    found = []
+    for seed in range(trials):
+        problem = FlippedProblem(distribution, 10, seed)
+        train, test = problem.sample(10_000, FLIPPED), problem.sample(100_000)
+        ramp, hinge = (
+            WassersteinClassifier(alpha=ALPHA, loss=loss).fit(*train) for loss in ("ramp", "hinge")
+        )
+        longest = max(start.rounds for start in ramp.result_.starts)
+        found.append([1 - ramp.score(*test), 1 - hinge.score(*test), longest, ramp.n_iter_])
+    mean, most = np.mean(found, axis=0), np.max(found, axis=0)
+    errors = (f"{error:.1%}" for error in (mean[0], most[0], mean[1]))
+    return [distribution, *errors, f"{most[2]:.0f}", f"{mean[3]:.0f}"]
+
+
+def smoothed(point: np.ndarray, X: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+    """Equation (36) and its gradient, as one would write them in NumPy."""
+    coef, margins = point[:-1], y * (X @ point[:-1] + point[-1])
+    upper, lower = (1 - margins) / SIGMA, -margins / SIGMA
+    loss = SIGMA * np.mean(np.logaddexp(0, upper) - np.logaddexp(0, lower))
+    slopes = y * (special.expit(lower) - special.expit(upper)) / len(y)
+    return ALPHA * coef @ coef / 2 + loss, np.append(ALPHA * coef + slopes @ X, slopes.sum())
+
+
+def speed_row(distribution: str, rows: int) -> list[str]:
+    """SciPy stops as soon as it is within 1e-6 of Nashplane's objective."""
+    X, y = FlippedProblem(distribution, 100, 0).sample(rows, FLIPPED / 3)
+    model = WassersteinClassifier(alpha=ALPHA, start="zero").fit(X[:30_000], y[:30_000])
+    began = time.perf_counter()
+    model.fit(X, y)
+    ours = time.perf_counter() - began
+    objective = smoothed(np.append(model.coef_, model.intercept_), X, y)[0]
+
+    def stop(intermediate_result: Any) -> None:
+        if intermediate_result.fun <= objective * (1 + 1e-6):
+            raise StopIteration
+
+    began = time.perf_counter()
+    plain = optimize.minimize(smoothed, np.zeros(101), (X, y), "L-BFGS-B", True, callback=stop)
+    theirs = time.perf_counter() - began
+    return [
+        distribution,
+        f"{ours:.2f} s, {model.result_.starts[0].rounds} passes",
+        f"{theirs:.2f} s, {plain.nfev} passes",
+        f"{theirs / ours:.1f}",
+        f"{objective:.7f}",
+        f"{plain.fun:.7f}",
+    ]
+
+
+def noise_rows(name: str, folder: Path, trials: int = 5) -> Iterable[list[str]]:
+    """Random flips hit any row. Confident ones hit the rows that a clean model is surest of."""
+    X, y = load(name, folder)
+    for kind, share in (("none", 0), ("random", 0.2), ("confident", 0.1)):
+        found = []
+        for seed in range(trials):
+            rows, held_out, labels, truth = train_test_split(X, y, test_size=0.3, random_state=seed)
+            logistic = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+            order = np.random.default_rng(seed).permutation(len(labels))
+            if kind == "confident":
+                order = np.argsort(-labels * logistic.fit(rows, labels).decision_function(rows))
+            noisy = labels.copy()
+            for label in (1, -1):
+                members = order[labels[order] == label]
+                noisy[members[: round(share * len(members))]] = -label
+            models = WassersteinClassifier(), make_pipeline(StandardScaler(), LinearSVC()), logistic
+            found.append([model.fit(rows, noisy).score(held_out, truth) for model in models])
+        flips = f"{share:.0%} {kind}" if share else kind
+        yield [name, flips, *(f"{100 * mean:.1f}" for mean in np.mean(found, axis=0))]
+
+
+def evaluation_row(name: str, folder: Path) -> list[object]:
+    rows, held_out, labels, truth = train_test_split(
+        *load(name, folder), test_size=0.3, random_state=0
+    )
+    model = WassersteinClassifier().fit(rows, labels)
+    found = evaluate(model, Hull(held_out[truth > 0]), Hull(held_out[truth < 0]))
+    error = abs(found.auc - roc_auc_score(truth, model.decision_function(held_out)))
+    return [name, len(truth), len(found.thresholds) - 1, f"{error:.0e}", found.rounds]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help=f"a folder with {', '.join(NOISY_SETS)}")
+    parser.add_argument("--rows", type=int, default=1_000_000, help="rows in the timed fit")
+    parser.add_argument("--only", choices=PARTS, action="append", help="run just this part")
+    args = parser.parse_args()
+    parts = args.only or PARTS
+    warnings.simplefilter("ignore")
+    if "paper" in parts:
+        table(
+            "Section 4.1 with kappa = 0.3: test error over 20 trials",
+            ("Rows", "Ramp", "Its worst trial", "Hinge", "Most rounds a start", "Rounds in all"),
+            map(paper_row, DISTRIBUTIONS),
+        )
+    if "speed" in parts:
+        table(
+            f"One start on {args.rows:,} x 100",
+            ("Rows", "Nashplane", "SciPy L-BFGS", "Ratio", "Objective", "SciPy's objective"),
+            (speed_row(distribution, args.rows) for distribution in DISTRIBUTIONS[:2]),
+        )
+    if "noise" in parts and args.data:
+        table(
+            "Held-out accuracy in % after training on wrong labels, mean of 5 splits",
+            ("Data", "Flips", "WassersteinClassifier", "LinearSVC", "LogisticRegression"),
+            (row for name in NOISY_SETS for row in noise_rows(name, args.data)),
+        )
+    if "evaluation" in parts and args.data:
+        table(
+            "Evaluation from histograms, against the pooled scores",
+            ("Data", "Held-out rows", "Bins", "Error in AUC", "Rounds"),
+            (evaluation_row(name, args.data) for name in NOISY_SETS),
+        )
+
+
+if __name__ == "__main__":
+    main()
