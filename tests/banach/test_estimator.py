@@ -194,7 +194,7 @@ def test_fitting_does_not_copy_the_rows():
     tracemalloc.start()
     try:
         NashSVC(nu=0.3).fit(rows, labels)
-        assert tracemalloc.get_traced_memory()[1] < rows.nbytes / 2
+        assert tracemalloc.get_traced_memory()[1] < rows.nbytes / 4
     finally:
         tracemalloc.stop()
 

@@ -49,7 +49,8 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         A class whose rows all weigh 0 is left out. The stores refuse NaN in their own first pass.
         """
         X, labels = validate_data(self, X, y, ensure_all_finite=False, **_ACCEPTED)
-        check_classification_targets(labels)
+        if labels.dtype.kind not in "biu":
+            check_classification_targets(labels)
         weights = None
         if sample_weight is not None:
             weights = nonnegative_array(sample_weight, "sample_weight", 0, 1)
