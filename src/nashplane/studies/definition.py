@@ -171,6 +171,8 @@ def _expand(definition: Definition, resources: Resources) -> tuple[Run, ...]:
             raise InputError(f"unknown setting {name!r}; choose from {', '.join(known)}")
         if not values:
             raise InputError(f"{name} has no values")
+        if kind.model_fields[name].annotation is not bool and bool in map(type, values):
+            raise InputError(f"{name} cannot be true or false")
     count = definition.repeats * sum(prod(map(len, grid.values())) for grid in grids)
     if count > MAX_RUNS:
         raise InputError(f"the grid has more than the limit of {MAX_RUNS:,} runs")

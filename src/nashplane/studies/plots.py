@@ -94,7 +94,10 @@ def _history(run: Run) -> Sequence[Round]:
 
 
 def _legend_beside(ax: Axes) -> None:
-    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    # Left to itself, Matplotlib would drop any name that starts with an underscore.
+    named = [each for each in ax.get_children() if each in (*ax.lines, *ax.patches)]
+    handles = [each for each in named if not str(each.get_label()).startswith("_child")]
+    ax.legend(handles=handles, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 
 
 def _draw_body(ax: Axes, body: Body, name: str, colour: str, marker: str) -> None:

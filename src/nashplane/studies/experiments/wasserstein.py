@@ -20,6 +20,7 @@ TABLE_1 = {
     "laplace": {5: 1600, 10: 1600, 20: 6400, 40: 12800},
 }
 FEWEST_ROWS = 100
+GRADIENT_TOL = 1e-6
 LEVELS = np.linspace(0.025, 1, 40).round(3)
 
 
@@ -39,7 +40,9 @@ class _PaperRun(Run):
     def _descend(self, match: Match, start: Floats, loss: str = "ramp") -> Floats:
         from nashplane.coordinator.ramp import descend
 
-        return descend(match, start[None], self.alpha, self.sigma, loss, self.solver)[0]
+        return descend(match, start[None], self.alpha, self.sigma, loss, self.solver, GRADIENT_TOL)[
+            0
+        ]
 
 
 class MinimiserRun(_PaperRun):

@@ -1,0 +1,36 @@
+import os
+import shutil
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        no_names = ["--host-resolver-rules=MAP * ~NOTFOUND"]
+        yield playwright.chromium.launch(executable_path=chromium, args=no_names)
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens a file with the network off. Any error, dialog or request for more fails the test."""
+    context, faults = browser.new_context(offline=True), []
+    context.set_default_timeout(120_000)
+
+    def open_page(path):
+        page, own = context.new_page(), (path.as_uri(), "data:", "blob:")
+        page.on("pageerror", faults.append)
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda line: line.type != "error" or faults.append(line.text))
+        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    context.close()
+    assert not faults
