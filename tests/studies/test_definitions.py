@@ -1,4 +1,5 @@
 import codecs
+from math import inf
 
 import pytest
 
@@ -31,9 +32,9 @@ def test_cases_override_the_grid_and_idle_settings_do_not_multiply_runs(tmp_path
     """
     runs = [run.settings() for run in load(tmp_path, text, seed=7).runs]
     assert [(run["data"], run.get("rows"), run["p"], run["seed"]) for run in runs] == [
-        ("iris", None, float("inf"), 7),
-        ("iris", None, float("inf"), 8),
-        *(("polytopes", rows, 3, seed) for rows in (100, 200) for seed in (7, 8)),
+        (data, rows, p, seed)
+        for seed in (7, 8)
+        for data, rows, p in (("iris", None, inf), ("polytopes", 100, 3), ("polytopes", 200, 3))
     ]
 
 

@@ -42,10 +42,10 @@ class Plot(_Table):
 
 
 class _Design(_Table):
-    repeats: int = Field(1, ge=1)
+    repeats: int = Field(default=1, ge=1)
     grid: dict[str, Any] = {}
     case: list[dict[str, Any]] = []
-    figure: list[Plot] = Field([], max_length=20)
+    figure: list[Plot] = Field(default=[], max_length=20)
 
 
 class Definition(_Design):
@@ -176,13 +176,11 @@ def _expand(definition: Definition, resources: Resources) -> tuple[Run, ...]:
     count = definition.repeats * sum(prod(map(len, grid.values())) for grid in grids)
     if count > MAX_RUNS:
         raise InputError(f"the grid has more than the limit of {MAX_RUNS:,} runs")
-    seeds = range(definition.seed, definition.seed + definition.repeats)
     runs = {}
-    for grid in grids:
-        for values in product(*grid.values(), seeds):
-            run = kind.model_validate(
-                dict(zip([*grid, "seed"], values, strict=True)), context=resources
-            )
+    for seed, grid in product(range(definition.seed, definition.seed + definition.repeats), grids):
+        for choice in product(*grid.values()):
+            chosen = dict(zip(grid, choice, strict=True), seed=seed)
+            run = kind.model_validate(chosen, context=resources)
             runs[tuple(run.settings().items())] = run
     idle = set().union(*grids) - {name for settings in runs for name, _ in settings}
     if idle:

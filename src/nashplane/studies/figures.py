@@ -24,7 +24,7 @@ LABELS = {
     "level": "level of the CVaR",
     "cvar": "CVaR of the distance to error",
 }
-UNCERTIFIED = {"marker": "o", "ms": 10, "mfc": "none", "color": INK, "linestyle": "none"}
+UNCERTIFIED: dict[str, Any] = {"marker": "o", "ms": 10, "mfc": "none", "linestyle": "none"}
 
 
 def plots_for(findings: Findings) -> list[Plot]:
@@ -36,7 +36,7 @@ def plots_for(findings: Findings) -> list[Plot]:
     named = next((name for name in ("strategy", "loss") if name in varied), None)
     plots = []
     if "gap" in study.kind.CURVE:
-        colour = named or next(reversed(varied), None)
+        colour = named or (varied[-1] if varied else None)
         plots = [Plot(x=x, y="gap", colour=colour, log="xy") for x in ("round", "bytes", "seconds")]
     for x in numeric:
         y = "seconds" if x == "delay" else study.kind.MEASURES[0]
@@ -88,7 +88,7 @@ def draw(findings: Findings, plot: Plot) -> tuple[Figure, str]:
         if plot.colour
     ]
     if _uncertified(table).any():
-        handles.append(Line2D([], [], label="no certificate", **UNCERTIFIED))
+        handles.append(Line2D([], [], label="no certificate", color=INK, **UNCERTIFIED))
     if handles:
         figure.legend(handles=handles, title=plot.colour, loc="outside right center", frameon=False)
     notes = [plot.caption]
@@ -148,7 +148,7 @@ def _place_settings(ax: Axes, column: pd.Series, log: bool) -> pd.Series:
         places = values
         ax.set_xscale("log" if log else "linear")
     labels = [literal(text_of(value)) for value in values]
-    slant = {"rotation": 40, "ha": "right"} if len("  ".join(labels)) > 36 else {}
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if len("  ".join(labels)) > 36 else {}
     ax.set_xticks(places, labels, **slant)
     ax.xaxis.set_minor_locator(NullLocator())
     return column.map(dict(zip(values, places, strict=True))).astype(float)
@@ -172,4 +172,4 @@ def _draw_measures(ax: Axes, rows: pd.DataFrame, plot: Plot, style: dict[str, An
         middle, bars = groups.mean(), groups.std().fillna(0)
     ax.errorbar(middle.index, middle, bars, capsize=2, elinewidth=0.8, **style)
     short = middle[middle.index.isin(rows["place"][_uncertified(rows)])]
-    ax.plot(short.index, short, **UNCERTIFIED | {"color": style["color"]})
+    ax.plot(short.index, short, color=style["color"], **UNCERTIFIED)

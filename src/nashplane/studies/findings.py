@@ -56,13 +56,14 @@ def gather(study: Study, outcomes: Sequence[Outcome]) -> Findings:
     names = [name for name in study.kind.model_fields if name in settings and name != "seed"]
     whole = {name: "Int64" for name in names if study.kind.model_fields[name].annotation is int}
     settings = settings[[*names, "seed"]].astype(whole).rename_axis("run").reset_index()
-    played, refused, curves = [], [], []
-    for number, outcome in enumerate(outcomes):
-        (refused if "refusal" in outcome.measures else played).append(
-            {"run": number, **outcome.measures}
-        )
-        if outcome.curve:
-            curves.append(pd.DataFrame({"run": number, **outcome.curve}))
-    parts = pd.DataFrame(played), pd.concat(curves or [pd.DataFrame()]), pd.DataFrame(refused)
+    measures = [{"run": run, **each.measures} for run, each in enumerate(outcomes)]
+    curves = [
+        pd.DataFrame({"run": n, **each.curve}) for n, each in enumerate(outcomes) if each.curve
+    ]
+    parts = (
+        pd.DataFrame(row for row in measures if "refusal" not in row),
+        pd.concat(curves or [pd.DataFrame()]),
+        pd.DataFrame(row for row in measures if "refusal" in row),
+    )
     runs, points, left = (settings.merge(part, on="run") if len(part) else part for part in parts)
     return Findings(study, [*names, "seed"], runs, points, left)

@@ -72,7 +72,7 @@ def _outcomes(study: Study, out: Path, ray: bool, fresh: bool, progress: Progres
     else:
         finished = (attempt(each) for each in waiting)
     progress(study.name, len(outcomes), len(study.runs))
-    with closing(finished):
+    with closing(finished):  # type: ignore[type-var]
         for place, outcome in finished:
             outcomes[place] = outcome
             if place in paths and "refusal" not in outcome.measures:

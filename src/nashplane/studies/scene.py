@@ -81,7 +81,8 @@ def build_scene(
     Without `with_points`, nothing in the scene is computed from the candidate points.
     """
     records = _records(result, with_points)
-    size = np.size(records[-1].normal)
+    assert records[-1].normal is not None
+    size = len(records[-1].normal)
     scale = np.ones(size) if result.scale is None else result.scale
     planar = size == 2
     view = _View(np.zeros(2), np.eye(2), np.ones(2)) if planar else _projection(records, scale)
@@ -133,7 +134,7 @@ def _unit(vectors: Floats) -> Floats:
 def _crossing(records: list[Round], scale: Floats) -> Floats:
     """The point of the last hyperplane that comes nearest to lying on all the others."""
     planes = np.array(
-        [np.append(r.normal * scale, r.offset) for r in records if r.normal is not None]
+        [np.append(r.normal * scale, r.offset or 0) for r in records if r.normal is not None]
     )
     lengths = np.linalg.norm(planes[:, :-1], axis=1, keepdims=True)
     planes /= np.where(lengths > 0, lengths, 1)

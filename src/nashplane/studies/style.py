@@ -58,7 +58,7 @@ def plain_ticks(axis: Axis) -> None:
     axis.set_major_formatter(_plain_number)
 
 
-def _plain_number(value: float, _: int) -> str:
+def _plain_number(value: float, _: float) -> str:
     if 1e-2 <= value < 1e5:
         return f"{value:g}"
     return np.format_float_scientific(value, 2, trim="-", exp_digits=1).replace("+", "")
