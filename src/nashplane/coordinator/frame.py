@@ -82,7 +82,7 @@ class Frame:
         return points * self._step + self._origin
 
     def original_normals(self, normals: Floats) -> Floats:
-        """Normals that rank a player's points as these rank points here, with the same dual norm."""
+        """Normals of the same dual norm that rank a player's points as these do here."""
         pulled = (
             normals if self._chart is None else np.ascontiguousarray((self._chart.T @ normals.T).T)
         )

@@ -7,6 +7,7 @@ next. Objectives here are divided by C, and lengths are in the frame's unit.
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -92,7 +93,7 @@ class _Bounds:
                 hull.pop()
             hull.append(model)
         self._models, self.model = hull, hull[-1]
-        for short, long in zip(hull, hull[1:], strict=False):
+        for short, long in pairwise(hull):
             length = self.strength * _fall(short, long)
             if length < long.length:
                 share = max(length - short.length, 0) / (long.length - short.length)

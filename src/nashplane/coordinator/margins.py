@@ -4,7 +4,6 @@ g(k) = k * distance(k) is convex in k and zero while the hulls overlap. Every an
 a line under it, whose slope is the distance between the two players' k-th scores.
 """
 
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -37,7 +36,6 @@ class SoftMargins:
         #: Every k above this one is known to separate the hulls.
         self._separating = np.inf
         self._pairs: dict[float, Pair] = {}
-        self._normals: dict[float, Floats] = {}
 
     def k_for(self, nu: float) -> float:
         """The k of a nu, which is refused if the smaller class cannot carry it."""
@@ -66,8 +64,6 @@ class SoftMargins:
         game = self.start(k)
         verdict = run(game, self._strategy, tol, settle, enough)
         self._pairs[k] = game.pair
-        if game.slab and game.lower > (1 - 1e-4) * game.upper:
-            self._normals[k] = game.slab.normal
         return game, verdict
 
     def solve(self, k: float, tol: float) -> Result:
@@ -102,18 +98,6 @@ class SoftMargins:
         if self.observer:
             self.observer(k, normals, widths, thresholds)
 
-    def _predicted_normal(self, k: float) -> Floats | None:
-        """The normal at k by a polynomial through up to three solved games that lie close by."""
-        assert self.game is not None
-        known = sorted(self._normals, key=lambda other: abs(other - k))[:3]
-        while len(known) > 1:
-            # Lagrange's weights are large where the games are too far away to extrapolate from.
-            weights = [math.prod((k - b) / (a - b) for b in known if b != a) for a in known]
-            if sum(map(abs, weights)) < 8:
-                return np.array(weights) @ [self._normals[other] for other in known]
-            known.pop()
-        return self.game.opening.normal
-
     def _opening(self, k: float) -> Opening:
         """The last game's points, carried to k.
 
@@ -122,11 +106,11 @@ class SoftMargins:
         """
         if self.game is None or self.game.k is None:
             return Opening()
-        before, last = self.game.k, replace(self.game.opening, normal=self._predicted_normal(k))
+        before, last = self.game.k, self.game.opening
         beyond = [other for other in self._pairs if (other - k) * (before - k) <= 0]
         other = min(beyond, key=lambda other: abs(other - k), default=None)
         if not last.points() or (other is None and k < before):
-            return last
+            return replace(last)
         ends = list(zip(self.weights, self.game.means, strict=True))
         if other is not None:
             ends = [(other, self._pairs[other].first), (other, self._pairs[other].second)]

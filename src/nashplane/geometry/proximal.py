@@ -10,8 +10,8 @@ from scipy.linalg import lapack
 
 from nashplane.arrays import Floats, Indices
 from nashplane.compiled import compiled_leaf
-from nashplane.geometry.products import multiply
 from nashplane.geometry.p_norms import ball_faces
+from nashplane.geometry.products import multiply
 from nashplane.geometry.simplices import minimize_along
 from nashplane.spaces.lp import Lp, p_gradients, p_hessian
 

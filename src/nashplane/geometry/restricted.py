@@ -23,7 +23,7 @@ def nearest_pair(
 ) -> tuple[Floats, Floats]:
     """The weights of the nearest pair in a charted space, and the normal between the hulls.
 
-    `start` holds earlier weights and `guess` a good normal. `floor` is the whole game's lower bound.
+    `start` holds earlier weights and `guess` a good normal. `floor` is the game's lower bound.
     """
     if is_euclidean(space):
         weights, normal = nearest_to_origin(atoms, groups, start)

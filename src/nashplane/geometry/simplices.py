@@ -10,7 +10,7 @@ the condition number, and lose sets whose distance is 1e-8 of their extent.
 import numpy as np
 
 from nashplane.arrays import Floats, Indices
-from nashplane.compiled import compiled_leaf
+from nashplane.compiled import compiled_leaf, integer
 from nashplane.geometry.products import inner, multiply, subtract_rows
 
 DEPENDENT = 1e-13
@@ -103,7 +103,7 @@ def _descend(
             known = inner(r[row, row + 1 : size], goal[row + 1 : size])
             goal[row] = -(h[row] + known) / r[row, row]
             goal[size + groups[members[row]]] -= goal[row]
-        step, blocking = 1.0, np.int64(-1)
+        step, blocking = 1.0, integer(-1)
         for place in range(size + len(bases)):
             weight = weights[members[place] if place < size else bases[place - size]]
             if goal[place] < 0 and weight <= step * (weight - goal[place]):
@@ -116,7 +116,7 @@ def _descend(
             return size
         if blocking >= size:
             # The group's first member becomes its base, which keeps R triangular.
-            group, blocking = blocking - size, np.int64(-1)
+            group, blocking = blocking - size, integer(-1)
             for column in range(size):
                 if groups[members[column]] == group:
                     if blocking < 0:
@@ -196,8 +196,7 @@ def _minimize(
     all_weights: Floats,
     residuals: Floats,
 ) -> None:
-    # Numba would compile each helper once more for a literal 0.
-    count, size = len(atoms), np.int64(0)
+    count, size = len(atoms), integer(0)
     h, along, work, slopes, priorities = space[0], space[1], space[2], space[3, :count], space[4]
     for atom in range(count):
         if bases[groups[atom]] < 0 or weights[atom] > weights[bases[groups[atom]]]:

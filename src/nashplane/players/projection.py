@@ -7,8 +7,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-import numpy as np
-
 from nashplane.arrays import Floats
 from nashplane.coordinator.exchange import Exchange
 from nashplane.coordinator.frame import Frame

@@ -1,4 +1,4 @@
-"""Compiled loops that read rows. Dense and sparse rows differ only in two small primitives.
+"""Compiled loops that read rows. Dense and sparse rows differ only in a few primitives.
 
 A matrix is a two-dimensional array or the (data, indices, indptr) of a CSR matrix. Dense rows are
 read relative to a `center`, which keeps sums accurate far from the origin. Sparse rows ignore it,
@@ -25,6 +25,13 @@ def dot(matrix: Matrix, row: int, center: Floats, vector: Floats) -> float:
 
 def add(matrix: Matrix, row: int, center: Floats, factor: float, total: Floats) -> None:
     """total += factor * (row - center), in compiled code."""
+    raise NotImplementedError
+
+
+def add_stretched(
+    matrix: Matrix, row: int, center: Floats, factor: float, stretch: Floats, total: Floats
+) -> None:
+    """total += factor * (row - center) * stretch^2, in compiled code and without overflow."""
     raise NotImplementedError
 
 
@@ -56,6 +63,28 @@ def _add(matrix: Matrix, row: int, center: Floats, factor: float, total: Floats)
         data, columns, starts = matrix
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             total[np.uint64(columns[entry])] += factor * data[entry]
+
+    return dense if isinstance(matrix, types.Array) else compressed
+
+
+@overload(add_stretched)  # type: ignore[untyped-decorator]
+def _add_stretched(
+    matrix: Matrix, row: int, center: Floats, factor: float, stretch: Floats, total: Floats
+) -> Any:
+    def dense(
+        matrix: Matrix, row: int, center: Floats, factor: float, stretch: Floats, total: Floats
+    ) -> None:
+        for column in range(len(total)):
+            value = (matrix[row, column] - center[column]) * stretch[column]
+            total[column] += factor * stretch[column] * value
+
+    def compressed(
+        matrix: Matrix, row: int, center: Floats, factor: float, stretch: Floats, total: Floats
+    ) -> None:
+        data, columns, starts = matrix
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            column = np.uint64(columns[entry])
+            total[column] += factor * stretch[column] * (data[entry] * stretch[column])
 
     return dense if isinstance(matrix, types.Array) else compressed
 

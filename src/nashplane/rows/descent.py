@@ -1,12 +1,14 @@
 """The Euclidean projection on a reduced hull of wide rows, by coordinate descent on the shares."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
 from nashplane.arrays import Floats, Indices, power_of_two_near
 from nashplane.compiled import compiled
 from nashplane.rows import access
-from nashplane.rows.memory import Rows
+from nashplane.rows.memory import CACHED_ENTRIES, Rows
 from nashplane.rows.selection import tail_shares
 
 # Dense rows are replaced by their Gram matrix up to this many, if that is no larger than they are.
@@ -23,6 +25,7 @@ def _descend(
     writer: access.Matrix,
     index: Indices,
     center: Floats,
+    stretch: Floats,
     state: Floats,
     pulls: Floats,
     diagonal: Floats,
@@ -59,7 +62,7 @@ def _descend(
                 shares[row] += change
                 excess += change
                 moved += change * change * bend
-                access.add(writer, index[row], center, change, state)
+                access.add_stretched(writer, index[row], center, change, stretch, state)
             if change != 0 or 0 < shares[row] < caps[row]:
                 # Rows that still move are kept, and shuffled: a fixed order can be very slow.
                 seed = (seed * 1103515245 + 12345) & 0x7FFFFFFF
@@ -85,55 +88,77 @@ class Descent:
         spread = np.ones(rows.dimension) if scale is None else scale
         reach = np.maximum(moments.high - rows.center, rows.center - moments.low)
         self._stretch = 1 / (spread * power_of_two_near(float((reach / spread).max())))
-        self._gram: Floats | None = None
-        self._index, self._origin = np.arange(rows.count), rows.center
-        if rows.is_sparse:
-            block = sparse.csr_array(rows.matrix[rows.index].multiply(self._stretch))
-            self._diagonal = block.multiply(block).sum(axis=1)
-        else:
-            self._origin, block = moments.mean, np.empty((rows.count, rows.dimension))
-            access.gather_dense(rows.raw, rows.index, self._origin, block)
-            block *= self._stretch
-            self._diagonal = np.einsum("ij,ij->i", block, block)
-        self._block = block
-        self._raw_block = self._reader = self._writer = Rows(block).raw
+        self._origin = rows.center if rows.is_sparse else moments.mean
+        self._gram: Rows | None = None
         if not rows.is_sparse and rows.count <= min(MOST_GRAM_ROWS, 2 * rows.dimension):
-            self._gram = block @ block.T
-            self._reader = Rows(sparse.eye_array(rows.count)).raw
-            self._writer = Rows(self._gram).raw
+            self._gram, self._identity = Rows(self._products()), Rows(sparse.eye_array(rows.count))
+            self._diagonal = self._gram.matrix.diagonal().copy()
+        else:
+            self._diagonal = np.concatenate([self._lengths(block) for block, _ in rows.blocks()])
         self._penalty = PENALTY * float(self._diagonal.mean()) or 1.0
         self._shares, self._multiplier, self._k = np.empty(0), 0.0, 0.0
         self._point = np.zeros(rows.dimension)
 
     def project(self, target: Floats, k: float, accuracy: float) -> Floats:
         """A point of the hull, within about `accuracy` times the distance of the nearest."""
-        rows, caps = self._rows, self._rows.weights / k
-        target = (target - self._origin) * self._stretch
-        pulls = self._block @ target
-        if not len(self._shares):
+        rows, caps, stretch = self._rows, self._rows.weights / k, self._stretch
+        target, pulls = (target - self._origin) * stretch, np.zeros(rows.count)
+        if self._gram or not self._k:
+            normal = (target * stretch)[None]
+            access.score_each(rows.raw, rows.index, self._origin, normal, pulls[None])
+        if not self._k:
             self._shares = tail_shares(-pulls, rows.weights, k)[0] / k
         if k != self._k:
             self._k = k
             self._settle(caps)
-        state = self._point.copy() if self._gram is None else self._gram @ self._shares
-        gap = self._point - target
+        gap = self._point * stretch - target
+        if self._gram:
+            state, ones = self._gram.matrix @ self._shares, np.ones(rows.count)
+            form = (
+                self._identity.raw,
+                self._gram.raw,
+                self._gram.index,
+                0 * ones,
+                ones,
+                state,
+                pulls,
+            )
+        else:
+            form = rows.raw, rows.raw, rows.index, self._origin, stretch, gap * stretch, 0 * pulls
         self._multiplier = _descend(
-            self._reader, self._writer, self._index, np.zeros(len(state)), state, pulls,
-            self._diagonal, caps, self._shares, self._multiplier, self._penalty,
+            *form, self._diagonal, caps, self._shares, self._multiplier, self._penalty,
             max(accuracy, 1e-13) ** 2 * float(gap @ gap), MOST_EPOCHS * (1 if accuracy else 50),
         )  # fmt: skip
         self._settle(caps)
-        return self._origin + self._point / self._stretch
+        return self._origin + self._point
+
+    def _products(self) -> Floats:
+        """The Gram matrix of the centred, stretched rows, a few columns at a time."""
+        rows, step = self._rows, max(256, CACHED_ENTRIES // self._rows.count)
+        gram = np.zeros((rows.count, rows.count))
+        for start in range(0, rows.dimension, step):
+            part = slice(start, start + step)
+            block = rows.matrix[rows.index, part].astype(np.float64, copy=False)
+            block -= self._origin[part]
+            block *= self._stretch[part]
+            gram += block @ block.T
+        return gram
+
+    def _lengths(self, block: Any) -> Floats:
+        """The Gram matrix's diagonal for some rows."""
+        if self._rows.is_sparse:
+            block.data = (block.data * self._stretch[block.indices]) ** 2
+            return block.sum(axis=1)
+        block = (block - self._origin) * self._stretch
+        return np.vecdot(block, block)
 
     def _settle(self, caps: Floats) -> None:
         """Make the shares exactly feasible, moving those that are not at a bound if they can."""
-        shares = np.clip(self._shares, 0, caps, out=self._shares)
+        rows, shares = self._rows, np.minimum(self._shares, caps, out=self._shares)
         missing = 1 - shares.sum()
-        room = caps - shares if missing > 0 else shares.copy()
-        free = np.minimum(shares, caps - shares)
-        room = free if free.sum() >= abs(missing) else room
-        if room.any():
-            shares += missing * room / room.sum()
-        used = np.flatnonzero(shares)
-        self._point = np.zeros(self._rows.dimension)
-        access.combine(self._raw_block, used, 0 * self._point, shares[used], self._point)
+        room = np.minimum(shares, caps - shares)
+        if room.sum() < abs(missing):
+            room = caps - shares if missing > 0 else shares.copy()
+        shares += missing / (room.sum() or 1) * room
+        self._point = np.zeros(rows.dimension)
+        access.combine(rows.raw, rows.index, self._origin, shares, self._point)

@@ -28,7 +28,7 @@ class Reference(NamedTuple):
     `total` and `weight` count every row in that tail, whether listed here or not.
     """
 
-    index: Indices
+    listed: Indices
     weights: Floats
     inside: NDArray[np.bool_]
     total: Floats

@@ -123,7 +123,7 @@ class Tails:
             widest = max(ends[fan].tolist(), default=1)
             step = max(1, MOST_SCORES_AT_ONCE // max(widest, 1))
             for part in (fan[start : start + step] for start in range(0, len(fan), step)):
-                index = (reference or self._all).index[:widest]
+                index = (reference or self._all).listed[:widest]
                 scores = rows.centered_scores(normals[part], index)
                 used = reference or self._move_reference(scores[0], k)[0]
                 _correct_sums(
@@ -136,7 +136,7 @@ class Tails:
 
         if rows.count >= SCREENED_FROM:
             screen = self._screen_for(normals, k, 2 * band + 32, ends, windows)
-            work_through((ends <= len(screen.rows.index)).nonzero()[0], screen.rows)
+            work_through((ends <= len(screen.rows.listed)).nonzero()[0], screen.rows)
         if len(rest := np.isnan(thresholds[:, 0]).nonzero()[0]):
             ends[:], windows[:] = rows.count, (-np.inf, np.inf)
             work_through(rest, None)
@@ -170,7 +170,7 @@ class Tails:
         count, screen = self._rows.count, self._screen
 
         def cost(screen: Screen, pivot: Floats) -> float:
-            listed = len(screen.rows.index)
+            listed = len(screen.rows.listed)
             plan(
                 normals, self._survey.scale, self._survey.least_length, pivot, screen.threshold,
                 screen.starts, min(least_rows, listed), ends, windows,
@@ -198,7 +198,7 @@ class Tails:
         most = max(rows.count // 4, min(rows.count, 50_000))
         places, starts = sort_by_key(scores, self._survey.lengths, threshold, most)
         del scores
-        near = every.index[places], every.weights[places], every.inside[places]
+        near = every.listed[places], every.weights[places], every.inside[places]
         return Screen(
             normal, threshold, k, starts, Reference(*near, every.total.copy(), every.weight)
         )

@@ -19,7 +19,9 @@ class Budget:
         self._read, self._score = rows * size * READ_COST, rows * (ROW_COST + size * SCORE_COST)
         self._fixed = ROUND_COST + 4 * size**3
         deviations = [m.deviation for m in game.match.moments() if m.deviation is not None]
-        self._scale = np.abs(game.frame.directions(sum(deviations))) if deviations else None
+        self._scale = (
+            np.abs(game.frame.directions(np.sum(deviations, axis=0))) if deviations else None
+        )
         self._generosity, self._gap = 1.0, np.inf
 
     def note(self, gap: float) -> None:

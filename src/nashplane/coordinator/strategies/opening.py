@@ -33,7 +33,7 @@ def gaussian_normals(game: Game) -> Floats | None:
     for _ in range(3):
         reaches = [np.sqrt(abs(normal @ each @ normal)) + 1e-12 * length for each in covariances]
         bend = (covariances[0] + floor) / reaches[0] + (covariances[1] + floor) / reaches[1]
-        bend += max(normal @ difference - sum(reaches), 0) * identity
+        bend += max(float(normal @ difference - sum(reaches)), 0) * identity
         _, normal, failed = lapack.dposv(bend, difference)
         if failed:
             return None
