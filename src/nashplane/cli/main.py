@@ -1,6 +1,8 @@
 """The `nashplane` command: choose a subcommand, run it, and turn its errors into exit codes."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -27,6 +29,11 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line `argv`, by default this process's own, and return its exit code."""
+    if argv is None:
+        # Searching the libraries' objects for garbage, as they load and at exit, is a fifth of a
+        # short run.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A column's name must not end a finished run on a terminal that cannot show it.
         sys.stdout.reconfigure(errors="backslashreplace")

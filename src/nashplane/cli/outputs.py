@@ -1,10 +1,8 @@
 """Checking where a command will write, before it does any work."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
 
 from nashplane.errors import InputError
 
@@ -18,15 +16,3 @@ def check_output(flag: str, path: str, others: Iterable[str | None]) -> None:
         raise InputError(f"{flag} {path} must be a file, not a folder or a device")
     if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
         raise InputError(f"{flag} {path}: its folder does not exist or cannot be written to")
-
-
-@contextmanager
-def replacing(path: str) -> Iterator[BinaryIO]:
-    """A stream that takes the place of `path` only if it is written to its end."""
-    draft = Path(path).with_name(f".{Path(path).name}.{os.getpid()}")
-    try:
-        with draft.open("xb") as file:
-            yield file
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -3,14 +3,19 @@
 import argparse
 import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from importlib import import_module
 from itertools import combinations
+from threading import Event
 from typing import TYPE_CHECKING
 
 from nashplane.cli.main import describe
+from nashplane.descriptions import is_set_file
 from nashplane.errors import InputError
+from nashplane.tables.formats import blaming, format_of
+from nashplane.tables.loading import Contents, load
 from nashplane.tables.options import TableOptions
 from nashplane.transport.grpc.addresses import is_address
 
@@ -21,6 +26,7 @@ if TYPE_CHECKING:
 
 # A file below this size is answered faster than a thread wakes.
 QUICK_BYTES = 100_000
+AHEAD_BYTES = 1_000_000
 
 
 def add_party_flags(parser: argparse.ArgumentParser) -> None:
@@ -55,8 +61,6 @@ def open_parties(
     `names` fixes the files' columns. Beside a player that runs elsewhere, a file is served like
     one: its categories would reach that player, so they must be declared.
     """
-    from nashplane.transport.hosting import Recipe
-
     files = [text for text in texts if not is_remote(text)]
     sizes = {file: os.path.getsize(file) for file in files}
     for first, second in combinations(files, 2):
@@ -68,11 +72,16 @@ def open_parties(
             "an address needs --kit DIR: the coordinator's folder from `nashplane provision`"
         )
     with ExitStack() as stack:
+        readers = {file: _FileReader(file, options, served, tuple(names)) for file in files}
+        if args.backend == "local":
+            large = [reader for file, reader in readers.items() if sizes[file] > AHEAD_BYTES]
+            stack.enter_context(_reading_ahead(large))
+        from nashplane.transport.hosting import Recipe
+
         parties: list[Party] = []
         for text in texts:
-            if text in sizes:
-                build = SourceHolder(partial(_read, text, options, served, tuple(names)))
-                parties.append(Recipe(build, text, sizes[text] < QUICK_BYTES))
+            if text in readers:
+                parties.append(Recipe(SourceHolder(readers[text]), text, sizes[text] < QUICK_BYTES))
                 continue
             from nashplane.transport.grpc.client import connect
 
@@ -93,13 +102,47 @@ class SourceHolder:
         return ExactHolder(self.source())
 
 
-def _read(path: str, options: TableOptions, served: bool, names: tuple[str, ...]) -> "Source":
-    from nashplane.tables.source import load_source, read_table
+@dataclass
+class _FileReader:
+    path: str
+    options: TableOptions
+    served: bool
+    names: tuple[str, ...]
+    ahead: Future[Contents] | None = None
 
-    try:
-        if names:
-            return read_table(path, options, served=served, names=names)
-        return load_source(path, options, served=served)
-    except (InputError, OSError) as error:
-        # The user of this command holds the file, so the row may be named in any process.
-        raise InputError(describe(error)) from None
+    def __call__(self) -> "Source":
+        from nashplane.tables.source import load_source, one_class, read_table
+
+        try:
+            if self.ahead is not None:
+                with blaming(self.path):
+                    return one_class(self.ahead.result(), self.options)
+            if self.names:
+                return read_table(self.path, self.options, served=self.served, names=self.names)
+            return load_source(self.path, self.options, served=self.served)
+        except (InputError, OSError) as error:
+            # The user of this command holds the file, so the row may be named in any process.
+            raise InputError(describe(error)) from None
+
+
+@contextmanager
+def _reading_ahead(readers: Sequence[_FileReader]) -> Iterator[None]:
+    """Read large files at the same time, and while the solver's libraries load."""
+    stop = Event()
+    with ThreadPoolExecutor() as threads:
+        try:
+            for each in readers:
+                with blaming(each.path):
+                    kind = (
+                        None
+                        if is_set_file(each.path)
+                        else format_of(each.path, each.options.layout)
+                    )
+                # Threads must not import side by side, and only these readers need nothing more.
+                if kind in ("csv", "parquet"):
+                    import_module("nashplane.tables.arrow")
+                    given = each.path, each.options, each.served, each.names
+                    each.ahead = threads.submit(load, *given, stop=stop)
+            yield
+        finally:
+            stop.set()

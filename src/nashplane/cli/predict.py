@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from nashplane.cli.exits import Exit
 from nashplane.cli.file_flags import add_layout_flags, comma_list, layout_from
-from nashplane.cli.outputs import check_output, replacing
+from nashplane.cli.outputs import check_output
 from nashplane.errors import InputError
+from nashplane.storage import replacing
 from nashplane.tables.options import TableOptions
 
 if TYPE_CHECKING:

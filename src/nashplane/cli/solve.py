@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from nashplane.cli.file_flags import table_options
 from nashplane.cli.parties import SourceHolder, is_remote, open_parties
 from nashplane.cli.progress import LiveProgress
-from nashplane.cli.solve_flags import add_solve_flags, check_flags
+from nashplane.cli.solve_flags import TOLERANCE, add_solve_flags, check_flags
 from nashplane.descriptions import is_set_file, read_space
 from nashplane.errors import InputError
 from nashplane.tables.options import TableOptions
@@ -38,17 +38,14 @@ def run(args: argparse.Namespace) -> int:
     if args.loss == "ramp":
         options = replace(options, radius=None)
     _check_tables_exist(args.parties, options)
-    with LiveProgress(args.tol) as live:
+    with LiveProgress(args.tol or TOLERANCE) as live, _parties(args, options) as (parties, labels):
         from nashplane.api import meet
         from nashplane.cli import summary
         from nashplane.cli.training import exit_of, train
 
         space = read_space(args.space or "lp", args.p)
         limits = {"max_rounds": args.max_rounds, "checkpoint": args.checkpoint}
-        with (
-            _parties(args, options) as (parties, labels),
-            meet(parties, args.backend, space=space, on_round=live.on_round, **limits) as match,
-        ):
+        with meet(parties, args.backend, space=space, on_round=live.on_round, **limits) as match:
             classes = labels or args.class_names or _class_names(args.parties, match.names)
             training = train(match, classes, space, args, live)
     files: dict[str, str] = {}

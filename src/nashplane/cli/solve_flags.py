@@ -9,6 +9,7 @@ from nashplane.descriptions import SPACE_HELP
 from nashplane.errors import InputError
 from nashplane.tables.options import MAX_CLASSES
 
+TOLERANCE = 1e-6
 GAME_ONLY = ("nu", "C", "hard_margin", "strategy")
 RAMP_ONLY = ("alpha", "sigma", "solver", "restarts", "seed")
 
@@ -61,7 +62,7 @@ def add_solve_flags(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="fan (default), best-response, or a rival such as wolfe, gilbert or admm",
     )
-    add("--tol", type=float, default=1e-6, help="the relative gap at which to stop (%(default)g)")
+    add("--tol", type=float, help=f"the relative gap at which to stop ({TOLERANCE:g})")
     add("--max-rounds", type=int, default=5000, metavar="N", help="for each pair (%(default)d)")
     add("--checkpoint", metavar="FILE", help="record every answer here, and resume from it")
     add(

@@ -31,7 +31,7 @@ def as_json(training: Training, model: str | None, shows_points: bool) -> str:
         whole = {"status": status_of(training.worst), "rounds": training.rounds, "pairs": pairs}
     whole |= {"classes": training.classes, "columns": training.columns}
     whole |= {"warnings": training.warnings, "model": model}
-    return json.dumps(_plain(whole), allow_nan=False)
+    return json.dumps(plain(whole), allow_nan=False)
 
 
 def _fields(result: Trained, shows_points: bool) -> dict[str, Any]:
@@ -46,15 +46,16 @@ def _fields(result: Trained, shows_points: bool) -> dict[str, Any]:
     return {"status": status_of(result), **found}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """`value` in the types of strict JSON."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if is_dataclass(value) and not isinstance(value, type):
         value = asdict(value)
     if isinstance(value, dict):
-        return {name: _plain(each) for name, each in value.items()}
+        return {name: plain(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
+        return [plain(each) for each in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -173,3 +174,6 @@ def _plane(training: Training, result: Trained) -> Lines:
     if rest := np.count_nonzero(pull) - len(terms):
         terms.append(f"and {rest:,} more")
     yield "score", "  ".join([f"{(result.intercept or 0.0):.4g}", *terms])
+
+
+_plain = plain

@@ -12,6 +12,7 @@ import numpy as np
 from nashplane.api import play
 from nashplane.cli.exits import Exit
 from nashplane.cli.progress import LiveProgress
+from nashplane.cli.solve_flags import TOLERANCE
 from nashplane.coordinator.artefacts import site_warnings
 from nashplane.coordinator.columns import joint_categories
 from nashplane.coordinator.match import Match
@@ -147,5 +148,5 @@ def _play(
         nu = args.nu
         if nu is None and args.C is None and match.has_rows and not args.hard_margin:
             nu = "auto"
-        strategy = args.strategy or "fan"
-        return play(match, space, nu, args.C, standardize, strategy, args.tol, allowance)
+        strategy, tol = args.strategy or "fan", TOLERANCE if args.tol is None else args.tol
+        return play(match, space, nu, args.C, standardize, strategy, tol, allowance)

@@ -1,12 +1,15 @@
 """Tables that Arrow reads: Parquet files, and the bulk of a large CSV file."""
 
+import io
+import os
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
+from pyarrow import compute, csv, parquet
 
 from nashplane.arrays import Indices
 from nashplane.errors import InputError
@@ -39,10 +42,9 @@ class ArrowBlock:
         """The rows that have at least one cell."""
         if not all(array.null_count for array in self.arrays.values()):
             return self
-        filled = [array.is_valid().to_numpy(False) for array in self.arrays.values()]
-        kept = np.any(filled, axis=0)
-        mask = pa.array(kept)
-        arrays = {place: array.filter(mask) for place, array in self.arrays.items()}
+        filled = reduce(compute.or_, (array.is_valid() for array in self.arrays.values()))
+        arrays = {place: array.filter(filled) for place, array in self.arrays.items()}
+        kept = np.from_dlpack(compute.indices_nonzero(filled))
         return ArrowBlock(self.rows[kept], arrays, self.decimal)
 
     def numbers(self, places: Sequence[int]) -> Matrix:
@@ -72,7 +74,9 @@ class ArrowBlock:
             return array.cast(pa.float32())
         codes, values = self.texts(place)
         decimal = "." if pa.types.is_decimal(array.type) else self.decimal
-        return pa.array(np.array([parse_number(value, decimal) for value in values])[codes])
+        numbers = np.array([parse_number(value, decimal) for value in values])[codes]
+        # pa.array would import pandas.
+        return pa.Array.from_buffers(pa.float64(), len(numbers), [None, pa.py_buffer(numbers)])
 
 
 @dataclass(frozen=True)
@@ -108,8 +112,10 @@ class PlainCsv:
 
     def _open(self, file: BinaryIO, numeric: Sequence[bool]) -> Any:
         kinds = {str(at): pa.float64() if each else pa.string() for at, each in enumerate(numeric)}
+        # Arrow's own threads read a plain file without waiting for Python's lock.
+        is_plain = isinstance(getattr(file, "raw", None), io.FileIO)
         return csv.open_csv(
-            file,
+            pa.OSFile(os.fspath(file.name)) if is_plain else file,
             csv.ReadOptions(
                 column_names=list(kinds),
                 skip_rows=self.lines_above,
@@ -135,8 +141,6 @@ def _is_quoted_oddly(strings: Any) -> bool:
 
 def parquet_table(source: Any, decimal: str | None) -> Table:
     """A Parquet file."""
-    from pyarrow import parquet
-
     file = parquet.ParquetFile(source)
     stored = file.schema_arrow.names
     if len(set(stored)) < len(stored):

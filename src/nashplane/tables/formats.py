@@ -57,7 +57,7 @@ def open_table(
     if (layout.skip_rows or 0) < 0:
         raise InputError("--skip-rows must not be negative")
     opener = opener_for(Path(path))
-    kind = layout.format or _format(opener)
+    kind = format_of(path, layout)
     if kind == "csv":
         table = DelimitedFile(opener, layout, expected).table()
     elif kind == "libsvm":
@@ -76,8 +76,11 @@ def open_table(
     return _renamed(table, layout.names) if layout.names else table
 
 
-def _format(opener: Opener) -> str:
-    with opener() as file:
+def format_of(path: FilePath, layout: Layout) -> str:
+    """The format that the user named, or else the one that the file's first bytes show."""
+    if layout.format:
+        return layout.format
+    with opener_for(Path(path))() as file:
         start = file.read(4096)
     if start.startswith(b"PK\x03\x04"):
         return "numpy" if b".npy" in start[:300] else "excel"

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -90,8 +92,12 @@ def load(
     served: bool,
     expected: Sequence[str] = (),
     find_label: bool = False,
+    stop: Event | None = None,
 ) -> Contents:
-    """Read and check every row. A `served` table takes no category from its rows."""
+    """Read and check every row. A `served` table takes no category from its rows.
+
+    Another thread can `stop` the reading.
+    """
     table = open_table(path, options.layout, expected)
     roles = assign_roles(path, table, options, expected, find_label)
     undeclared = [roles.features[at] for at, values in roles.categories.items() if not values]
@@ -107,6 +113,8 @@ def load(
     stacks: dict[str, _Stack] = {}
     size_places, last_row = [at for places in sizes.values() for at in places], 0
     for part in reading.parts(size_places, () if roles.label is None else [roles.label]):
+        if stop is not None and stop.is_set():
+            raise CancelledError
         found = {"numbers": part.numbers, "codes": part.codes}
         found |= {name: reading.sizes(part.block, at) for name, at in sizes.items() if at}
         if roles.label is not None:

@@ -52,7 +52,7 @@ class Reading:
         positions, texts = block.texts(place)
         cause = why_not_a_number(texts[positions[row]])
         if len(places) > 1 and texts[positions[row]] and np.isnan(dense(matrix[[row]])).all():
-            cause = "and all the others have no number in one row: remove any units, notes or repeated header"
+            cause = "has a row with no numbers at all: remove any units, notes or second header"
         raise error_at(f"column {self._name(place)!r} {cause}", block.rows[row])
 
     def sizes(self, block: Block, places: Sequence[int]) -> Floats:

@@ -109,15 +109,19 @@ def read_table(
     file. A file with no header must then have exactly these columns.
     """
     with blaming(path):
-        contents = load(path, options, served, names)
-        if options.only_class is not None:
-            contents = contents.of_class(class_position(contents.classes, options.only_class))
-        elif len(contents.classes) > 1:
-            raise InputError(
-                f"its labels name {len(contents.classes)} classes, but a player holds one: choose "
-                "it with --class, or give this table alone to `nashplane solve`"
-            )
-        return TableSource(contents, options)
+        return one_class(load(path, options, served, names), options)
+
+
+def one_class(contents: Contents, options: TableOptions) -> TableSource:
+    """The rows that `options` chooses by their label, or all if they have but one."""
+    if options.only_class is not None:
+        contents = contents.of_class(class_position(contents.classes, options.only_class))
+    elif len(contents.classes) > 1:
+        raise InputError(
+            f"its labels name {len(contents.classes)} classes, but a player holds one: choose "
+            "it with --class, or give this table alone to `nashplane solve`"
+        )
+    return TableSource(contents, options)
 
 
 def read_classes(path: FilePath, options: TableOptions = DEFAULTS) -> dict[Label, TableSource]:
