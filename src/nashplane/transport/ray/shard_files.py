@@ -78,6 +78,9 @@ class ShardFiles:
     def headings(self) -> list[Heading]:
         return [file.heading for file in self._files]
 
+    def pid(self) -> list[int]:
+        return [os.getpid()]
+
     def uncertainty(self, columns: tuple[str, ...]) -> list[Any]:
         """The shape in which each file's rows may move."""
         return [file.table.uncertainty(columns) for file in self._files]

@@ -111,11 +111,12 @@ class _NamedRows(ShardedStore):
 
 
 class ShardedRows(_NamedRows):
-    """The rows of several files as one store, for `Hull(store)`. Close it to end its actors.
+    """The rows of several files as one store, for `Hull(store)`, and as a holder's source.
 
     A file written PATH@NODE is opened on the node of that name, and any other wherever Ray has
     room. A node's files share at most `actors` actors, by default one a core. Columns are matched
     by name. `address` is an existing cluster's. `options`, `names` and `served` go to the reader.
+    Closing the store ends its actors.
     """
 
     def __init__(
@@ -160,9 +161,9 @@ class ShardedRows(_NamedRows):
         """All that has passed between this process and the present actors."""
         return sum(actor.worker.bytes_moved for actor in self._cluster.actors)
 
-    def source(self) -> Self:
-        """These rows as a holder's source: `select` gives their hull in any joint columns."""
-        return self
+    def pids(self) -> list[int]:
+        """The id of each actor's process on its node."""
+        return self._cluster.trip("pid")
 
     def select(self, columns: tuple[str, ...]) -> Hull:
         """The hull in these coordinates, with the uncertainty that the options give."""
