@@ -28,13 +28,9 @@ def files(tmp_path):
     return paths
 
 
-def pids(store):
-    return {int(pid) for pid in store._trip("apply", lambda rows: os.getpid())}
-
-
 def test_every_exact_question_gets_the_unsplit_answer(files):
     with ShardedRows(files, actors=2) as store:
-        assert len(pids(store) - {os.getpid()}) == 2
+        assert len(set(store.pids()) - {os.getpid()}) == 2
         split, whole = (solve(Hull(rows), Hull(SECOND), nu=0.6) for rows in (store, FIRST))
         assert split.status == "separated"
         assert split.upper == pytest.approx(whole.upper, rel=1e-6)
@@ -97,14 +93,14 @@ def test_a_private_holder_plays_over_shards(files, tmp_path):
 
 def test_a_lost_actor_reloads_its_shard_in_the_middle_of_a_game(files, caplog):
     with ShardedRows(files, actors=2) as store:
-        victim = min(pids(store))
+        victim = min(store.pids())
 
         def strike(record):
             if record.number == 3:
                 os.kill(victim, signal.SIGKILL)
 
         result = solve(Hull(store), Hull(SECOND), nu=0.6, on_round=strike)
-        assert victim not in pids(store)
+        assert victim not in store.pids()
     assert "is being loaded again" in caplog.text
     assert result.upper == pytest.approx(solve(Hull(FIRST), Hull(SECOND), nu=0.6).upper, rel=1e-6)
 
@@ -114,7 +110,7 @@ def test_a_table_that_changed_is_refused_on_reloading_until_it_is_restored(tmp_p
     table.write_text("x\n1\n2\n")
     with ShardedRows([table]) as store:
         table.write_text("x\n1\n3\n")
-        os.kill(*pids(store), signal.SIGKILL)
+        os.kill(*store.pids(), signal.SIGKILL)
         with pytest.raises(InputError, match="has changed"):
             store.tails(np.ones((1, 1)), 2.0)
         table.write_text("x\n1\n2\n")

@@ -1,0 +1,25 @@
+"""The short form of the fault campaign."""
+
+import json
+import subprocess
+import sys
+
+from .containers import ROOT
+from .network import require
+
+# These seeds have every kind of fault between them.
+FIRST, RUNS = 3, 4
+
+
+def test_each_run_recovers_or_names_the_player():
+    require("ip", "nft", "vde_switch", "wirefilter")
+    command = [sys.executable, "-m", "tests.hosts.campaign", f"--first={FIRST}", f"--runs={RUNS}"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    runs = [json.loads(line) for line in done.stdout.splitlines()]
+    assert len(runs) == RUNS
+    survived = {fault for run in runs if run["outcome"] == "recovered" for fault in run["faults"]}
+    assert "kill coordinator" in survived
+    assert survived & {"kill first", "kill second"}
+    assert any(fault.startswith("partition") for fault in survived)
+    assert "named the lost player" in {run["outcome"] for run in runs}
