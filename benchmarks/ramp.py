@@ -58,7 +58,7 @@ def smoothed(point: np.ndarray, X: np.ndarray, y: np.ndarray) -> tuple[float, np
 
 
 def speed_row(distribution: str, rows: int) -> list[str]:
-    """SciPy stops as soon as it is within 1e-6 of Nashplane's objective."""
+    """SciPy stops as soon as it is within 1e-8 of Nashplane's objective, or by its own rule."""
     X, y = FlippedProblem(distribution, 100, 0).sample(rows, FLIPPED / 3)
     model = WassersteinClassifier(alpha=ALPHA, start="zero").fit(X[:30_000], y[:30_000])
     began = time.perf_counter()
@@ -67,7 +67,7 @@ def speed_row(distribution: str, rows: int) -> list[str]:
     objective = smoothed(np.append(model.coef_, model.intercept_), X, y)[0]
 
     def stop(intermediate_result: Any) -> None:
-        if intermediate_result.fun <= objective * (1 + 1e-6):
+        if intermediate_result.fun <= objective * (1 + 1e-8):
             raise StopIteration
 
     began = time.perf_counter()
@@ -78,8 +78,8 @@ def speed_row(distribution: str, rows: int) -> list[str]:
         f"{ours:.2f} s, {model.result_.starts[0].rounds} passes",
         f"{theirs:.2f} s, {plain.nfev} passes",
         f"{theirs / ours:.1f}",
-        f"{objective:.7f}",
-        f"{plain.fun:.7f}",
+        f"{objective:.9f}",
+        f"{plain.fun:.9f}",
     ]
 
 

@@ -58,7 +58,7 @@ def score_bins(match: Match, coef: Floats, intercept: float, allowance: Allowanc
 
     def ask(edges: Floats, part: float) -> tuple[Floats, Floats]:
         questions = [
-            Histogram(coef, intercept, edges, each.policy and part * share)
+            Histogram(coef, intercept, edges, part * share if each.policy else None)
             for each, share in zip(match.descriptions, taken, strict=True)
         ]
         answers = match.exchange.round(questions, ScoreCounts)

@@ -78,7 +78,7 @@ def descend(
     sigma: float = 0.05,
     loss: str = "ramp",
     solver: str = "cg",
-    tol: float = 1e-8,
+    tol: float = 1e-6,
     max_iter: int = 10_000,
 ) -> Floats:
     """The paper's own procedure: minimise (36) from each row (w, b), with no preconditioner."""
@@ -109,11 +109,10 @@ def _check(
 ) -> None:
     if radius is not None and alpha is not None:
         raise InputError("give radius or alpha, not both")
-    numbers = {"radius": radius, "alpha": alpha, "sigma": sigma, "tol": tol, "max_iter": max_iter}
+    numbers = {"sigma": sigma, "tol": tol, "max_iter": max_iter}
+    numbers |= {name: x for name, x in (("radius", radius), ("alpha", alpha)) if x is not None}
     for name, value in numbers.items():
-        if (value is not None or name not in ("radius", "alpha")) and not finite_array(
-            value, name, 0
-        ) > 0:
+        if not finite_array(value, name, 0) > 0:
             raise InputError(f"{name} must be a positive number, not {value}")
     for name, word, words in (("loss", loss, LOSSES), ("solver", solver, SOLVERS)):
         if word not in words:

@@ -132,7 +132,7 @@ class Objective:
         scatter = np.outer(between, between)
         for deviation, each in zip(deviations, moments, strict=True):
             axes = frame.directions(np.diag(deviation))
-            scatter += axes.T @ each.correlation @ axes
+            scatter += axes.T @ np.asarray(each.correlation) @ axes
         return scatter
 
     def _framed(self, derivatives: Floats) -> Floats:

@@ -67,6 +67,7 @@ class Search:
         # The round before the present start, and where each earlier start's first stage ended.
         self._since = self._exchange.rounds
         self._basins: list[Visit] = []
+        self._is_solved = False
 
     def explore(self, start: str | ArrayLike, restarts: int, seed: Any) -> None:
         """Try the starts in turn, until they or the run's rounds come to an end."""
@@ -101,6 +102,8 @@ class Search:
                 yield "zero", self._first_step(basis)
             if (separating := self._separating()) is not None:
                 yield "game", separating
+            if self._is_solved:
+                return
             if start == "auto" or separating is None:
                 yield "hinge", self._hinge(basis)
         random = np.random.default_rng(seed)
@@ -125,12 +128,18 @@ class Search:
         objective, match, power = self.objective, self.objective.match, self.objective.power
         beat = objective.shares.min() if self.best is None else self.best.exact
         least = (objective.strength / (power * beat + 1e-300)) ** (1 / power)
-        game = Game(match, objective.frame, min(min(each.k or 1, 1) for each in match.descriptions))
+        lightest = min(min(each.k or 1, 1) for each in match.descriptions)
+        game = Game(match, objective.frame, lightest)
         strategy = _Hopeful(least, self._exchange.rounds + self._max_iter // 4)
-        # Theorem 2.4: for a small radius this very hyperplane is the answer.
         run(game, strategy, self._tol / 100 if power == 1 else ROUGH, settle=False)
         if game.slab is None or not game.lower > 0 or game.upper <= least:
             return None
+        # Theorem 2.4: if the radius cannot pay for moving one whole row, this is the answer.
+        self._is_solved = (
+            power == 1
+            and game.upper <= game.lower * (1 + self._tol)
+            and objective.penalty(2 / game.lower) < lightest / objective.weight
+        )
         normal, (first, second) = game.slab.normal, game.slab.thresholds[:, 0]
         origin = objective.frame.points(np.zeros(match.dimension))
         return np.append(normal, origin @ normal + (second - first) / 2) * 2 / game.slab.width
@@ -196,6 +205,8 @@ class Search:
             basis = objective.whitening(objective.size_near(point))
             descent = Descent(objective, smoothing, self._solver, point, basis, hopeless)
             descents.append(descent)
+            if self._is_solved:
+                break
             left = self._max_iter - (self._exchange.rounds - self._since)
             if not descent.run_with_restarts(tol, left):
                 return False

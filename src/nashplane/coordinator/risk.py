@@ -197,7 +197,7 @@ class JointRisk:
         answers = self._match.exchange.round(questions, ScoreCounts)
         for name, answer in zip(self._match.names, answers, strict=True):
             check_counts(name, answer, edges, summed=True)
-        counts, sums = np.sum([(each.counts, each.sums) for each in answers], axis=0)
+        counts, sums = np.array([(each.counts, each.sums) for each in answers]).sum(axis=0)
         return counts, sums
 
 

@@ -15,13 +15,16 @@ from nashplane.arrays import Floats, Indices
 from nashplane.compiled import compiled
 from nashplane.rows.access import Matrix, add, dot
 from nashplane.rows.memory import Rows
+from nashplane.rows.prefetch import prefetch
 
 # This many sigmas from a kink, smoothing changes a loss and its slope by less than rounding does.
 REACH = 37.0
 # From this sigma on, the ramp's two terms would cancel.
 WIDE = 1.0
+# How many rows ahead to start loading.
+AHEAD = 6
 
-# A search asks for several histograms of the same scores.
+# Training ends with several histograms of the scores that it last asked about.
 _last_scores: WeakKeyDictionary[Rows, tuple[bytes, Floats]] = WeakKeyDictionary()
 
 
@@ -67,13 +70,16 @@ def _sum_loss(
     offset: float,
     ramp: bool,
     sigma: float,
+    scores: Floats,
     gradient: Floats,
 ) -> tuple[float, float, float]:
     """Score each row and add it to the gradient while it is still in the processor's cache."""
     exact_sum = smoothed_sum = slope_sum = 0.0
     for place in range(len(index)):
+        prefetch(matrix, index[min(place + AHEAD, len(index) - 1)])
         row, weight = index[place], weights[place]
-        exact, smoothed, slope, _ = _loss(dot(matrix, row, center, normal) + offset, ramp, sigma)
+        scores[place] = dot(matrix, row, center, normal) + offset
+        exact, smoothed, slope, _ = _loss(scores[place], ramp, sigma)
         exact_sum += weight * exact
         smoothed_sum += weight * smoothed
         if slope != 0:
@@ -120,7 +126,7 @@ def bin_scores(scores: Floats, weights: Floats, edges: Floats) -> Floats:
 
 def total_loss(normal: Floats, offset: float, kind: str, sigma: float, rows: Rows) -> Floats:
     """The sum of the unsmoothed loss, that of the smoothed one, and then its gradient."""
-    total = np.zeros(rows.dimension + 3)
+    total, scores = np.zeros(rows.dimension + 3), np.empty(rows.count)
     total[0], total[1], total[-1] = _sum_loss(
         rows.raw,
         rows.index,
@@ -130,8 +136,10 @@ def total_loss(normal: Floats, offset: float, kind: str, sigma: float, rows: Row
         float(offset + rows.center @ normal),
         kind == "ramp",
         float(sigma),
+        scores,
         total[2:-1],
     )
+    _last_scores[rows] = np.append(normal, offset).tobytes(), scores
     total[2:-1] += total[-1] * rows.center
     return total
 
@@ -150,7 +158,7 @@ def total_curvature(normal: Floats, offset: float, kind: str, sigma: float, rows
 
 def total_histogram(normal: Floats, offset: float, edges: Floats, rows: Rows) -> Floats:
     """`bin_scores` of the rows' scores."""
-    key, last = np.append(normal, offset).tobytes(), _last_scores.get(rows)
-    if last is None or last[0] != key:
-        last = _last_scores[rows] = key, rows.scores(normal) + offset
-    return bin_scores(last[1], rows.weights, edges)
+    if _last_scores.get(rows, (b"",))[0] != np.append(normal, offset).tobytes():
+        # The same loop as always, so that no answer depends on what was asked before.
+        total_loss(normal, offset, "ramp", 0.0, rows)
+    return bin_scores(_last_scores[rows][1], rows.weights, edges)
