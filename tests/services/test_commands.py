@@ -11,7 +11,7 @@ from nashplane import Ball, Hull, InputError, PlayerError, solve
 from nashplane.cli.main import main
 from nashplane.cli.player_settings import read_settings
 from nashplane.protocol import Request
-from nashplane.protocol.game import Describe, Project, SpaceSpec
+from nashplane.protocol.game import Describe, Extreme, Project, SpaceSpec
 from nashplane.protocol.scores import Histogram
 
 A, B = classes()
@@ -27,6 +27,18 @@ class Doubled(Space):
 
 def region():
     return Ball(1, center=[3, 4])
+"""
+
+# B takes 5 s to answer, in C code that keeps every other Python thread from running.
+SLOW_CODE = """
+import ctypes
+from nashplane import ConvexSet
+
+class Slow(ConvexSet):
+    def extreme_points(self, normals):
+        if len(normals) == 1:
+            ctypes.PyDLL(None).sleep(5)
+        return 0 * normals
 """
 
 
@@ -78,6 +90,18 @@ def test_a_killed_player_is_named_or_replaced(tmp_path, study, reach, stack):
     write_table(tmp_path / "b.csv", B[1:])
     with pytest.raises(PlayerError, match=f"^b@{address}: came back .* other rows"):
         play(True, PATIENCE)
+
+
+def test_keep_alives_tell_a_frozen_player_from_a_slow_one(tmp_path, study, reach):
+    (tmp_path / "own.py").write_text(SLOW_CODE)
+    flags = ["--set", "own.py:Slow", "--listen", "127.0.0.1:0"]
+    with served(tmp_path, "--exact", "--kit", study / "b", *flags) as player:
+        link = reach(player.address, keepalive=1, wait=0, deadline=np.inf)
+        slow = Request(Extreme(np.ones((1, 2))))
+        assert link.ask(slow).result().points.shape == (1, 2)
+        player.process.send_signal(signal.SIGSTOP)
+        with pytest.raises(PlayerError, match=r"^b@.*connection was lost"):
+            link.ask(slow).result()
 
 
 def test_solve_exits_with_the_name_of_a_player_that_is_gone(tmp_path, study):

@@ -2,7 +2,6 @@
 
 import socket
 import threading
-import time
 from contextlib import ExitStack
 
 import pytest
@@ -17,7 +16,7 @@ from nashplane.transport.grpc.server import serving
 A, B = classes()
 
 
-def test_a_late_player_is_waited_for(serve, reach, caplog):
+def test_a_late_player_is_waited_for(serve, reach):
     address = free_address()
     late = threading.Timer(0.5, serve, [Scripted(B), "b"], {"listen": address})
     late.start()
@@ -55,13 +54,6 @@ def test_an_overdue_request_is_sent_again_under_its_id(serve, reach, stack):
     assert player.ask(Request(Describe(), "once")).result().rows == len(B)
     assert len(holder.requests) >= 2
     assert {request.id for request in holder.requests} == {"once"}
-
-
-def test_a_slow_answer_survives_frequent_keep_alives(serve, reach):
-    holder = Scripted(B, lambda turn, *_: turn == 2 and time.sleep(5))
-    result = solve(Hull(A), reach(serve(holder), keepalive=1, wait=0), nu=0.7)
-    assert result.status == "separated"
-    assert len(holder.requests) == result.rounds
 
 
 @pytest.fixture

@@ -70,7 +70,8 @@ def _write(message: Any, value: Any) -> Any:
         message.data = array.tobytes()
         return message
     message.SetInParent()
-    for field in _fields(type(value), message.DESCRIPTOR):
+    kind: type = type(value)
+    for field in _fields(kind, message.DESCRIPTOR):
         part = getattr(value, field.name)
         if part is not None:
             field.write(message, part)

@@ -12,7 +12,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from nashplane.errors import PlayerError
 from nashplane.transport.grpc.addresses import Address
 from nashplane.transport.grpc.certificates import PEM, Kit, name_in, tls_name
-from nashplane.transport.grpc.contract import SERVICE, printable
+from nashplane.transport.grpc.contract import LINK_OPTIONS, SERVICE, printable
 from nashplane.transport.grpc.limits import MAX_MESSAGE_BYTES
 
 PROBE_SECONDS = 3.0
@@ -23,6 +23,7 @@ _DATES = {9: "is not valid yet: check both clocks", 10: "has expired: have it re
 def open_channel(address: Address, kit: Kit, keepalive: float = 10.0) -> grpc.Channel:
     """A channel that only the player `address.name` of the kit's study can answer."""
     options = {
+        **LINK_OPTIONS,
         "grpc.ssl_target_name_override": tls_name(address.name),
         "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
         "grpc.keepalive_time_ms": int(1000 * keepalive),

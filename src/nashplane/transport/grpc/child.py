@@ -23,8 +23,8 @@ OWN_LIMITS = Limits(request_bytes=MAX_MESSAGE_BYTES, dimension=MAX_MESSAGE_BYTES
 WATCH_SECONDS = 0.2
 
 
-def main() -> None:
-    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
+def main(parent: int) -> None:
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     reports = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Whatever a user's own set prints must stay out of the pipe.
     log.setLevel(logging.ERROR)  # The parent raises refusals itself.

@@ -13,6 +13,14 @@ MIN_KEEPALIVE_SECONDS = 1.0
 # gRPC drops a status whose text passes 8 KiB once escaped.
 MAX_ERROR_CHARACTERS = 600
 
+#: With a fixed window and large frames, an answer needs no pings or window updates of its own.
+LINK_OPTIONS = {
+    "grpc.http2.bdp_probe": 0,
+    "grpc.http2.lookahead_bytes": 1 << 22,
+    "grpc.http2.max_frame_size": 1 << 20,
+    "grpc.enable_channelz": 0,
+}
+
 REFUSALS: dict[StatusCode, type[InputError]] = {
     StatusCode.PERMISSION_DENIED: RefusedError,
     StatusCode.INVALID_ARGUMENT: InputError,
@@ -31,9 +39,19 @@ class NotGreetedError(RefusedError):
     """The caller has not greeted this service, or only one that ran here before."""
 
 
+class BusyError(RefusedError):
+    """The player has as many requests in hand as it allows."""
+
+
+_FOR_NOW = {
+    StatusCode.FAILED_PRECONDITION: NotGreetedError,
+    StatusCode.RESOURCE_EXHAUSTED: BusyError,
+}
+
+
 def status_of(error: Exception) -> tuple[StatusCode, str]:
     """All that leaves a player about an error. The text of an unplanned one may hold rows."""
-    for code, kind in ((StatusCode.FAILED_PRECONDITION, NotGreetedError), *REFUSALS.items()):
+    for code, kind in (_FOR_NOW | REFUSALS).items():
         if isinstance(error, kind):
             return code, printable(str(error))
     return StatusCode.INTERNAL, "failed while answering; its own log has the cause"

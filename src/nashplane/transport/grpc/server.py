@@ -26,7 +26,7 @@ from nashplane.v1 import player_pb2
 
 # Below the 10 s that Docker allows between SIGTERM and SIGKILL.
 GRACE_SECONDS = 8.0
-# Threads that answers cannot take, so that a busy player still greets, refuses and reports health.
+# Threads that answers cannot take, so that a busy player still refuses and reports health.
 SPARE_THREADS = 4
 DEFAULT_LIMITS = Limits()
 
@@ -52,13 +52,10 @@ class _Service:
 
     def _guarded(self, method: Callable[[bytes, Any], bytes]) -> Callable[[Any, Any], bytes]:
         def handle(requests: Iterator[bytes], context: Any) -> bytes:
-            if not self._places.acquire(blocking=False):
-                busy = f"is busy with {self._limits.concurrent} requests, which is its limit"
-                log.warning("turned %s away: %s", context.peer(), busy)
-                context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, busy)
             try:
                 _check_caller(context)
-                return method(next(requests, b""), context)
+                with self._place():
+                    return method(next(requests, b""), context)
             except grpc.RpcError:
                 log.warning("a request was cut off, or was over the limit on size")
                 code, text = grpc.StatusCode.CANCELLED, "did not receive the whole request"
@@ -68,11 +65,18 @@ class _Service:
                     log.warning("refused %s: %s", context.peer(), text)
                 else:
                     log.exception("failed while answering %s", context.peer())
-            finally:
-                self._places.release()
             return context.abort(code, text)
 
         return handle
+
+    @contextmanager
+    def _place(self) -> Iterator[None]:
+        if not self._places.acquire(blocking=False):
+            raise contract.BusyError(f"is busy with {self._limits.concurrent} requests, its limit")
+        try:
+            yield
+        finally:
+            self._places.release()
 
     def _greet(self, data: bytes, context: Any) -> bytes:
         greeting = codec.parse(player_pb2.Greeting, data)
@@ -132,11 +136,13 @@ def serving(
     address, (authority, key, certificate) = parse_address(listen), kit.pem()
     credentials = grpc.ssl_server_credentials([(key, certificate)], authority, True)
     options = {
+        **contract.LINK_OPTIONS,
+        "grpc.max_concurrent_streams": limits.concurrent + SPARE_THREADS,
         "grpc.so_reuseport": 0,
         "grpc.max_receive_message_length": limits.request_bytes,
         "grpc.http2.min_ping_interval_without_data_ms": int(500 * contract.MIN_KEEPALIVE_SECONDS),
         # Frees what is held for a coordinator that vanished.
-        "grpc.keepalive_time_ms": 60_000,
+        "grpc.keepalive_time_ms": 20_000,
     }
     threads = ThreadPoolExecutor(limits.concurrent + SPARE_THREADS, "nashplane-player")
     handlers = [_Service(holder, kit.name, limits, fingerprint).handlers()]

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 # Unlike multiprocessing, this never runs the parent's script again. The child looks for modules
 # where the parent does, and starts with none from its working folder (-P).
 _START = (
-    "import sys; sys.path[:] = sys.argv[1:]; "
-    "from nashplane.transport.grpc.child import main; main()"
+    "import os, sys; parent = os.getppid(); sys.path[:] = sys.argv[1:]; "
+    "from nashplane.transport.grpc.child import main; main(parent)"
 )
 # Nobody restarts a child, so only a hiccup is worth waiting for.
 WAIT_SECONDS = 0.5
