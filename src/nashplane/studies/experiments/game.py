@@ -70,6 +70,7 @@ class GameRun(DataRun):
         "better fit": ("law", _statuses),
     }
 
+    data: str = "polytopes"
     strategy: str = "fan"
     p: float = Field(2.0, ge=1, allow_inf_nan=True)
     nu: float | None = Field(None, gt=0, le=1)

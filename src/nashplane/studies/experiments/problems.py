@@ -28,7 +28,7 @@ class DataRun(Run):
     data: str = "gaussian"
     rows: int = Field(1000, ge=2)
     dimension: int = Field(10, ge=1, le=100_000)
-    margin: float = Field(3.0, gt=0, le=1e12)
+    margin: float = Field(1.0, gt=0, le=1e12)
     conditioning: float = Field(1.0, ge=1, le=1e12)
 
     @model_validator(mode="after")
