@@ -121,8 +121,10 @@ def _is_header(
         cells = [name_key(cell_text(cell)) for cell in row]
         if keys <= set(cells) and not all(key.isdigit() and int(key) <= len(row) for key in keys):
             return True
+        if all(map(_only_text, below)):
+            return not keys.isdisjoint(cells) and _only_text(row)
     if not below:
-        return _only_text(row) and not expected
+        return _only_text(row)
     verdict = _looks_like_names(row, below)
     if verdict is None:
         raise error_at(

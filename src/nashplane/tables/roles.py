@@ -14,7 +14,7 @@ from nashplane.tables.options import TableOptions
 
 log = logging.getLogger(__name__)
 
-LABEL_NAMES = ("label", "class", "target", "outcome", "y")
+LABEL_NAMES = frozenset({"label", "class", "target", "outcome", "y"})
 INDEX_NAME = re.compile(r"|unnamed: 0(\.\d+)?|\.\.\.1|index level \d+")
 IDENTIFIER_NAME = re.compile(
     r"(.+[ .-])?(id|uuid)|index|idx|#|no|nr|mrn|row( ?(number|num|no|names?|id))?"
@@ -103,7 +103,10 @@ def assign_roles(
 
 
 def _usual_label(path: object, table: Table) -> int:
-    places = [place for place, name in enumerate(table.names) if name_key(name) in LABEL_NAMES]
+    keys = [name_key(name) for name in table.names]
+    # Beside x, y is a coordinate.
+    usual = LABEL_NAMES - {"y"} if "x" in keys else LABEL_NAMES
+    places = [place for place, key in enumerate(keys) if key in usual]
     if len(places) != 1:
         raise InputError(
             "one table needs a column with each row's class: name it, as in "

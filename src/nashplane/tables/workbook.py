@@ -24,7 +24,7 @@ def workbook_table(file: BinaryIO, layout: Layout, expected: Sequence[str]) -> T
     """The chosen sheet, or the only visible one with a table. Formulas give their values."""
     try:
         book = CalamineWorkbook.from_filelike(file)
-        sheet = book.get_sheet_by_name(_sheet_name(book, layout.sheet))
+        sheet = _sheet(book, _sheet_name(book, layout.sheet))
         above, left = sheet.start or (0, 0)
         rows = [list(map(_cell, row[left:])) for row in sheet.to_python(skip_empty_area=False)]
     except CalamineError:
@@ -32,6 +32,10 @@ def workbook_table(file: BinaryIO, layout: Layout, expected: Sequence[str]) -> T
     grid = Grid.of(rows[: above + (layout.skip_rows or 0) + SAMPLE_ROWS], layout, expected)
     start = grid.heading.start
     return grid.table(lambda *_: grid.blocks(rows[start:], start + 1))
+
+
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _holds_table(sheet: CalamineSheet) -> bool:
@@ -50,7 +54,7 @@ def _sheet_name(book: CalamineWorkbook, chosen: str | None) -> str:
         return names[place]
     used = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
     if len(used) > 1:
-        used = [name for name in used if _holds_table(book.get_sheet_by_name(name))]
+        used = [name for name in used if _holds_table(_sheet(book, name))]
     if len(used) > 1:
         raise InputError(f"it has the sheets {listed(used)}: choose one with --sheet")
     return (used or names)[0]
