@@ -12,8 +12,9 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from nashplane.cli.exits import Exit
-from nashplane.cli.file_flags import add_layout_flags, table_options
+from nashplane.cli.file_flags import add_layout_flags, layout_from
 from nashplane.errors import InputError
+from nashplane.tables.options import TableOptions
 
 if TYPE_CHECKING:
     from nashplane.accounting import Budget
@@ -60,7 +61,10 @@ def _spent(budget: "Budget", share: float) -> dict[str, float]:
 def _transcript_report(args: argparse.Namespace) -> dict[str, Any]:
     from nashplane.players.audit.review import review_files
 
-    review = review_files(args.record, args.table, table_options(args))
+    options = TableOptions(
+        layout_from(args), label=args.label, only_class=args.only_class, weights=args.weights
+    )
+    review = review_files(args.record, args.table, options)
     found = review.disclosure
     return {
         "replies": dict(review.replies),

@@ -127,6 +127,7 @@ class _Run:
             coef=coef,
             intercept=intercept,
             columns=match.columns,
+            categories=match.categories,
             spend=spends(match, self.purse.shares),
             **self._standing(),
         )

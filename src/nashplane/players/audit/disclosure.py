@@ -36,7 +36,8 @@ class Point:
 class Disclosure:
     """Counts of distinct points, and the disclosed rows by their index.
 
-    `rebuilt` counts the extreme points that these rows reproduce.
+    `rebuilt` counts the extreme points that these rows reproduce. `isolated_rows` also has
+    the rows of any point that is a blend of just two.
     """
 
     points: int
@@ -73,21 +74,25 @@ class Examiner:
         points = list({(each.values.tobytes(), each.k): each for each in sent}.values())
         matches = [self._equal_kind(each.values) for each in points]
         equal = [kind for kind in matches if kind is not None]
-        means, sketches = [], []
+        means, sketches, blended, rebuilt = [], [], [], len(equal)
         for point, kind in zip(points, matches, strict=True):
             if kind is None and point.normal is not None:
                 tail = self._tail(point)
                 kinds = np.flatnonzero(tail)
                 means.append(point)
                 sketches.append(tail[kinds] @ self._signs[kinds])
+                mean = self._combination(kinds, tail[kinds] / point.k)
+                if (np.abs(mean - point.values) <= self._slack(point.k)).all():
+                    rebuilt += 1
+                    blended += [kinds] if len(kinds) == 2 else []
         pairs = list(self._isolating(means, np.array(sketches)))
         return Disclosure(
             points=len(points),
-            rebuilt=len(equal) + sum(map(self._is_rebuilt, means)),
+            rebuilt=rebuilt,
             equal_points=len(equal),
             equal_rows=self._indices(equal),
             isolating_pairs=len(pairs),
-            isolated_rows=self._indices([kind for kinds in pairs for kind in kinds]),
+            isolated_rows=self._indices([kind for kinds in pairs + blended for kind in kinds]),
         )
 
     def _slack(self, k: float) -> Floats:
@@ -112,12 +117,6 @@ class Examiner:
         scores = rows.centered_scores(point.normal[None], rows.index)[0]
         taken, _, _ = tail_shares(scores, rows.weights, min(float(point.k), rows.weight))
         return np.bincount(self._kinds, taken, len(self._keys))
-
-    def _is_rebuilt(self, point: Point) -> bool:
-        tail = self._tail(point)
-        kinds = np.flatnonzero(tail)
-        mean = self._combination(kinds, tail[kinds] / point.k)
-        return bool((np.abs(mean - point.values) <= self._slack(point.k)).all())
 
     def _isolating(self, points: list[Point], sketches: Floats) -> Iterator[Indices]:
         """For each pair of points that isolates one or two rows, those rows."""

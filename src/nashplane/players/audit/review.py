@@ -41,8 +41,6 @@ def review_files(
     transcript: str | PathLike[str], table: str | PathLike[str], options: TableOptions = DEFAULTS
 ) -> Review:
     """Review a transcript against a table, read in the columns that its handshake declared."""
-    if options.is_uncertain:
-        raise InputError("the audit cannot trace the points of uncertain rows")
     own = _handshake(transcript)
     options = replace(options, categories={each.column: each.values for each in own.categories})
     names = inputs_of(own.columns, own.categories)

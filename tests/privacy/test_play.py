@@ -1,0 +1,211 @@
+"""The private game against the best possible accuracy, and the checks before it spends."""
+
+import pickle
+
+import numpy as np
+import pytest
+from privacy.helpers import accuracy, classes, private_player, sharded
+from scipy import sparse
+from scipy.stats import norm
+
+from nashplane import Ball, Hull, InputError, Lp, NashSVC, PlayerError, solve
+from nashplane.api import meet
+from nashplane.coordinator.private import (
+    SmallDataWarning,
+    announce,
+    pair_allowances,
+    train_ramp_privately,
+)
+from nashplane.errors import RefusedError
+from nashplane.models.private import solve_privately
+from nashplane.models.synthetic import FlippedProblem
+from nashplane.protocol.private import Released
+
+pytestmark = pytest.mark.usefixtures("seeded_noise")
+
+
+def players(rows, epsilons=(1.0, 1.0)):
+    return [private_player(*each) for each in zip(rows, epsilons, "AB", strict=True)]
+
+
+def bayes_accuracy(sizes, apart):
+    share, threshold = sizes[0] / sum(sizes), apart / 2 + np.log(sizes[1] / sizes[0]) / apart
+    return share * norm.sf(threshold - apart) + (1 - share) * norm.cdf(threshold)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "apart", "epsilon", "loss"),
+    [
+        ((500, 500), 4.0, 1.0, 0.035),
+        ((3000, 3000), 2.0, 1.0, 0.01),
+        ((3000, 3000), 2.0, 8.0, 0.005),
+        ((500, 9000), 1.5, 1.0, 0.01),
+        ((1500, 600), 0.8, 1.0, 0.02),
+    ],
+)
+def test_accuracy_is_near_the_best_possible(sizes, apart, epsilon, loss):
+    results = [solve(*players(classes(sizes, apart=apart), (epsilon,) * 2)) for _ in range(4)]
+    held_out = classes([size * 100_000 // sum(sizes) for size in sizes], apart=apart, seed=1)
+    assert np.mean([accuracy(each, *held_out) for each in results]) > bayes_accuracy(sizes, apart) - loss
+
+
+def test_the_result_claims_no_certificate_and_states_each_holders_spend():
+    first, second = players(classes(), (1.0, 4.0))
+    result = solve(first, second)
+    assert (result.status, result.lower, result.upper) == ("undecided", 0, np.inf)
+    assert [(each.epsilon, each.delta, each.budget) for each in result.spend] == [
+        (1, 1e-6, 1),
+        (4, 1e-6, 4),
+    ]
+    assert first.ledger.remaining() == second.ledger.remaining() == 0
+    assert result.rounds == len(result.history) == len(first.ledger.entries()) + 1
+    midpoint = np.mean(result.points, axis=0)
+    assert midpoint @ result.normal == pytest.approx(result.offset)
+    assert midpoint @ result.coef == pytest.approx(-result.intercept)
+    with pytest.raises(RefusedError, match="A has spent its whole privacy budget"):
+        solve(first, second)
+
+
+def test_an_allowance_is_a_share_of_what_is_left_and_is_announced_first():
+    first, second = players(classes())
+    half = solve(first, second, allowance=0.5).spend[0].epsilon
+    assert first.ledger.remaining() == pytest.approx(0.5)
+    assert 0.5 < half < 0.5**0.5
+    with meet([first, second]) as match:
+        assert "(25% of its budget, leaving 25%)" in announce(match, 0.5)
+    assert first.ledger.remaining() == pytest.approx(0.5)
+
+
+def test_small_classes_are_warned_of_before_anything_is_spent():
+    first, second = players(classes((30, 500)))
+    with meet([first, second]) as match:
+        assert "needs about 94 rows, and has 30" in announce(match)
+    with pytest.warns(SmallDataWarning), pytest.MonkeyPatch.context() as patch:  # noqa: PT031
+        patch.setattr(first.ledger, "charge", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            solve(first, second)
+
+
+@pytest.mark.filterwarnings("ignore::nashplane.coordinator.private.SmallDataWarning")
+@pytest.mark.parametrize("epsilon", [1e-4, 1.0, 1e6])
+@pytest.mark.parametrize(
+    "rows", [([[1.0]], [[-1.0]]), (np.zeros((50, 3)),) * 2, (np.full((9, 2), 1e300), np.eye(2))]
+)
+def test_degenerate_classes_give_a_finite_model(rows, epsilon):
+    result = solve(*players(rows, (epsilon, epsilon)))
+    assert np.isfinite([*result.coef, result.intercept, *np.ravel(result.points)]).all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "named"),
+    [
+        ({"C": 1.0}, "C cannot be private"),
+        ({"space": Lp(1)}, r"Lp\(1\) cannot be private"),
+        ({"strategy": "best-response"}, "best-response cannot be private"),
+        ({"nu": 1.5}, "nu = 1.5 is impossible"),
+        ({"max_rounds": 9}, "max_rounds of at least 10"),
+        *(({"allowance": share}, "allowance") for share in (0, 1.5, np.nan, 1e-9)),
+    ],
+)
+def test_what_cannot_be_played_is_refused_by_name_at_no_cost(settings, named):
+    first, second = players(classes())
+    with pytest.raises(InputError, match=named):
+        solve(first, second, **settings)
+    assert first.ledger.remaining() == second.ledger.remaining() == 1
+
+
+@pytest.mark.parametrize("limit", [10, 15, 25])
+def test_a_limit_on_rounds_shortens_the_plan_and_wastes_no_budget(limit):
+    first, second = players(classes())
+    assert solve(first, second, max_rounds=limit).rounds == limit
+    assert first.ledger.remaining() == 0
+
+
+def test_a_given_nu_is_played_as_given():
+    rows = classes()
+    result = solve(*players(rows), nu=0.25)
+    assert (result.nu, result.k) == (0.25, 500)
+    assert accuracy(result, *rows) > norm.cdf(1.5) - 0.02
+
+
+def test_an_exact_holder_can_play_a_private_one():
+    rows = classes()
+    result = solve(Hull(rows[0]), private_player(rows[1]))
+    assert result.spend[0] is None
+    assert result.spend[1].epsilon == 1
+    assert accuracy(result, *rows) > norm.cdf(1.5) - 0.015
+
+
+@pytest.mark.parametrize(
+    ("other", "named"),
+    [(Ball(1, center=np.zeros(5)), "class of rows"), (Hull(np.eye(5), 1, Ball(1)), "uncertain")],
+)
+def test_other_sets_are_refused_against_a_private_holder(other, named):
+    with pytest.raises(RefusedError, match=named):
+        solve(other, private_player(classes()[0]))
+
+
+def test_a_malformed_answer_names_the_player(monkeypatch):
+    first, second = players(classes())
+    monkeypatch.setattr(second.ledger, "charge", lambda *_: vars(Released(np.ones(9), 1.0)).values())
+    with pytest.raises(PlayerError, match="B: did not send"):
+        solve(first, second)
+
+
+def test_shards_play_like_one_table():
+    rows = classes()
+    result = solve(*players([sharded(each) for each in rows]))
+    assert accuracy(result, *rows) > norm.cdf(1.5) - 0.015
+
+
+def test_units_do_not_matter():
+    scale, shift = np.array([1e-9, 1, 1e9, 3, 1e-3]), np.array([0, 1e6, 0, -50, 7])
+    rows = [each * scale + shift for each in classes()]
+    (result,) = solve_privately(rows, [(0, 1)], 1.0, (shift - 10 * scale, shift + 10 * scale))
+    assert accuracy(result, *rows) > norm.cdf(1.5) - 0.015
+
+
+def test_sparse_rows_too_wide_to_whiten():
+    random = np.random.default_rng(0)
+    rates = np.full((2, 1, 600), 0.01)
+    rates[0, :, :20] = rates[1, :, 20:40] = 0.2
+    rows = [sparse.csr_array(random.random((2000, 600)) < each).astype(float) for each in rates]
+    (result,) = solve_privately(rows, [(0, 1)], 4.0, (0, 1))
+    assert accuracy(result, *rows) > 0.95
+
+
+def test_the_private_ramp_loss_survives_wrong_labels_that_mislead_the_game():
+    problem = FlippedProblem("isotropic", 10, seed=0)
+    (X, y), (held_X, held_y) = problem.sample(10_000, flipped=0.3), problem.sample(10_000)
+    rows, held_out = [X[y > 0], X[y < 0]], [held_X[held_y > 0], held_X[held_y < 0]]
+    seats = [private_player(each, bound=30) for each in rows]
+    with meet(seats) as match:
+        with pytest.raises(RefusedError, match="radius cannot be private"):
+            train_ramp_privately(match, Lp(2), radius=0.1)
+        ramp = train_ramp_privately(match, Lp(2))
+    assert seats[0].ledger.remaining() == 0
+    game = solve(*(private_player(each, bound=30) for each in rows))
+    assert accuracy(ramp, *held_out) > 0.93 > accuracy(game, *held_out)
+
+
+@pytest.mark.parametrize("allowance", [1.0, 0.6])
+def test_each_holders_allowance_is_split_evenly_over_its_pairs(allowance):
+    pairs, left = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)], np.ones(4)
+    for pair, fractions in zip(pairs, pair_allowances(pairs, allowance), strict=True):
+        taken = left[list(pair)] * fractions
+        assert taken == pytest.approx(allowance / 3)
+        left[list(pair)] -= taken
+
+
+def test_the_estimator_keeps_nothing_that_grows_with_the_rows_or_names_one():
+    random = np.random.default_rng(0)
+    y = random.integers(3, size=9000)
+    X = random.standard_normal((9000, 3)) + 5 * np.eye(3)[y]
+    model = NashSVC(epsilon=2.0, bounds=(-10, 10)).fit(X, y)
+    assert model.score(X, y) > 0.99
+    assert all(1 < spend.epsilon < 2**0.5 for each in model.results_ for spend in each.spend)
+    stored = pickle.dumps(model)
+    assert len(stored) < X.nbytes
+    assert not any(value.tobytes() in stored for value in X[:, 0])
+    with pytest.raises(InputError, match="needs bounds"):
+        NashSVC(epsilon=1.0).fit(X, y)
