@@ -18,8 +18,9 @@ from benchmarks.data import load
 
 TRAINING_SHARE = 0.7
 # The peer's row norms, as shares of the largest that the bounds allow, and its values of C.
-NORMS, CS = (1, 0.3, 0.1), (0.01, 1, 100)
-TUNING_SEEDS = 2
+NORMS, CS = (1, 0.3, 0.1, 0.03), (0.01, 1, 100)
+# Tuning takes as many seeds as add up to this many rows, since small sets are the noisiest.
+TUNING_ROWS = 40_000
 
 
 class Split(NamedTuple):
@@ -70,7 +71,8 @@ def peer_accuracies(name: str, folder: str, seeds: int, epsilon: float) -> tuple
         runs = [_accuracy(split(name, folder, seed), epsilon, *settings) for seed in range(count)]
         return float(np.mean(runs))
 
-    best = max(product(NORMS, CS), key=lambda settings: mean(settings, TUNING_SEEDS))
+    trials = min(seeds, max(2, TUNING_ROWS // len(split(name, folder, 0).y)))
+    best = max(product(NORMS, CS), key=lambda settings: mean(settings, trials))
     default = mean((1, 1), seeds)
     return default, max(default, mean(best, seeds))
 

@@ -54,7 +54,10 @@ def classes(sizes=(2000, 2000), dimension=5, apart=3.0, seed=0):
 
 
 def accuracy(result, first, second):
-    right = [first @ result.coef + result.intercept > 0, second @ result.coef + result.intercept < 0]
+    right = [
+        first @ result.coef + result.intercept > 0,
+        second @ result.coef + result.intercept < 0,
+    ]
     return np.concatenate(right).mean()
 
 

@@ -86,9 +86,9 @@ def test_pairs_that_isolate_rows_are_those_that_brute_force_finds(path, k):
 
 
 def test_two_values_of_k_isolate_one_row_and_all_its_copies(path):
-    rows = np.array([[0, 7.0], [1, 2], [2, 9], [3, 1], [2, 9], [8, 8]])
+    rows = np.array([[0, 7.0], [1, 2], [2, 9], [3, 1], [2, 9], [8, 8], [-1, 3]])
     holder = recorded(ExactHolder(Hull(rows)), path)
-    for k in (2.0, 3.0):
+    for k in (3.0, 4.0):
         holder.answer(Request(Extreme(np.array([[1.0, 0]]), k)))
     assert review(path, Rows(rows)).disclosure.isolated_rows == (2, 4)
 
@@ -149,7 +149,10 @@ def test_the_command_lists_a_ledger(tmp_path, capsys):
         holder.answer(release(statistic, id=str(name)))
     lines = audit(capsys, tmp_path / "ledger").splitlines()
     assert "75.0% of the budget of epsilon 1" in lines[0]
-    assert [line.split()[1:] for line in lines[2:]] == [["sum", "2", "50.00%"], ["spread", "1", "25.00%"]]
+    assert [line.split()[1:] for line in lines[2:]] == [
+        ["sum", "2", "50.00%"],
+        ["spread", "1", "25.00%"],
+    ]
     assert main(["audit", "--ledger", str(tmp_path / "missing")]) == 2
     assert not (tmp_path / "missing").exists()
 

@@ -35,7 +35,7 @@ with contextlib.suppress(RefusedError):
         ledger.charge(key.encode(), "sum", 1 / 200, lambda share: (np.array([n]), 1.0))
         print(key, flush=True)
         if n == 20 and sys.argv[2] == "pause":
-            ledger.charge(b"unsent", "sum", 0.5, lambda share: print("inside", flush=True) or input())
+            ledger.charge(b"unsent", "sum", 0.5, lambda _: print("inside", flush=True) or input())
 """
 
 

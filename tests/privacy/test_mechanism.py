@@ -1,4 +1,4 @@
-"""The whole mechanism, with its real noise. A sound one fails here less than once in 100,000 runs."""
+"""The whole mechanism with its real noise, which fails here by chance once in 100,000 runs."""
 
 import numpy as np
 import pytest
@@ -19,7 +19,9 @@ def mu_of(epsilon, delta):
     """Balle and Wang's exact condition for the Gaussian mechanism."""
     cdf = stats.norm.cdf
     return brentq(
-        lambda mu: cdf(mu / 2 - epsilon / mu) - np.exp(epsilon) * cdf(-mu / 2 - epsilon / mu) - delta,
+        lambda mu: (
+            cdf(mu / 2 - epsilon / mu) - np.exp(epsilon) * cdf(-mu / 2 - epsilon / mu) - delta
+        ),
         1e-4,
         10,
     )

@@ -28,7 +28,9 @@ def neighbours(draw):
     random = np.random.default_rng(draw(st.integers(0, 2**32)))
     count, size = draw(st.integers(1, 150)), draw(st.sampled_from([1, 2, 3, 9, 37]))
     kinds = random.standard_normal((draw(st.sampled_from([1, 2, 5, 150])), size))
-    rows = (kinds.round() if draw(st.booleans()) else kinds)[random.integers(len(kinds), size=count)]
+    rows = (kinds.round() if draw(st.booleans()) else kinds)[
+        random.integers(len(kinds), size=count)
+    ]
     rows[0] *= draw(MAGNITUDES)
     other = rows.copy()
     other[0] = -rows[0] if draw(st.booleans()) else random.standard_normal(size) * draw(MAGNITUDES)

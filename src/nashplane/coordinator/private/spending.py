@@ -111,7 +111,9 @@ class Purse:
             1 / (each.policy.mu**2 * share) if each.policy else 0.0
             for each, share in zip(match.descriptions, self.shares, strict=True)
         ]
-        self.signal = float(self.sizes.min() / math.sqrt(match.dimension * np.mean(variances)))
+        games = len(self.sizes) - 1  # Among more than two holders, each pays for several games.
+        noise = math.sqrt(match.dimension * games * np.mean(variances))
+        self.signal = float(self.sizes.min() / noise)
 
     @property
     def warning(self) -> str:
