@@ -151,3 +151,9 @@ def test_the_mixed_integer_solver_states_its_limits():
             WassersteinClassifier(solver="milp", **settings).fit(X, y)
     with pytest.raises(InputError, match="at most 300 rows"):
         WassersteinClassifier(0.1, p=1, solver="milp").fit(*blobs(rows=400))
+
+
+def test_theorem_2_4_holds_for_the_mixed_integer_optimum():
+    X, y = blobs(0, 30, 2, gap=6)
+    margin = solve(*hulls(X, y), Lp(1), tol=1e-9).lower / 2
+    assert optimum(X, y, 0.9 * margin / 30, 1).objective == pytest.approx(0.9 / 30, rel=1e-6)

@@ -127,10 +127,10 @@ def _allowances(model: "Model", match: "Match", args: argparse.Namespace) -> lis
 
 
 def _as_json(model: "Model", found: list["Evaluation"]) -> str:
-    from nashplane.cli.summary import _plain
+    from nashplane.cli.summary import plain
 
     pairs = [
-        {"classes": [model.classes[seat] for seat in pair], **_plain(each)}
+        {"classes": [model.classes[seat] for seat in pair], **plain(each)}
         for pair, each in zip(model.pairs, found, strict=True)
     ]
     whole = pairs[0] if len(pairs) == 1 else {"classes": model.classes, "pairs": pairs}

@@ -49,3 +49,9 @@ class RampResult:
     columns: tuple[str, ...] = field(default=(), repr=False)
     categories: tuple[Category, ...] = field(default=(), repr=False)
     spend: tuple[Spend | None, ...] = ()
+
+    def _repr_html_(self) -> str:
+        """How a notebook shows this result."""
+        from importlib import import_module
+
+        return import_module("nashplane.studies.notebook").result_html(self)
