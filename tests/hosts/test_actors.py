@@ -112,19 +112,16 @@ def test_remarks_reach_the_callers_log(caplog):
     assert "left out id" in caplog.text
 
 
-@pytest.mark.parametrize(
-    ("action", "cause"),
-    [
-        (lambda: 1 / 0, "failed with ZeroDivisionError"),
-        (partial(os._exit, 1), "lost its Ray actor"),
-    ],
-)
-def test_a_fault_names_the_player(action, cause):
-    with (
-        host_actors([doing(action)]) as (player,),
-        pytest.raises(PlayerError, match=f"^site: {cause}"),
-    ):
-        player.ask(HELLO).result()
+def test_a_fault_names_the_player_and_leaves_stdout_alone(caplog, capfd):
+    caplog.set_level(logging.INFO, "nashplane.ray")
+    recipes = [doing(lambda: 1 / 0, "north"), doing(partial(os._exit, 1), "south")]
+    with host_actors(recipes) as (north, south):
+        with pytest.raises(PlayerError, match=r"^north: failed with ZeroDivisionError"):
+            north.ask(HELLO).result()
+        with pytest.raises(PlayerError, match=r"^south: lost its Ray actor"):
+            south.ask(HELLO).result()
+    wait_until(lambda: "worker died" in caplog.text, "Ray's notice", 60)
+    assert capfd.readouterr().out == ""
 
 
 def test_a_silent_player_times_out_and_is_ended(tmp_path):

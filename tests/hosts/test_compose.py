@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from nashplane.cli.player_settings import read_settings
-from nashplane.demo.sample import write_sample
 
 from nashplane import load_model
+from nashplane.cli.player_settings import read_settings
+from nashplane.demo.sample import write_sample
 from nashplane.transport.grpc.kits import provision
 
 from .containers import ROOT, Container, Image, resolve, up

@@ -56,7 +56,7 @@ class Ranking:
     def sketch(self, low: float = -np.inf, high: float = np.inf) -> Sketch:
         """Evenly spaced levels from `low` to `high`, always with the first and the last."""
         start, stop = self._levels.searchsorted(low), self._levels.searchsorted(high, "right")
-        count = min(SKETCH_LEVELS, stop - start)
+        count = min(SKETCH_LEVELS, int(stop - start))
         picks = start + np.arange(count) * (stop - start - 1) // max(count - 1, 1)
         least, most = np.append(start, picks + 1), np.append(picks, stop)
         return Sketch(self._levels[picks], self._under[least], self._under[most])

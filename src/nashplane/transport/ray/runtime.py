@@ -36,6 +36,7 @@ NODE_LABEL = "nashplane/node"
 NODE_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?")
 CONNECT_SECONDS = 10
 
+log = logging.getLogger("nashplane.ray")
 _starting = threading.Lock()
 
 
@@ -51,13 +52,15 @@ def _import_ray() -> Any:
 
 def _silence() -> None:
     """Set the switches for Ray's own processes, and for this one, which has already read them."""
-    from ray._private import node, ray_constants
+    from ray._private import node, ray_constants, worker
 
     os.environ.update(SWITCHES)
     ray_constants.ENABLE_RAY_CLUSTER = ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
     ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER = True
     # The dashboard's process sends the probes, and starts even when the dashboard is off.
     node.Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    # Notices, such as that an actor died, would go to stdout, which belongs to the program.
+    worker.print_to_stdstream = lambda data, ignore_prefix: log.info("%s", "\n".join(data["lines"]))
 
 
 @cache
@@ -161,7 +164,7 @@ def cluster_node(
     from ray._private.parameter import RayParams
 
     _silence()
-    settings = partial(
+    settings = partial[Any](
         RayParams,
         node_ip_address=bind,
         labels={NODE_LABEL: name} if name else {},

@@ -27,10 +27,10 @@ class Heading:
 
 
 class _File:
-    def __init__(self, path: str, read: Reader, digest: str | None) -> None:
+    def __init__(self, path: str, read: Reader, digest: str) -> None:
         self._path, self._stamp = path, self._current_stamp(path)
         # A changed file is not even parsed, so that no error describes its new contents.
-        if digest is not None and digest != self._digest():
+        if digest and digest != self._digest():
             raise self._changed()
         self.table = read(path)
         self.heading = Heading(self.table.columns, self.table.categories, digest or self._digest())
@@ -68,9 +68,9 @@ class _File:
 
 
 class ShardFiles:
-    """One actor's files. After a restart each must match the digest that it had at first."""
+    """One actor's files. After a restart, `digests` are those that they must still have."""
 
-    def __init__(self, paths: Sequence[str], read: Reader, digests: Sequence[str | None]) -> None:
+    def __init__(self, paths: Sequence[str], read: Reader, digests: Sequence[str]) -> None:
         self._files = [_File(path, read, each) for path, each in zip(paths, digests, strict=True)]
         self._columns: tuple[str, ...] | None = None
         self._shards: list[Shard] = []

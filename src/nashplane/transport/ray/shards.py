@@ -38,7 +38,7 @@ class _Actor:
         return Worker(f"the shard {self.paths[0]}", self._node, folder=self._folder)
 
     def load(self) -> Call:
-        digests = [each.digest for each in self.headings] or [None] * len(self.paths)
+        digests = [each.digest for each in self.headings] or [""] * len(self.paths)
         return self.worker.build(partial(ShardFiles, self.paths, self._read, digests))
 
     def describe(self, loading: Call) -> None:
@@ -188,7 +188,7 @@ def _by_node(files: Sequence[str | PathLike[str]]) -> dict[str | None, list[str]
         raise InputError("shards need a list of at least one file")
     paths: dict[str | None, list[str]] = {}
     seen = set()
-    for text in map(os.fspath, files):
+    for text in (os.fspath(file) for file in files):
         path, _, suffix = text.rpartition("@")
         is_pinned = path and NODE_NAME.fullmatch(suffix) and not os.path.exists(text)
         path, node = (path, suffix) if is_pinned else (text, None)
