@@ -34,7 +34,7 @@ SWITCHES = {
 NO_ACCELERATORS: dict[str, Any] = {"num_gpus": 0, "resources": {"TPU": 0}}
 NODE_LABEL = "nashplane/node"
 NODE_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?")
-CONNECT_SECONDS = 10
+CONNECT_SECONDS, START_ATTEMPTS = 10, 3
 
 log = logging.getLogger("nashplane.ray")
 _starting = threading.Lock()
@@ -57,8 +57,10 @@ def _silence() -> None:
     os.environ.update(SWITCHES)
     ray_constants.ENABLE_RAY_CLUSTER = ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
     ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER = True
-    # The dashboard's process sends the probes, and starts even when the dashboard is off.
-    node.Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    # The dashboard's process sends the probes, and starts even when the dashboard is off. The
+    # autoscaler and the log forwarder have no work here, and would only slow the start.
+    for process in ("api_server", "monitor", "log_monitor"):
+        setattr(node.Node, f"start_{process}", lambda *_, **__: None)
     # Notices, such as that an actor died, would go to stdout, which belongs to the program.
     worker.print_to_stdstream = lambda data, ignore_prefix: log.info("%s", "\n".join(data["lines"]))
 
@@ -106,6 +108,19 @@ def _reaching(address: str) -> Iterator[None]:
         ) from error
 
 
+def _start_private(ray: Any, init: Callable[..., object]) -> None:
+    start = partial(init, include_dashboard=False, _temp_dir=_session_folder(), **NO_ACCELERATORS)
+    # Exit handlers run last to first, and Ray must stop before its folder goes.
+    atexit.register(ray.shutdown)
+    # Ray allows its processes a fixed time to come up, which a busy machine can miss.
+    for _ in range(START_ATTEMPTS):
+        try:
+            return _on_lasting_thread(start)
+        except Exception as error:
+            failure = error
+    raise PlayerError("Ray", f"did not start: {failure}") from failure
+
+
 def shared_ray(address: str | None = None) -> Any:
     """The `ray` module, connected once for the whole process.
 
@@ -123,12 +138,7 @@ def shared_ray(address: str | None = None) -> Any:
         address = address or os.environ.get("RAY_ADDRESS") or "local"
         init = partial(ray.init, address, logging_level=logging.ERROR, log_to_driver=False)
         if address == "local":
-            folder = _session_folder()
-            # Exit handlers run last to first, and Ray must stop before its folder goes.
-            atexit.register(ray.shutdown)
-            _on_lasting_thread(
-                partial(init, include_dashboard=False, _temp_dir=folder, **NO_ACCELERATORS)
-            )
+            _start_private(ray, init)
         elif address == "auto":
             _on_lasting_thread(init)
         else:
@@ -164,17 +174,16 @@ def cluster_node(
     from ray._private.parameter import RayParams
 
     _silence()
-    settings = partial[Any](
+    settings = partial(
         RayParams,
         node_ip_address=bind,
         labels={NODE_LABEL: name} if name else {},
         temp_dir=_session_folder(),
-        include_log_monitor=False,
         **NO_ACCELERATORS,
     )
     if join is None:
         ensure_token_if_auth_enabled(create_token_if_missing=True)
-        head = settings(gcs_server_port=port, include_dashboard=False, no_monitor=True)
+        head = settings(gcs_server_port=port, include_dashboard=False)
         node = Node(head, head=True, shutdown_at_exit=False)
     else:
         with _reaching(join):
