@@ -150,7 +150,7 @@ def test_the_command_measures_files_and_one_labelled_table_alike(study, capsys):
     assert found["auc"] == pytest.approx(auc, abs=2e-4)
     distances = model.robust_radius(rows) * (model.predict(rows) == labels)
     assert found["worst_case_errors"] == pytest.approx(worst_case_error(distances, [0, 0.1]))
-    rows.assign(outcome=labels, serial=range(len(rows))).to_csv("all.csv", index=False)
+    rows.assign(outcome=labels, remark=None).to_csv("all.csv", index=False)
     assert run(capsys, "all.csv", "--label", "outcome")["auc"] == pytest.approx(found["auc"])
     assert main(["evaluate", "model.json", "held-cases.csv", "held-controls.csv"]) == 0
     assert f"accuracy           {found['accuracy']:.2%}" in capsys.readouterr().out

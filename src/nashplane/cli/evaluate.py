@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from nashplane.cli.exits import Exit
 from nashplane.cli.file_flags import add_table_flags, comma_list, table_options
 from nashplane.cli.outputs import check_output
-from nashplane.cli.parties import add_party_flags, open_parties
+from nashplane.cli.parties import add_party_flags, is_remote, open_parties
 from nashplane.errors import InputError
 
 if TYPE_CHECKING:
@@ -86,6 +86,7 @@ def run(args: argparse.Namespace) -> int:
 @contextmanager
 def _parties(model: "Model", args: argparse.Namespace) -> Iterator[list["Party"]]:
     """A party for each of the model's classes, in its order. Files are read as in training."""
+    from nashplane.names import index_range
     from nashplane.players.exact import ExactHolder
     from nashplane.tables.source import class_position, read_classes
     from nashplane.transport.hosting import Recipe
@@ -97,8 +98,10 @@ def _parties(model: "Model", args: argparse.Namespace) -> Iterator[list["Party"]
             yield parties
         return
     classes = list(map(str, model.classes))
-    if len(args.parties) > 1:
+    if len(args.parties) > 1 or is_remote(args.parties[0]):
         raise InputError(f"give one party for each of the model's classes: {', '.join(classes)}")
+    if not (options.columns or options.ignore or index_range(model.columns)):
+        options = replace(options, columns=model.inputs)
     sources = read_classes(args.parties[0], options)
     if len(sources) != len(classes):
         raise InputError(f"the table has {len(sources)} classes, but the model {len(classes)}")
@@ -142,7 +145,7 @@ def _as_text(model: "Model", names: list[str], found: list["Evaluation"]) -> str
     for plane, each in zip(model.planes, found, strict=True):
         seats = plane.positive, plane.negative
         lines = [
-            (role, f"{model.classes[seat]}: {weight:,.6g} rows at {names[seat]}")
+            (role, f"{model.classes[seat]}: {weight:,.6g} rows from {names[seat]}")
             for role, seat, weight in zip(
                 ("positive", "negative"), seats, each.weights, strict=True
             )

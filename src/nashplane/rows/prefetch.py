@@ -5,7 +5,7 @@ A class's rows lie scattered among the other's, where the processor cannot guess
 
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped, unused-ignore]
 from numba import types
 from numba.extending import intrinsic, overload
 
