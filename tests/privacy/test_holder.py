@@ -169,7 +169,7 @@ def test_a_bounds_file_may_be_saved_as_spreadsheets_save_it(tmp_path):
         ("column,low,high\nage,9,1\n", "'age' must have low <= high"),
         ("column,low,high\nage,0,\n", "'age' needs numbers"),
         ("column,low,high\nage,0,old\n", "'age' needs numbers"),
-        ("column,low,high\nage,0,inf\n", "finite|needs numbers"),
+        ("column,low,high\nage,0,inf\n", "'age' needs numbers"),
         ("column,low,high\nage,0,1\nage,0,2\n", "twice"),
         ("column,low,high,categories\nage,0,1,a|b\n", "not both"),
         ("age,0,1\ndose,0,2\n", "column,low,high"),

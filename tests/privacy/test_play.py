@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from privacy.helpers import accuracy, classes, private_player, sharded
+from privacy.helpers import accuracy, classes, private_player, sharded, write_csv
 from scipy import sparse
 from scipy.stats import norm
 
@@ -19,7 +19,9 @@ from nashplane.coordinator.private import (
 from nashplane.errors import RefusedError
 from nashplane.models.private import solve_privately
 from nashplane.models.synthetic import FlippedProblem
+from nashplane.players.private.opening import open_private_holder
 from nashplane.protocol.private import Released
+from nashplane.transport.local import LocalPlayer
 
 pytestmark = pytest.mark.usefixtures("seeded_noise")
 
@@ -161,6 +163,22 @@ def test_shards_play_like_one_table():
     rows = classes()
     result = solve(*players([sharded(each) for each in rows]))
     assert accuracy(result, *rows) > norm.cdf(1.5) - 0.015
+
+
+def test_sites_may_order_columns_and_declare_categories_differently(tmp_path):
+    random, seats = np.random.default_rng(0), []
+    for name, mean, wards, step in (("A", 6, "east|north", 1), ("B", 3, "west|east", -1)):
+        declared = [["dose", 0, 10, ""], ["ward", "", "", wards]][::step]
+        bounds = write_csv(tmp_path / f"{name}-bounds.csv", "column,low,high,categories", declared)
+        rows = zip(random.normal(mean, 1, 1000), random.choice(wards.split("|"), 1000), strict=True)
+        table = write_csv(tmp_path / f"{name}.csv", "dose,ward", rows)
+        seats.append(LocalPlayer(open_private_holder(table, bounds, 4.0), name, threaded=False))
+    result = solve(*seats)
+    assert result.columns == ("dose", "ward=east", "ward=north", "ward=west")
+    assert result.categories[0].values == ("east", "north", "west")
+    dose, east, north, west = result.coef
+    assert west < east < north
+    assert -(east + result.intercept) / dose == pytest.approx(4.5, abs=0.3)
 
 
 def test_units_do_not_matter():

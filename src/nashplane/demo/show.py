@@ -118,6 +118,7 @@ def _privacy(
 
 def _predict(result: Result, rows: Floats) -> Floats:
     assert result.coef is not None
+    assert result.intercept is not None
     return np.sign(rows @ result.coef + result.intercept)
 
 

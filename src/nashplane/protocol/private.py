@@ -43,7 +43,7 @@ class View:
     def restore(self, points: Floats) -> Floats:
         """Points of this view, in the rows' own units."""
         if self.matrix is not None:
-            points = np.linalg.solve(self.matrix.T, points.T).T
+            points = np.linalg.solve(self.matrix.T, points.T).T.astype(np.float64)
         return points / self.scale + self.center
 
     def pull(self, normal: Floats) -> Floats:

@@ -88,7 +88,7 @@ class Moves:
         plane = np.append(
             self.position.normal, self.position.offset + self.position.normal @ center
         )
-        velocity, mass, planes = np.zeros(self._size + 1), 0.0, []
+        velocity, mass, planes = np.zeros(self._size + 1), 0.0, list[Floats]()
         for _ in range(rounds):
             normal, offset = sigma * DESCENT_RADIUS * plane[:-1], sigma * float(plane[-1])
             question = self._question(

@@ -61,7 +61,9 @@ def spends(match: Match, taken: Sequence[float]) -> tuple[Spend | None, ...]:
     """Those shares as epsilons."""
     policies = [each.policy for each in match.descriptions]
     return tuple(
-        each and Spend(Budget(each.epsilon, each.delta).epsilon_of(share), each.delta, each.epsilon)
+        Spend(Budget(each.epsilon, each.delta).epsilon_of(share), each.delta, each.epsilon)
+        if each
+        else None
         for each, share in zip(policies, taken, strict=True)
     )
 

@@ -116,7 +116,7 @@ class Examiner:
         rows = self._rows
         scores = rows.centered_scores(point.normal[None], rows.index)[0]
         taken, _, _ = tail_shares(scores, rows.weights, min(float(point.k), rows.weight))
-        return np.bincount(self._kinds, taken, len(self._keys))
+        return np.asarray(np.bincount(self._kinds, taken, len(self._keys)), np.float64)
 
     def _isolating(self, points: list[Point], sketches: Floats) -> Iterator[Indices]:
         """For each pair of points that isolates one or two rows, those rows."""

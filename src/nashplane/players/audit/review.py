@@ -68,7 +68,7 @@ def review(transcript: str | PathLike[str], rows: Rows) -> Review:
         elif not (isinstance(reply.answer, Description) and reply.answer.policy):
             exact += 1
         points += _in_own_order(reply, own)
-    budget = own.policy and Budget(own.policy.epsilon, own.policy.delta)
+    budget = Budget(own.policy.epsilon, own.policy.delta) if own.policy else None
     disclosure = Examiner(rows).examine(points)
     return Review(replies, exact, rows.count, disclosure, budget, sum(costs.values()))
 

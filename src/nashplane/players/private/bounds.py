@@ -1,6 +1,7 @@
 """What a private holder publishes about its columns: their names, ranges and categories."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from nashplane.arrays import Floats, Indices, finite_array
 from nashplane.errors import InputError
-from nashplane.names import coordinate, find_names, listed
+from nashplane.names import coordinate, find_names, listed, name_key
 from nashplane.protocol.game import Category
 from nashplane.protocol.private import MAX_PRIVATE_DIMENSION
 
@@ -57,7 +58,7 @@ class Bounds:
         lows, highs = (np.broadcast_to(end, dimension).copy() for end in ends)
         wrong = ~((lows >= -LARGEST_BOUND) & (lows <= highs) & (highs <= LARGEST_BOUND))
         if wrong.any():
-            names = [columns[i] if columns else str(i + 1) for i in np.flatnonzero(wrong)]
+            names = [columns[i] if columns else str(i + 1) for i in range(dimension) if wrong[i]]
             raise InputError(
                 f"the bounds of column {listed(names)} must have low <= high, "
                 f"within {LARGEST_BOUND:g} of zero"
@@ -78,16 +79,12 @@ class Bounds:
         _check_dimension(len(columns))
         found = find_names(columns, self.columns)
         unknown = [name for name, place in zip(columns, found, strict=True) if place is None]
-        if unknown := [name for name in unknown if not self._is_category(name)]:
+        prefixes = tuple(name_key(coordinate(each.column, "")) for each in self.categories)
+        if unknown := [name for name in unknown if not name_key(name).startswith(prefixes)]:
             raise InputError(f"this holder's bounds have no column {listed(unknown)}")
         places = np.array([-1 if place is None else place for place in found])
         low, high = np.append(self.low, 0.0)[places], np.append(self.high, 1.0)[places]
         return replace(self, low=low, high=high, columns=columns, places=places)
-
-    def _is_category(self, name: str) -> bool:
-        stems = [name[:end] for end, letter in enumerate(name) if letter == "="]
-        declared = [each.column for each in self.categories]
-        return any(place is not None for place in find_names(stems, declared))
 
 
 def _check_dimension(dimension: int) -> None:
@@ -129,10 +126,11 @@ def read_bounds(path: str | PathLike[str] | None) -> tuple[tuple[str, ...], Boun
 
 
 def _numbers(ends: tuple[str, str], place: str) -> tuple[float, float]:
-    try:
-        return float(ends[0]), float(ends[1])
-    except ValueError:
-        raise InputError(
-            f"{place} needs numbers under low and high, or categories such as a|b, "
-            f"but has {ends[0]!r} and {ends[1]!r}"
-        ) from None
+    with suppress(ValueError):
+        low, high = map(float, ends)
+        if np.isfinite([low, high]).all():
+            return low, high
+    raise InputError(
+        f"{place} needs numbers under low and high, or categories such as a|b, "
+        f"but has {ends[0]!r} and {ends[1]!r}"
+    )
