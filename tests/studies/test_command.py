@@ -111,11 +111,13 @@ def test_an_impossible_run_is_reported_and_the_rest_kept(grid, tmp_path, capsys,
     assert (tmp_path / "mine/runs.csv").exists() == played
 
 
-def test_someone_elses_page_is_not_overwritten(grid, tmp_path):
-    (tmp_path / "index.html").write_text("my site")
+@pytest.mark.parametrize("name", ["index.html", "mine/summary.csv"])
+def test_the_users_own_files_are_not_overwritten(grid, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("my work")
     with pytest.raises(InputError, match="choose another folder"):
         run_studies([grid], tmp_path)
-    assert (tmp_path / "index.html").read_text() == "my site"
+    assert (tmp_path / name).read_text() == "my work"
 
 
 def test_a_shown_definition_is_a_starting_point(tmp_path, capsys):

@@ -68,6 +68,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ("grid.data = 'iris'\n[projection]", "generated rows"),
         ("files.'=cmd' = ['a', 'b']", "the name '=cmd'"),
         ("files.iris = ['a', 'b']", "built-in data"),
+        ("", r"no \[grid\]"),
         ("[grid", "not TOML"),
         ("title = 'x'".encode("utf-16"), "not TOML in UTF-8"),
         pytest.param("a = " + "[" * 20_000, "not TOML", id="nested"),

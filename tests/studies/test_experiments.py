@@ -41,7 +41,9 @@ def test_uncertainty_and_caps_reach_the_sets():
 
 @pytest.mark.parametrize(("strategy", "trips"), [("simultaneous", 5), ("best-response", 9)])
 def test_responses_in_turn_pay_two_delays_a_round(strategy, trips):
-    run = GameRun(seed=0, nu=0.3, rows=100, margin=0.1, strategy=strategy, delay=1e4, max_rounds=5, tol=0)
+    run = GameRun(
+        seed=0, nu=0.3, rows=100, margin=0.1, strategy=strategy, delay=1e4, max_rounds=5, tol=0
+    )
     found = measures(run)
     assert (found["rounds"], found["trips"]) == (5, trips)
     assert found["seconds"] // 1e4 == trips

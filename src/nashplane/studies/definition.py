@@ -111,6 +111,8 @@ def load_study(
                 f"no run uses the files {min(unused)!r}: name them in the setting data"
             )
         _check_presentation(definition, runs)
+        if not definition.grid and not definition.case:
+            raise InputError("there is no [grid]; `nashplane study --show norms` prints an example")
     except ValidationError as error:
         raise InputError(f"{path.name}: {_explain(error)}") from None
     except InputError as error:

@@ -15,15 +15,20 @@ from nashplane.studies.pages import image_address, render
 from nashplane.studies.style import image_bytes
 
 INDEX = "index.html"
+SAVED = "saved"
 TABLES = ("runs", "curves", "summary", "projection", "refused")
 SIGNATURE = "<title>Studies · Nashplane</title>".encode()
 
 
-def check_folder(out: Path) -> None:
-    """Refuse to write over a page that is not an earlier report."""
+def check_folder(out: Path, names: Sequence[str]) -> None:
+    """Refuse to write over a page or into a folder that no earlier study made."""
     index = out / INDEX
-    if index.exists() and SIGNATURE not in index.read_bytes():
-        raise InputError(f"{index} is not a study's report; choose another folder for the results")
+    foreign = [index] if index.exists() and SIGNATURE not in index.read_bytes() else []
+    foreign += [
+        out / n for n in names if any((out / n).glob("*")) and not (out / n / SAVED).is_dir()
+    ]
+    if foreign:
+        raise InputError(f"no study made {foreign[0]}; choose another folder for the results")
 
 
 def write_report(out: Path, studies: Sequence[Findings], quick: bool, kind: str) -> None:

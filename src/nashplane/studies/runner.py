@@ -16,7 +16,7 @@ from nashplane.storage import write_atomically
 from nashplane.studies.definition import BUILT_IN, Study, load_study
 from nashplane.studies.experiments.base import Outcome, Resources, Run
 from nashplane.studies.findings import Findings, gather
-from nashplane.studies.report import check_folder, write_report
+from nashplane.studies.report import SAVED, check_folder, write_report
 
 #: Called with a study's name, its finished runs and all its runs.
 Progress = Callable[[str, int, int], None]
@@ -47,7 +47,7 @@ def run_studies(
     studies = [load_study(source, quick, seed, strategies) for source in sources]
     if len({study.name.casefold() for study in studies}) < len(studies):
         raise InputError("two studies have the same name, and would share a folder")
-    check_folder(Path(out))
+    check_folder(Path(out), [study.name for study in studies])
     found = {
         study.name: gather(study, _outcomes(study, Path(out), ray, fresh, progress))
         for study in studies
@@ -57,7 +57,7 @@ def run_studies(
 
 
 def _outcomes(study: Study, out: Path, ray: bool, fresh: bool, progress: Progress) -> list[Outcome]:
-    paths, outcomes = _saved_paths(study, out / study.name / "saved"), {}
+    paths, outcomes = _saved_paths(study, out / study.name / SAVED), {}
     for place, path in paths.items():
         if fresh:
             path.unlink(missing_ok=True)
