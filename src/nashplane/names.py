@@ -20,6 +20,8 @@ def name_key(text: str) -> str:
 
 def find_names(wanted: Sequence[str], available: Sequence[str]) -> list[int | None]:
     """Where each wanted name is: spelled the same or, if that leaves no doubt, by its key."""
+    if len(wanted) in (0, len(available)) and all(map(str.__eq__, wanted, available)):
+        return list(range(len(wanted)))
     exact = {name: place for place, name in enumerate(available)}
     places = [exact.get(name) for name in wanted]
     if None not in places:
@@ -54,6 +56,8 @@ def coordinates_of(inputs: Sequence[str], categories: Sequence[Category]) -> tup
 
 def inputs_of(columns: Sequence[str], categories: Sequence[Category]) -> tuple[str, ...]:
     """The inverse of `coordinates_of`."""
+    if not categories:
+        return tuple(columns)
     owners = {
         coordinate(each.column, value): each.column for each in categories for value in each.values
     }

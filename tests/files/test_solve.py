@@ -143,6 +143,9 @@ def test_libsvm_files_of_different_widths(nashplane):
     assert nashplane("solve a b --hard-margin --json --model m").json["upper"] == pytest.approx(5)
     write("new", "0 1:1\n0 3:9 7:1\n")
     assert [row["class"] for row in nashplane("predict m new").rows] == ["a", "b"]
+    write("a", "1 1:9 2:1 3:0\n")
+    nashplane("solve a b --ignore 1: --model m")
+    assert nashplane("predict m", write("new", "0 2:9\n")).rows[0]["class"] == "a"
 
 
 @pytest.mark.parametrize(

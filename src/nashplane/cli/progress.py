@@ -9,9 +9,14 @@ if TYPE_CHECKING:
 
 
 class LiveProgress:
-    """Draws on stderr while it is open, if that is a terminal, and leaves nothing behind."""
+    """Draws on stderr while it is open, if that is a terminal, and leaves nothing behind.
 
-    def __init__(self, tol: float) -> None:
+    Players in other processes write their notes there as they start, so with those it `waits`
+    for the first round.
+    """
+
+    def __init__(self, tol: float, waits: bool) -> None:
+        self._waits, self._prefix = waits, ""
         self._digits = -math.log10(tol) if 0 < tol < 1 else 16.0
         self._bar: Any = None
 
@@ -29,13 +34,13 @@ class LiveProgress:
                 transient=True,
                 redirect_stdout=False,
             )
-            self._task = self._bar.add_task("meeting the players", total=1)
-            self._bar.start()
-        self._prefix = ""
+            self._task = self._bar.add_task("reading and connecting", total=1)
+            if not self._waits:
+                self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._bar:
+        if self._bar and self._bar.live.is_started:
             self._bar.stop()
 
     def start_pair(self, number: int, count: int) -> None:
@@ -54,3 +59,4 @@ class LiveProgress:
             text += f"  {record.lower:.6g} to {record.upper:.6g}  gap {gap:.0e}"
             done = min(-math.log10(gap) / self._digits, 0.99)
         self._bar.update(self._task, description=text, completed=done)
+        self._bar.start()

@@ -38,7 +38,8 @@ def run(args: argparse.Namespace) -> int:
     if args.loss == "ramp":
         options = replace(options, radius=None)
     _check_tables_exist(args.parties, options)
-    with LiveProgress(args.tol or TOLERANCE) as live, _parties(args, options) as (parties, labels):
+    live = LiveProgress(args.tol or TOLERANCE, waits=args.backend != "local")
+    with live, _parties(args, options) as (parties, labels):
         from nashplane.api import meet
         from nashplane.cli import summary
         from nashplane.cli.training import exit_of, train

@@ -13,6 +13,7 @@ from nashplane.cli.training import Trained, Training, exit_of, status_of
 from nashplane.coordinator.result import Result, Status
 
 SHOWN_COLUMNS = 5
+TERMS_WIDTH = 60
 GAME_FIELDS = ("lower", "upper", "gap", "normal", "offset", "payoffs", "regrets", "nu", "C", "k")
 RAMP_FIELDS = ("loss", "radius", "alpha", "sigma", "worst_case_error", "training_error", "swamped")
 COMMON_FIELDS = ("reason", "rounds", "coef", "intercept", "objective", "scale", "spend")
@@ -171,6 +172,8 @@ def _plane(training: Training, result: Trained) -> Lines:
     pull = np.abs(result.coef if result.scale is None else result.coef * result.scale)
     order = np.argsort(-pull, kind="stable")[:SHOWN_COLUMNS]
     terms = [f"{result.coef[place]:+.4g} {names[place]}" for place in order if pull[place]]
+    while len(terms) > 2 and len("  ".join(terms)) > TERMS_WIDTH:
+        terms.pop()
     if rest := np.count_nonzero(pull) - len(terms):
         terms.append(f"and {rest:,} more")
     yield "score", "  ".join([f"{(result.intercept or 0.0):.4g}", *terms])

@@ -97,7 +97,7 @@ class Plane(_Record):
             dual_norm=result.space.dual_norm(result.coef if scale is None else result.coef * scale),
             scale=None if scale is None else scale.tolist(),
             certificate=certificate,
-            spend=[each and Spent(**asdict(each)) for each in result.spend],
+            spend=[Spent(**asdict(each)) if each else None for each in result.spend],
             training={name: value for name, value in settings.items() if value is not None},
         )
 

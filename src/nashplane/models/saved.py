@@ -55,7 +55,7 @@ class SavedClassifier(LinearClassifier):
         """How far each row can move, in the model's space and scale, and keep its class."""
         return Predictor(self.model).predict(self._rows(X)).radii
 
-    @available_if(lambda self: self.model.calibration is not None)
+    @available_if(lambda self: self.model.calibration is not None)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, prevalence: float | None = None) -> Floats:
         """Each class's probability, where the model's first class has this `prevalence`."""
         assert self.model.calibration is not None
@@ -84,9 +84,11 @@ class SavedClassifier(LinearClassifier):
         for column, name in zip(numbers.T, numeric, strict=True):
             column[:] = real_array(own[name], f"column {name!r}")
         codes = np.empty((count, len(model.categories)), np.int64)
-        for column, (name, values) in zip(codes.T, model.categories.items(), strict=True):
+        for place, (name, values) in enumerate(model.categories.items()):
             cells = np.array([[str(cell)] for cell in own[name]], object).reshape(count, 1)
-            column[:] = Coder(name, values).codes(CellBlock(np.arange(count) + 1, cells, "."), 0)
+            codes[:, place] = Coder(name, values).codes(
+                CellBlock(np.arange(count) + 1, cells, "."), 0
+            )
         return Placement.of(numeric, model.encoding, model.columns).rows(numbers, codes)
 
 

@@ -44,7 +44,7 @@ class ArrowBlock:
             return self
         filled = reduce(compute.or_, (array.is_valid() for array in self.arrays.values()))
         arrays = {place: array.filter(filled) for place, array in self.arrays.items()}
-        kept = np.from_dlpack(compute.indices_nonzero(filled))
+        kept = np.from_dlpack(compute.indices_nonzero(filled)).astype(np.int64)
         return ArrowBlock(self.rows[kept], arrays, self.decimal)
 
     def numbers(self, places: Sequence[int]) -> Matrix:

@@ -9,6 +9,8 @@ from nashplane.errors import InputError
 #: Text as it was typed, or a number that a workbook stored as one.
 Cell = str | float
 
+# So many columns show how a table is written.
+JUDGED_COLUMNS = 2000
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "none", "?", "-", "--", ".", "#n/a"})
 WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "-inf": -math.inf, "infinity": math.inf}
 MINUS = "\u2212"
@@ -47,7 +49,10 @@ def parse_number(cell: Cell, decimal: str = ".") -> float:
 
 def is_number(cell: Cell) -> bool:
     """Whether a cell is a number under either decimal mark."""
-    return not (math.isnan(parse_number(cell, ".")) and math.isnan(parse_number(cell, ",")))
+    if not isinstance(cell, str):
+        return not math.isnan(cell)
+    text = cell.strip()
+    return bool(NUMBER["."].fullmatch(text) or NUMBER[","].fullmatch(text)) or text.lower() in WORDS
 
 
 def cell_text(cell: Cell) -> str:
@@ -108,7 +113,7 @@ def decimal_mark(rows: Sequence[Sequence[Cell]], delimiter: str) -> str:
     doubtful: dict[str, set[int]] = {".": set(), ",": set()}
     whole = set()
     for row in rows:
-        for place, cell in enumerate(row):
+        for place, cell in enumerate(row[:JUDGED_COLUMNS]):
             text = cell.strip() if isinstance(cell, str) else ""
             if "." not in text and "," not in text:
                 if text.isdigit():

@@ -18,6 +18,7 @@ from nashplane.tables.unpacking import Opener
 DELIMITERS = ("\t", ";", "|", ",")
 SAMPLE_CHARACTERS = 1 << 17
 SAMPLE_LINES = 8
+MAX_SAMPLE_LINES = 20_000
 # Arrow sets aside about 10 kB for each column.
 MAX_ARROW_COLUMNS = 5_000
 
@@ -85,7 +86,7 @@ class DelimitedFile:
 def _head(lines: Iterator[str], skipped: int) -> list[str]:
     head = list(islice(lines, skipped))
     size = count = 0
-    for line in lines:
+    for line in islice(lines, MAX_SAMPLE_LINES):
         head.append(line)
         if line.strip(" ,;\t\r\n"):
             size, count = size + len(line), count + 1

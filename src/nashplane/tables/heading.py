@@ -6,12 +6,19 @@ A row is left out only where that is certain. Wherever one could be data, the us
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from nashplane.errors import InputError
 from nashplane.names import name_key
 from nashplane.tables.blocks import error_at
-from nashplane.tables.cells import Cell, cell_text, is_missing, is_number, parse_number
+from nashplane.tables.cells import (
+    JUDGED_COLUMNS,
+    Cell,
+    cell_text,
+    is_missing,
+    is_number,
+    parse_number,
+)
 from nashplane.tables.options import Layout
 
 Row = Sequence[Cell]
@@ -76,7 +83,7 @@ def _extent(row: Row) -> int:
 
 
 def _fill(row: Row) -> int:
-    return sum(1 for cell in row if cell_text(cell))
+    return sum(map(bool, map(cell_text, row)))
 
 
 def _is_comment(row: Row) -> bool:
@@ -97,7 +104,7 @@ def _below_titles(rows: Sequence[Row], filled: list[int], body: Sequence[Row]) -
         unnamed_index = not cell_text(row[0]) or 1 < len(row) == length - 1
         return _fill(row) >= usual - unnamed_index
 
-    full = [at for at in filled if is_full(rows[at])] or filled
+    full = list(islice((at for at in filled if is_full(rows[at])), JUDGED_ROWS)) or filled
     for at, after in pairwise(full):
         # A title can be as full as a narrow table. A gap and then more text give it away.
         is_title = after > at + 1 and _only_text(rows[after]) and not _only_text(body[-1])
@@ -108,7 +115,7 @@ def _below_titles(rows: Sequence[Row], filled: list[int], body: Sequence[Row]) -
 
 
 def _only_text(row: Row) -> bool:
-    return not any(map(is_number, row))
+    return not any(map(is_number, row[:JUDGED_COLUMNS]))
 
 
 def _is_header(
@@ -136,7 +143,9 @@ def _is_header(
 def _looks_like_names(row: Row, below: Sequence[Row]) -> bool | None:
     """Whether `row` is a header, or None if it could be either."""
     width = commonest([len(each) for each in below])
-    columns = list(zip(*(each for each in below if len(each) == width), strict=True))
+    columns = list(
+        zip(*(each[:JUDGED_COLUMNS] for each in below if len(each) == width), strict=True)
+    )
     pairs = list(zip(row, columns[_has_row_names(row, below) :], strict=False))
     numeric = [(top, rest) for top, rest in pairs if is_number(rest[-1]) or is_number(rest[0])]
     if not numeric:

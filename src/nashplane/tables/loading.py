@@ -108,7 +108,11 @@ def load(
             "the column out with --ignore"
         )
     reading, labels = Reading(table, roles), Coder(table.names[roles.label or 0])
-    sized = {"weights": [roles.weights], "radii": [roles.radii], "bars": [*roles.bars.values()]}
+    sized: dict[str, Sequence[int | None]] = {
+        "weights": [roles.weights],
+        "radii": [roles.radii],
+        "bars": [*roles.bars.values()],
+    }
     sizes = {name: [at for at in places if at is not None] for name, places in sized.items()}
     stacks: dict[str, _Stack] = {}
     size_places, last_row = [at for places in sizes.values() for at in places], 0

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from nashplane.arrays import Indices
 from nashplane.errors import InputError
-from nashplane.names import index_range, indexed_names, listed
+from nashplane.names import indexed_names, listed
 from nashplane.tables.blocks import (
     BLOCK_CELLS,
     Block,
@@ -99,7 +100,10 @@ def _record_table(records: Any) -> Table:
 
 def libsvm_table(opener: Opener, expected: Sequence[str]) -> Table:
     """LIBSVM text. With `expected` columns it is streamed; otherwise its width is found first."""
-    known = index_range(expected)
+    known = None
+    if expected and all(re.fullmatch(r"\d{1,7}:", name) for name in expected):
+        wanted = [int(name[:-1]) for name in expected]
+        known = min(1, *wanted), max(wanted) + 1
     if expected:
         parts = None
         start, stop = known or (1, len(expected) + 1)

@@ -150,7 +150,7 @@ def _without_identifiers(
             continue
         if INDEX_NAME.fullmatch(key) and (name or place == 0):
             log.warning("note: %s: left out column %d, an index with no name", path, place + 1)
-        elif place not in declared and _is_identifier(table, place):
+        elif place not in declared and _is_identifier(table, place, key):
             log.warning(
                 "note: %s: left out %r, an identifier; --columns can bring it back", path, name
             )
@@ -159,10 +159,9 @@ def _without_identifiers(
     return kept
 
 
-def _is_identifier(table: Table, place: int) -> bool:
+def _is_identifier(table: Table, place: int, key: str) -> bool:
     """Whether a column is named like an identifier, and starts with values that never repeat."""
-    name = table.names[place]
-    if not (IDENTIFIER_NAME.fullmatch(name_key(name)) or CAMEL_CASE_IDENTIFIER.fullmatch(name)):
+    if not (IDENTIFIER_NAME.fullmatch(key) or CAMEL_CASE_IDENTIFIER.fullmatch(table.names[place])):
         return False
     codes, values = table.sample(place)
     is_whole = place in table.text or all(value.removesuffix(".0").isdigit() for value in values)
