@@ -177,6 +177,3 @@ def _plane(training: Training, result: Trained) -> Lines:
     if rest := np.count_nonzero(pull) - len(terms):
         terms.append(f"and {rest:,} more")
     yield "score", "  ".join([f"{(result.intercept or 0.0):.4g}", *terms])
-
-
-_plain = plain
