@@ -1,11 +1,13 @@
 """Players that are late, slow, silent or restarted."""
 
 import socket
+import subprocess
+import sys
 import threading
 from contextlib import ExitStack
 
 import pytest
-from services.helpers import PATIENCE, Scripted, classes, free_address
+from services.helpers import PATIENCE, Scripted, classes, eventually, free_address
 
 from nashplane import Hull, PlayerError, solve
 from nashplane.protocol import Request
@@ -54,6 +56,22 @@ def test_an_overdue_request_is_sent_again_under_its_id(serve, reach, stack):
     assert player.ask(Request(Describe(), "once")).result().rows == len(B)
     assert len(holder.requests) >= 2
     assert {request.id for request in holder.requests} == {"once"}
+
+
+def test_a_silent_player_does_not_keep_python_from_exiting(serve, stack, study):
+    release = threading.Event()
+    holder = Scripted(B, lambda *_: release.wait(2 * PATIENCE) and None)
+    address = serve(holder)
+    stack.callback(release.set)
+    script = (
+        "import sys, nashplane; from nashplane.protocol import Describe, Request\n"
+        "player = nashplane.connect(*sys.argv[1:]); player.ask(Request(Describe())); input()"
+    )
+    arguments = [sys.executable, "-c", script, address, study / "coordinator"]
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE) as coordinator:
+        eventually(lambda: holder.requests)
+        coordinator.communicate(b"\n", PATIENCE)
+    assert coordinator.returncode == 0
 
 
 @pytest.fixture

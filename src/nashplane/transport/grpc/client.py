@@ -4,7 +4,9 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import grpc
@@ -17,6 +19,7 @@ from nashplane.transport.grpc import contract
 from nashplane.transport.grpc.addresses import Address, checked_name, parse_address
 from nashplane.transport.grpc.certificates import Kit
 from nashplane.transport.grpc.channels import diagnose, open_channel
+from nashplane.transport.grpc.courier import Courier
 from nashplane.transport.grpc.kits import Location, load_kit
 from nashplane.v1 import player_pb2
 
@@ -66,7 +69,7 @@ class Connection:
         self._address, self._kit = address, kit
         self._deadline, self._wait, self._keepalive = deadline, wait, keepalive
         self._channel: grpc.Channel | None = None
-        self._ask: Any = None
+        self._ask: Callable[[bytes], Future[bytes]] | None = None
         self._welcome = player_pb2.Welcome()
         self._playing: str | None = None
 
@@ -119,10 +122,17 @@ class Connection:
         elif claimed != self._address.name:
             raise PlayerError(self.name, f"calls itself {claimed}, against its certificate")
         else:
-            self._ask = self._channel.unary_unary(f"/{contract.SERVICE}/Ask")
+            courier = Courier()
+            ask: Any = partial(
+                self._channel.unary_unary(f"/{contract.SERVICE}/Ask"),
+                timeout=None if math.isinf(self._deadline) else self._deadline,
+                metadata=((contract.SESSION_KEY, self._welcome.session),),
+            )
+            self._ask = lambda data: courier.send(partial(ask, data))
 
-    def _send(self, data: bytes, opens_run: bool) -> Any:
+    def _send(self, data: bytes, opens_run: bool) -> Future[bytes]:
         self._greet()
+        assert self._ask is not None
         if opens_run or self._playing is None:
             self._playing = self._welcome.fingerprint
         if self._playing != self._welcome.fingerprint:
@@ -132,9 +142,7 @@ class Connection:
                 f"{self.name}: accepts requests of up to {self._welcome.max_request_bytes} bytes, "
                 f"not {len(data)}; its holder can raise --max-request-mib"
             )
-        timeout = None if math.isinf(self._deadline) else self._deadline
-        session = [(contract.SESSION_KEY, self._welcome.session)]
-        return self._ask.future(data, timeout=timeout, metadata=session)
+        return self._ask(data)
 
     def _persist(self, attempt: Callable[[], Outcome]) -> Outcome:
         """Repeat `attempt`, with growing pauses, until it works or the wait is over."""
@@ -184,25 +192,21 @@ class Connection:
 
 
 class _Call:
-    """A request on its way. It is sent again from `result`, so no thread outlives a Ctrl-C."""
+    """A request on its way. It is sent again from `result`, so Ctrl-C ends the retries too."""
 
     def __init__(self, connection: Connection, request: Request) -> None:
         self._connection, self._data = connection, codec.encode_request(request)
         self._opens_run = isinstance(request.question, Describe)
         self._answer: Answer | None = None
-        self._first: Any
+        self._first: Future[bytes] | None = Future()
         try:
             self._first = connection._send(self._data, self._opens_run)
         except (grpc.RpcError, InputError, PlayerError) as error:
-            self._first = error
+            self._first.set_exception(error)
 
     def _attempt(self) -> bytes:
         call, self._first = self._first, None
-        if call is None:
-            call = self._connection._send(self._data, self._opens_run)
-        if isinstance(call, InputError | PlayerError):
-            raise call
-        return call.result()  # A failed call is a future too, and raises itself.
+        return (call or self._connection._send(self._data, self._opens_run)).result()
 
     def result(self) -> Answer:
         if self._answer is None:
