@@ -13,8 +13,6 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 from nashplane.arrays import finite_array, nonnegative_array
 from nashplane.errors import InputError
 from nashplane.sets.base import ConvexSet
@@ -160,11 +158,11 @@ def _arguments(
     kinds: Mapping[str, Callable[..., Built]], fields: dict[str, Any], folder: Path
 ) -> tuple[Callable[..., Built], dict[str, Any]]:
     """The kind that the fields name, and its arguments. A nameless field is its first."""
-    if fields.pop("version", 1) != 1:
+    if fields.pop("version", 1) not in (1, "1"):
         raise InputError("its version is not 1; a newer release of Nashplane may read it")
     kind = str(fields.pop("kind", "")).strip().lower()
     if kind not in kinds:
-        raise InputError(f"the kind must be one of {', '.join(kinds)}, or a .toml or .json file")
+        raise InputError(f"the kind must be one of {', '.join(kinds)}, not {kind[:40]!r}")
     parameters = inspect.signature(kinds[kind]).parameters
     if "" in fields:
         fields = _unique([(name or next(iter(parameters)), each) for name, each in fields.items()])
@@ -210,15 +208,10 @@ def _flattened(array: Any) -> Any:
 def _array_file(path: Path) -> Any:
     if path.stat().st_size > MAX_ARRAY_BYTES:
         raise InputError(f"{path.name} exceeds {MAX_ARRAY_BYTES >> 20} MiB")
-    try:
-        if path.suffix.lower() == ".npy":
-            # Mapping refuses a header that claims more than the file holds.
-            return np.array(np.load(path, mmap_mode="r"))
-        lines = path.read_text("utf-8-sig").strip().splitlines()
-        delimiter = "," if "," in lines[0] else None
-        return np.loadtxt(lines, delimiter=delimiter, quotechar='"', ndmin=2)
-    except (ValueError, IndexError, EOFError):
-        raise InputError(
-            f"{path.name} must hold only numbers, with no header: a NumPy array, or UTF-8 rows of "
-            "equal length with commas or spaces between the numbers and a point for decimals"
-        ) from None
+    from nashplane.tables.options import Layout, TableOptions
+    from nashplane.tables.source import read_table
+
+    table = read_table(path, TableOptions(Layout(header=False)), served=False)
+    if table.categories:
+        raise InputError(f"{path.name} must hold only numbers, with no header or row names")
+    return table.matrix()

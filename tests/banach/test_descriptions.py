@@ -16,7 +16,10 @@ def _in_a_folder_with_arrays(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("s.csv").write_bytes(b'\xef\xbb\xbf"4",0\r\n0, 9\r\n\r\n')
     Path("grid.txt").write_text("0\n1\n3\n4\n")
-    Path("commas.csv").write_text("4,5;0\n0;9,5\n")
+    Path("commas.csv").write_text("6,25;0\n0;9,5\n")
+    Path("row.csv").write_text("0,1,3,4\n")
+    Path("headed.csv").write_text("x,y\n4,0\n0,9\n")
+    Path("broken.csv").write_text("1\n#DIV/0!\n2\n")
     np.save("s.npy", np.diag([4, 9]))
     np.save("objects.npy", np.array([{}]))
 
@@ -37,6 +40,7 @@ def test_version_1_files_give_the_satellites_clearance():
         ("box:radius=[1,5],center=[3,0]", 6),
         ("box:low=[0,4],high=7", 5),
         ("ellipsoid:s.npy", 8),
+        ("ellipsoid:commas.csv", 7.5),
         ("ellipsoid:covariance=[[4,0],[0,9]],center=[1,0]", 7),
         ("polytope:A=[[1,1],[1,-1],[-1,0]],b=[3,3,0]", 7),
     ],
@@ -52,6 +56,7 @@ def test_inline_sets(word, distance):
         ("lp", np.inf, Lp(np.inf)),
         ("lp:3,weights=[1,2,3,4]", 3, Lp(3, [1, 2, 3, 4])),
         ("lebesgue:grid=grid.txt", 1, Lebesgue(1, [0, 1, 3, 4])),
+        ("lebesgue:grid=row.csv", 1, Lebesgue(1, [0, 1, 3, 4])),
         ("sobolev:shape=2x2,length=0.1", None, Sobolev(shape=(2, 2), length=0.1)),
         ("sobolev:grid=[[0,1],[0,3]]", 3, Sobolev(3, ([0, 1], [0, 3]))),
         (f"mahalanobis:{(np.eye(4) + 1).tolist()}", None, Mahalanobis(np.eye(4) + 1)),
@@ -91,8 +96,9 @@ def test_arrays_are_found_beside_the_file_and_windows_text_is_read(monkeypatch):
         ("box:radius=[1,2],center=[0,0,0]", "2 radii"),
         ("polytope:A=[[1]],b=[1]", "unbounded"),
         ("ellipsoid:missing.csv", "cannot read missing.csv"),
-        ("ellipsoid:commas.csv", "only numbers"),
-        ("ellipsoid:objects.npy", "only numbers"),
+        ("ellipsoid:headed.csv", "headed.csv"),
+        ("box:broken.csv", "broken.csv"),
+        ("ellipsoid:objects.npy", "objects.npy"),
         ("missing.toml", "cannot read missing.toml"),
     ],
 )

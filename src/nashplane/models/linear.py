@@ -58,7 +58,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
                 raise InputError(f"sample_weight has {len(weights)} entries for {len(labels)} rows")
             weights = np.broadcast_to(weights, labels.shape)
         classes, codes = np.unique(labels, return_inverse=True)
-        totals = np.bincount(codes, weights)
+        totals = np.bincount(codes, weights).astype(np.float64)
         if class_weight is not None:
             factors = _class_factors(class_weight, classes, totals)
             weights, totals = factors[codes] * (1 if weights is None else weights), totals * factors

@@ -109,7 +109,8 @@ class NashSVC(LinearClassifier):
         error_bars: ArrayLike | None = None,
     ) -> Self:
         """Play the games. `radii` scales each row's uncertainty; `error_bars` has X's shape."""
-        vars(self).pop("coef_", None)  # A fit that fails must not leave the last model's planes.
+        if hasattr(self, "coef_"):
+            del self.coef_  # A fit that fails must not leave the last model's planes.
         self._validate_params()
         if self.space is not None and self.p != 2:
             raise InputError("give p or space, not both")

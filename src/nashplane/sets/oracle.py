@@ -28,7 +28,8 @@ class OracleSet(ConvexSet):
     def __init__(self, function: Callable[[Floats], ArrayLike | None], dimension: int) -> None:
         if not callable(function) or not isinstance(dimension, Integral) or dimension < 1:
             raise InputError("an OracleSet takes a function and a dimension of at least 1")
-        self.function, self.dimension = function, int(dimension)
+        self.function: Callable[[Floats], ArrayLike | None] = function
+        self.dimension = int(dimension)
         self._moments: Moments | None = None
         self._moments = box = super().moments(self.dimension)
         axes = np.ones(self.dimension)

@@ -4,8 +4,8 @@ from abc import abstractmethod
 from typing import Any
 
 import numpy as np
+import scipy  # It loads scipy.optimize on first use, which most runs never reach.
 from scipy import sparse
-from scipy.optimize import linprog, minimize_scalar
 from scipy.sparse.linalg import splu
 
 from nashplane.arrays import Floats
@@ -79,14 +79,16 @@ class _Lifts:
         target = normal / np.abs(normal).max()
         if p == 1:
             # Stretch the normal as far as lifts within the unit cube allow.
-            found = linprog(
+            found = scipy.optimize.linprog(
                 np.r_[np.zeros(count), -1],
                 A_eq=sparse.hstack([across, -target[:, None]]),
                 b_eq=np.zeros(len(normal)),
                 bounds=[(-1, 1)] * count + [(0, None)],
             )
         else:
-            found = linprog(np.ones(2 * count), A_eq=sparse.hstack([across, -across]), b_eq=target)
+            found = scipy.optimize.linprog(
+                np.ones(2 * count), A_eq=sparse.hstack([across, -across]), b_eq=target
+            )
         if not found.success:
             raise ArithmeticError(f"the dual norm's linear program failed: {found.message}")
         best = found.x[:count] / found.x[-1] if p == 1 else found.x[:count] - found.x[count:]
@@ -139,7 +141,7 @@ def _levelled(vector: Floats, power: float) -> Floats:
 def _least_between(start: Floats, end: Floats, p: float, matrix: Any = None) -> Floats:
     """The point of a segment where the p-norm (of its image, if there is a matrix) is least."""
     base, move = (each if matrix is None else matrix @ each for each in (start, end - start))
-    found = minimize_scalar(
+    found = scipy.optimize.minimize_scalar(
         lambda power: p_norms(base + np.exp(power) * move, p), bounds=(-30, 0.5), method="bounded"
     )
     step = min((1.0, np.exp(found.x), 0.0), key=lambda step: float(p_norms(base + step * move, p)))

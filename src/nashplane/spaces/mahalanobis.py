@@ -1,5 +1,7 @@
 """Distances measured in standard deviations of a covariance."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import polar
@@ -48,7 +50,8 @@ class Mahalanobis(ChartedSpace):
         return self._whitening
 
     def dual_norms(self, normals: Floats) -> Floats:
-        return p_norms(np.linalg.solve(self.matrix(normals.shape[1]).T, normals.T).T, self.q)
+        lifts: Any = np.linalg.solve(self.matrix(normals.shape[1]).T, normals.T)
+        return p_norms(lifts.T, self.q)
 
     def spec(self) -> SpaceSpec:
         parameters = Parameter("covariance", self.covariance), Parameter("p", np.array(self.p))
