@@ -92,14 +92,18 @@ def private_play(first, second):
 
 
 @pytest.mark.parametrize(
-    ("play", "heading"),
+    ("play", "heading", "chart"),
     [
-        (private_play, "Played privately"),
-        (lambda a, b: solve_ramp(Hull(a), Hull(b), alpha=0.1), "Trained on the ramp loss"),
-        (lambda a, b: solve(Hull(a), Hull(b)), "Overlapping"),
+        (private_play, "Played privately", "bytes exchanged"),
+        (
+            lambda a, b: solve_ramp(Hull(a), Hull(b), alpha=0.1),
+            "Trained on the ramp loss",
+            "objective",
+        ),
+        (lambda a, b: solve(Hull(a), Hull(b)), "Overlapping", "distance"),
     ],
 )
-def test_runs_with_no_certificate_display_too(tmp_path, open_page, play, heading):
+def test_runs_with_no_certificate_display_too(tmp_path, open_page, play, heading, chart):
     first, second = np.random.default_rng(0).normal(size=(2, 500, 3)) + np.reshape(
         [1, -1], (2, 1, 1)
     )
@@ -107,6 +111,7 @@ def test_runs_with_no_certificate_display_too(tmp_path, open_page, play, heading
     write_replay(tmp_path / "run.html", result, Hull(first), Hull(second))
     page = open_page(tmp_path / "run.html")
     assert len(drawn(page)["first player: rows"]) == 500
+    assert page.locator(".y2title").text_content() == chart
     assert page.locator("h1").text_content() == f"{heading} after {result.rounds} rounds"
 
     (tmp_path / "cell.html").write_text(result_html(result))

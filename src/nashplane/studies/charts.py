@@ -51,11 +51,13 @@ def charts(history: Sequence[Round], names: Sequence[str] = NAMES) -> list[Chart
     lower, upper = bounds(history)
     payoffs = np.array([each.payoffs or (np.nan, np.nan) for each in history]).reshape(-1, 2).T
     objective = np.array([each.objective for each in history], float)
+    if np.isfinite(objective).any():
+        # Any bounds are those of a game that only supplied a starting point.
+        return [Chart("objective", [("objective", objective)])]
     candidates = [
         Chart("distance", [("lower bound", lower), ("upper bound", upper)]),
         Chart("payoff", list(zip(names, payoffs, strict=True))),
         Chart(GAP, [(GAP, gaps(history))], log=True),
-        Chart("objective", [("objective", objective)]),
     ]
     drawn = [chart for chart in candidates if np.isfinite(chart.series[0][1]).any()]
     return drawn or [Chart(COSTS["bytes"], [(COSTS["bytes"], costs(history)["bytes"])])]

@@ -57,7 +57,7 @@ def plot_game(
 
 
 def plot_bounds(run: Run, ax: Axes | None = None) -> Axes:
-    """The bounds on the distance by round, or else the objective, or else the traffic."""
+    """The bounds on the distance by round; for a loss its objective, and else the traffic."""
     history = _history(run)
     return _draw_chart(charts(history)[0], history, ax or new_axes())
 

@@ -10,6 +10,7 @@ from plotly import graph_objects as go
 from plotly.subplots import make_subplots
 
 from nashplane.arrays import Floats
+from nashplane.coordinator.result import Result
 from nashplane.sets.base import ConvexSet
 from nashplane.storage import write_atomically
 from nashplane.studies.charts import NAMES, AnyResult, Chart, charts, costs, facts, headline
@@ -36,10 +37,12 @@ def write_replay(
     """Write the page for a run between `first` and `second`, as they were given to `solve`.
 
     Exact candidate points can be raw rows, and each is the other's mirror image in the hyperplane.
-    So unless both parties are known to be local, both points are left out without `remote_points`.
+    So both are left out, unless both parties are local or private, or `remote_points` is set.
     """
     local = all(isinstance(party, ConvexSet | Recipe) for party in (first, second))
-    scene = build_scene(result, (first, second), local or remote_points)
+    noisy = bool(result.spend) and all(result.spend)
+    shown = local or noisy or remote_points
+    scene = build_scene(result, (first, second), shown)
     # Plotly reads a few HTML tags in its labels.
     figure = _figure(scene, result, [escape(name, quote=False) for name in names])
     page = render(
@@ -49,11 +52,12 @@ def write_replay(
         names=names,
         facts=facts(result),
         projected=not scene.planar,
-        withheld=not (local or remote_points) and any(each.points for each in result.history),
+        withheld=not shown and any(each.points for each in result.history),
+        searched=isinstance(result, Result) and bool(result.usable_nu or result.C),
         sampled=len(scene.snapshots) < len(result.history),
         plot=figure.to_html(config=CONFIG, full_html=False, auto_play=False, div_id="replay"),
     )
-    write_atomically(path, page.encode(errors="replace"), private=local or remote_points)
+    write_atomically(path, page.encode(errors="replace"), private=shown)
 
 
 def _figure(scene: Scene, result: AnyResult, names: list[str]) -> Any:
