@@ -5,14 +5,13 @@ from contextlib import ExitStack, contextmanager
 from os import PathLike
 from typing import Literal
 
-import numpy as np
-
-from nashplane.coordinator import margins
+from nashplane.coordinator import nu as nu_form
 from nashplane.coordinator.exchange import Exchange, Round
 from nashplane.coordinator.frame import Frame
 from nashplane.coordinator.game import Game
 from nashplane.coordinator.hinge import solve_at_c
 from nashplane.coordinator.loop import Strategy, conclude, run
+from nashplane.coordinator.margins import SoftMargins
 from nashplane.coordinator.match import Match, handshake
 from nashplane.coordinator.result import Result
 from nashplane.coordinator.strategies import find_strategy
@@ -110,12 +109,12 @@ def play(
     if nu is None and C is None:
         game = Game(match, _frame(match, space, standardize))
         return conclude(game, run(game, find_strategy(strategy), tol))
-    soft = _soft_margins(match, space, standardize, strategy, "nu" if C is None else "C")
+    soft = _soft_margins(match, space, standardize, strategy)
     if C is not None:
         return solve_at_c(soft, C, tol)
     if isinstance(nu, str) or nu is None:
-        return margins.solve_at_automatic_nu(soft, tol)
-    return margins.solve_at_nu(soft, nu, tol)
+        return nu_form.solve_at_automatic_nu(soft, tol)
+    return nu_form.solve_at_nu(soft, nu, tol)
 
 
 def usable_nu(
@@ -134,9 +133,7 @@ def usable_nu(
     if not 0 < precision < 1:
         raise InputError(f"precision must lie between 0 and 1, not {precision}")
     with meet([first, second], backend, space=space, max_rounds=None) as match:
-        return margins.usable_range(
-            _soft_margins(match, space, standardize, "fan", "nu"), precision
-        )
+        return nu_form.usable_range(_soft_margins(match, space, standardize, "fan"), precision)
 
 
 def solve_path(
@@ -154,11 +151,11 @@ def solve_path(
     """
     _check_tolerance(tol)
     with meet([first, second], backend, space=space, max_rounds=None) as match:
-        return margins.solve_path(_soft_margins(match, space, standardize, "fan", "nu"), nus, tol)
+        return nu_form.solve_path(_soft_margins(match, space, standardize, "fan"), nus, tol)
 
 
 def _check_tolerance(tol: float) -> None:
-    if not 0 <= tol < 1 or np.isnan(tol):
+    if not 0 <= tol < 1:
         raise InputError(f"tol must be at least 0 and below 1, not {tol}")
 
 
@@ -167,7 +164,7 @@ def _frame(match: Match, space: Space, standardize: bool) -> Frame:
 
 
 def _soft_margins(
-    match: Match, space: Space, standardize: bool, strategy: str | Strategy, purpose: str
-) -> margins.SoftMargins:
+    match: Match, space: Space, standardize: bool, strategy: str | Strategy
+) -> SoftMargins:
     frame = _frame(match, space, standardize)
-    return margins.SoftMargins(match, frame, find_strategy(strategy), purpose)
+    return SoftMargins(match, frame, find_strategy(strategy))

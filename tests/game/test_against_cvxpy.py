@@ -155,3 +155,15 @@ def test_a_path_gives_each_single_answer_in_fewer_rounds():
         assert_certifies(result, pooled_distance(first, second, nu * 350))
     singles = [solve(Hull(first, 1 / result.k), Hull(second, 1 / result.k)) for result in path]
     assert sum(each.rounds for each in path) < sum(each.rounds for each in singles)
+
+
+def test_automatic_nu_balances_a_small_class_inside_a_large_one():
+    rng = np.random.default_rng(1)
+    small, large = rng.normal(size=(60, 3)) + np.array([1.5, 0, 0]), rng.normal(size=(3000, 3))
+    assert usable_nu(Hull(small), Hull(large)) is None
+    result = solve(Hull(small), Hull(large), nu="auto")
+    assert (result.status, result.nu, result.rounds) == ("separated", None, len(result.history))
+    assert "weighted equally" in result.reason
+    assert result.normal[0] > 0.9
+    scores = small @ result.coef + result.intercept, large @ result.coef + result.intercept
+    assert (scores[0] <= 0).sum() + (scores[1] > 0).sum() <= 60

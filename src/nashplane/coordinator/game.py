@@ -47,13 +47,24 @@ class Game:
     """Two players in one frame. Every move is one round, and tightens the bounds by itself.
 
     Points and normals are in the frame's coordinates, where the norm is that of `space`. `pair`
-    is the nearest pair so far and `slab` the widest slab. `k` replaces both hulls' own.
+    is the nearest pair so far and `slab` the widest slab. `k` replaces both hulls' own; if
+    `balanced`, it counts rows of the smaller class, and the larger takes the same share of its own.
     """
 
     def __init__(
-        self, match: Match, frame: Frame, k: float | None = None, opening: Opening | None = None
+        self,
+        match: Match,
+        frame: Frame,
+        k: float | None = None,
+        opening: Opening | None = None,
+        balanced: bool = False,
     ) -> None:
         self.match, self.frame, self.k = match, frame, k
+        #: The k in each player's questions.
+        self.ks = [k, k]
+        if k and balanced:
+            weights = match.weights("balancing")
+            self.ks = [k * weight / min(weights) for weight in weights]
         self.space, self.dimension = frame.space, frame.dimension
         self.opening = opening or Opening()
         self.means = [frame.points(each.mean) for each in match.moments()]
@@ -92,7 +103,7 @@ class Game:
         """Each player's extreme points toward the other, along each row of `normals`."""
         units = self._units(normals)
         sent = self.frame.original_normals(units)
-        questions = [Extreme(sent, self.k, curvature), Extreme(-sent, self.k, curvature)]
+        questions = [Extreme(sent, self.ks[0], curvature), Extreme(-sent, self.ks[1], curvature)]
         return self._learn(normals, units, self.match.exchange.round(questions, Extremes))
 
     def project(
@@ -132,7 +143,7 @@ class Game:
         if normals is not None:
             normals = self.frame.original_normals(self._units(normals)) * (-1 if seat else 1)
         spec = self.frame.original_space.spec()
-        return Project(target, spec, self.frame.scale, self.k, accuracy, normals)
+        return Project(target, spec, self.frame.scale, self.ks[seat], accuracy, normals)
 
     def _projected(self, normals: Floats | None, answers: list[Projection]) -> list[Floats]:
         if normals is not None:

@@ -141,8 +141,8 @@ def conclude(game: Game, verdict: Verdict) -> Result:
         half_width = max(alpha - beta, slab.width) / 2 * frame.unit
         shift = ((alpha + beta) - slab.normal @ (pair.first + pair.second)) / 2 * frame.unit
         coef, intercept = normal / half_width, float(-(offset + shift) / half_width)
-    own = {each.k for each in match.descriptions}
-    k = game.k or (own.pop() if len(own) == 1 else None)
+    ks = {k or each.k for k, each in zip(game.ks, match.descriptions, strict=True)}
+    k = ks.pop() if len(ks) == 1 else None
     overlapping = verdict.status == Status.OVERLAPPING
     return Result(
         status=verdict.status,

@@ -4,7 +4,7 @@ g(k) = k * distance(k) is convex in k and zero while the hulls overlap. Every an
 a line under it, whose slope is the distance between the two players' k-th scores.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,18 +17,22 @@ from nashplane.coordinator.match import Match
 from nashplane.coordinator.result import Result, Status
 from nashplane.errors import InputError
 
-# The automatic nu lies this far into the usable range.
-AUTOMATIC_SHARE = 0.1
 # In a search, a game only has to show on which side of the answer its k lies.
 ROUGH = 0.2
 
 
 class SoftMargins:
-    """Games between two classes of rows at any k up to the smaller class's weight."""
+    """Games between two classes of rows at any k up to the smaller class's weight.
 
-    def __init__(self, match: Match, frame: Frame, strategy: Strategy, purpose: str) -> None:
-        self.match, self.frame, self._strategy = match, frame, strategy
-        self.weights = match.weights(purpose)
+    If `balanced`, the larger class is weighted down to the smaller's weight.
+    """
+
+    def __init__(
+        self, match: Match, frame: Frame, strategy: Strategy, balanced: bool = False
+    ) -> None:
+        self.match, self.frame, self.strategy, self._balanced = match, frame, strategy, balanced
+        weights = match.weights("a soft margin (nu or C)")
+        self.weights = [min(weights)] * 2 if balanced else weights
         self.largest_k, self.total = min(self.weights), sum(self.weights)
         self.game: Game | None = None
         #: Called with the k, normals, widths and thresholds of every fan.
@@ -50,7 +54,7 @@ class SoftMargins:
     def start(self, k: float) -> Game:
         """The game at k, which goes on where it stopped if it was the last one."""
         if self.game is None or self.game.k != k:
-            self.game = Game(self.match, self.frame, k, self._opening(k))
+            self.game = Game(self.match, self.frame, k, self._opening(k), self._balanced)
             self.game.observer = self._observe
         return self.game
 
@@ -62,7 +66,7 @@ class SoftMargins:
         enough: Callable[[Game], bool] | None = None,
     ) -> tuple[Game, Verdict]:
         game = self.start(k)
-        verdict = run(game, self._strategy, tol, settle, enough)
+        verdict = run(game, self.strategy, tol, settle, enough)
         self._pairs[k] = game.pair
         return game, verdict
 
@@ -119,62 +123,3 @@ class SoftMargins:
             for part, (end, point) in zip(last.points(), ends, strict=True)
         ]
         return replace(last, points=lambda: points)
-
-
-def usable_range(
-    margins: SoftMargins, precision: float, proven: bool = True
-) -> tuple[float, float] | None:
-    """The nu above the first and up to the second separate the hulls."""
-    least = margins.least_k(precision, proven)
-    if least is None:
-        return None
-    return 2 * least / margins.total, 2 * margins.largest_k / margins.total
-
-
-def solve_at_nu(margins: SoftMargins, nu: float, tol: float, advise: bool = True) -> Result:
-    """The game at a given nu. Where the hulls overlap, the result says which nu would do."""
-    game, verdict = margins.play(margins.k_for(nu), tol, settle=True)
-    if verdict.status != Status.OVERLAPPING or not advise:
-        return conclude(game, verdict)
-    usable = usable_range(margins, 1e-4)
-    reason = _overlap_advice(margins, usable) or verdict.reason
-    return replace(conclude(game, verdict), reason=reason, usable_nu=usable)
-
-
-def solve_at_automatic_nu(margins: SoftMargins, tol: float) -> Result:
-    """The game a little way into the usable range, which is where classifiers do best."""
-    usable = usable_range(margins, AUTOMATIC_SHARE / 2, proven=False)
-    if usable is None:
-        result = margins.solve(margins.largest_k, tol)
-        return replace(result, reason=_overlap_advice(margins, None) or result.reason)
-    k = margins.k_for(usable[0] + AUTOMATIC_SHARE * (usable[1] - usable[0]))
-    return replace(margins.solve(k, tol), usable_nu=usable)
-
-
-def _overlap_advice(margins: SoftMargins, usable: tuple[float, float] | None) -> str | None:
-    if usable is not None:
-        return (
-            f"the hulls overlap for nu <= {usable[0]:.4g}; "
-            f"the usable range is {usable[0]:.4g} < nu <= {usable[1]:.4g}"
-        )
-    if margins.game is None or margins.game.upper > margins.frame.touching:
-        return None
-    means = margins.frame.space.norm(margins.game.means[0] - margins.game.means[1])
-    cause = (
-        "the classes' means coincide"
-        if means <= margins.frame.touching
-        else "the smaller class's mean lies within the other's hull even at the largest nu; "
-        "weight the classes equally, reduce any uncertainty, or add columns"
-    )
-    return f"the hulls overlap, and no nu helps: {cause}"
-
-
-def solve_path(margins: SoftMargins, nus: Iterable[float], tol: float) -> list[Result]:
-    """The games at several nu, played from the largest, whose points lie in all other hulls."""
-    ks = [margins.k_for(nu) for nu in nus]
-    results, played = {}, 0
-    for k in sorted(set(ks), reverse=True):
-        result = margins.solve(k, tol)
-        results[k] = replace(result, rounds=result.rounds - played, history=result.history[played:])
-        played = result.rounds
-    return [results[k] for k in ks]

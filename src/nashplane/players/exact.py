@@ -1,6 +1,7 @@
 """A holder that answers exactly. Exact answers disclose rows: see docs/privacy.md."""
 
 import hashlib
+import math
 import secrets
 import threading
 from collections.abc import Iterable
@@ -107,11 +108,16 @@ class ExactHolder:
             raise RefusedError(f"a fan holds at most {MAX_FAN} normals, not {len(normals)}")
         curved = question.curvature and normals.shape[1] <= MAX_CURVED_DIMENSION
         if isinstance(own, Hull):
-            return own.extremes(normals, question.k, curved)
-        if question.k is not None:
+            found = own.extremes(normals, question.k, curved)
+        elif question.k is None:
+            bend = own.curvature(normals[0]) if curved else None
+            found = Extremes(own.extreme_points(normals), curvature=bend)
+        else:
             raise InputError("only a class of rows has a cap")
-        bend = own.curvature(normals[0]) if curved else None
-        return Extremes(own.extreme_points(normals), curvature=bend)
+        # Curvature only speeds up play, and overflows long before the points do.
+        if found.curvature is None or math.isfinite(sum(found.curvature.diagonal().tolist())):
+            return found
+        return replace(found, curvature=None)
 
     def _project(self, question: Project) -> Projection:
         self._check(question.target, 1, "the target")

@@ -65,4 +65,5 @@ def band_curvature(
     """The scatter of the `size` rows nearest the threshold, over k times their width in score."""
     block = np.zeros((size, rows.dimension))
     block = block[: _fill_band(rows.raw, index, weights, rows.center, scores, threshold, k, block)]
-    return block.T @ block if len(block) else None
+    with np.errstate(over="ignore", invalid="ignore"):
+        return block.T @ block if len(block) else None

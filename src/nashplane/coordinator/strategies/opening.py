@@ -18,12 +18,12 @@ def gaussian_normals(game: Game) -> Floats | None:
     direction between two of those.
     """
     covariances = []
-    for each in game.match.descriptions:
+    for each, k in zip(game.match.descriptions, game.ks, strict=True):
         moments = each.moments
         if not moments or moments.correlation is None or moments.deviation is None:
             return None
         assert each.weight and each.k  # noqa: PT018
-        share = min(max((game.k or each.k) / each.weight, 0.5 / (each.rows or 1)), 0.999)
+        share = min(max((k or each.k) / each.weight, 0.5 / (each.rows or 1)), 0.999)
         depth = NormalDist().pdf(NormalDist().inv_cdf(share)) / share
         covariances.append(depth**2 * game.frame.covariance(moments.deviation, moments.correlation))
     difference = game.means[0] - game.means[1]

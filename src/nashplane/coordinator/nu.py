@@ -1,0 +1,105 @@
+"""The nu form: one nu, a path over several, the usable range, and the automatic choice."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from nashplane.coordinator.exchange import OutOfRoundsError
+from nashplane.coordinator.loop import conclude
+from nashplane.coordinator.margins import SoftMargins
+from nashplane.coordinator.match import Match
+from nashplane.coordinator.result import Result, Status
+from nashplane.protocol.scores import Histogram, ScoreCounts
+
+# The automatic nu lies this far into the usable range.
+AUTOMATIC_SHARE = 0.1
+# Candidate thresholds for a score whose margins are at -1 and 1, finest between those.
+THRESHOLDS = np.sinh(np.linspace(-10, 10, 2001))
+
+
+def usable_range(
+    margins: SoftMargins, precision: float, proven: bool = True
+) -> tuple[float, float] | None:
+    """The nu above the first and up to the second separate the hulls."""
+    least = margins.least_k(precision, proven)
+    if least is None:
+        return None
+    return 2 * least / margins.total, 2 * margins.largest_k / margins.total
+
+
+def solve_at_nu(margins: SoftMargins, nu: float, tol: float, advise: bool = True) -> Result:
+    """The game at a given nu. Where the hulls overlap, the result says which nu would do."""
+    game, verdict = margins.play(margins.k_for(nu), tol, settle=True)
+    if verdict.status != Status.OVERLAPPING or not advise:
+        return conclude(game, verdict)
+    usable = usable_range(margins, 1e-4)
+    reason = _overlap_advice(margins, usable) or verdict.reason
+    return replace(conclude(game, verdict), reason=reason, usable_nu=usable)
+
+
+def solve_at_automatic_nu(margins: SoftMargins, tol: float) -> Result:
+    """The game a little way into the usable range, which is where classifiers do best.
+
+    A small class may lie within a large one's hull at every nu. Weighted equally, the two part.
+    """
+    usable = usable_range(margins, AUTOMATIC_SHARE / 2, proven=False)
+    if usable is not None:
+        k = margins.k_for(usable[0] + AUTOMATIC_SHARE * (usable[1] - usable[0]))
+        return replace(margins.solve(k, tol), usable_nu=usable)
+    if margins.weights[0] == margins.weights[1]:
+        result = margins.solve(margins.largest_k, tol)
+        return replace(result, reason=_overlap_advice(margins, None) or result.reason)
+    match = margins.match
+    result = solve_at_automatic_nu(SoftMargins(match, margins.frame, margins.strategy, True), tol)
+    if result.coef is None:
+        return result
+    reason = f"no nu separates the hulls, so the classes were weighted equally; {result.reason}"
+    return _with_fewest_errors(match, replace(result, reason=reason, usable_nu=None))
+
+
+def _with_fewest_errors(match: Match, result: Result) -> Result:
+    """Move the intercept to where it errs least at the classes' real weights."""
+    assert result.coef is not None and result.intercept is not None  # noqa: PT018
+    intercept, exchange = result.intercept, match.exchange
+    if not any(each.uncertain for each in match.descriptions):
+        with suppress(OutOfRoundsError):
+            question = Histogram(result.coef, intercept, THRESHOLDS)
+            first, second = exchange.round([question, question], ScoreCounts)
+            errors = (first.counts - second.counts).cumsum()[:-1]
+            best = THRESHOLDS[errors <= errors.min() + 1e-12 * np.abs(errors).max()]
+            intercept -= float(best[np.abs(best).argmin()])
+    exchange.close_round()
+    return replace(
+        result, intercept=intercept, rounds=exchange.rounds, history=tuple(exchange.history)
+    )
+
+
+def _overlap_advice(margins: SoftMargins, usable: tuple[float, float] | None) -> str | None:
+    if usable is not None:
+        return (
+            f"the hulls overlap for nu <= {usable[0]:.4g}; "
+            f"the usable range is {usable[0]:.4g} < nu <= {usable[1]:.4g}"
+        )
+    if margins.game is None or margins.game.upper > margins.frame.touching:
+        return None
+    means = margins.frame.space.norm(margins.game.means[0] - margins.game.means[1])
+    cause = (
+        "the classes' means coincide"
+        if means <= margins.frame.touching
+        else "the smaller class's mean lies within the other's hull even at the largest nu; "
+        "weight the classes equally, reduce any uncertainty, or add columns"
+    )
+    return f"the hulls overlap, and no nu helps: {cause}"
+
+
+def solve_path(margins: SoftMargins, nus: Iterable[float], tol: float) -> list[Result]:
+    """The games at several nu, played from the largest, whose points lie in all other hulls."""
+    ks = [margins.k_for(nu) for nu in nus]
+    results, played = {}, 0
+    for k in sorted(set(ks), reverse=True):
+        result = margins.solve(k, tol)
+        results[k] = replace(result, rounds=result.rounds - played, history=result.history[played:])
+        played = result.rounds
+    return [results[k] for k in ks]
