@@ -14,8 +14,8 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 from nashplane.tables import arrow, grid
-from nashplane.tables.formats import read_cells
-from nashplane.tables.options import MAX_CATEGORIES, MAX_COLUMNS
+from nashplane.tables.formats import open_table, read_cells
+from nashplane.tables.options import MAX_CATEGORIES, MAX_COLUMNS, Layout
 from nashplane.tables.source import read_classes
 
 FRAME = patients(300)
@@ -70,6 +70,17 @@ def test_parquet_types():
     pd.DataFrame({"x": [1.0, None], "y": [1, 2], "tags": [[1], [2]]}).to_parquet("t.parquet")
     assert "'x' has an empty cell" in refusal("t.parquet", ignore=("tags",))
     assert "neither a number nor text" in refusal("t.parquet", ignore=("x",))
+
+
+def test_parquet_is_streamed():
+    values = np.random.default_rng(0).normal(size=(40_000, 8))
+    pd.DataFrame(values).add_prefix("x").to_parquet("t.parquet", row_group_size=1000)
+    before = pa.total_allocated_bytes()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(arrow, "BLOCK_CELLS", 8000)
+        blocks = open_table("t.parquet", Layout()).blocks(range(8), ())
+        held = max(pa.total_allocated_bytes() - before for _ in blocks)
+    assert held < values.nbytes / 2
 
 
 def test_a_sheet_is_chosen_only_when_there_is_no_doubt():

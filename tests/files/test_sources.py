@@ -19,6 +19,10 @@ def test_answers_in_any_joint_columns():
         source.select((*source.columns, "y"))
 
 
+def test_none_is_a_category_even_where_it_is_the_only_one():
+    assert read(write("t.csv", "x,drug\n1,none\n2,none\n")).columns == ("x", "drug=none")
+
+
 def test_many_categories_stay_sparse():
     frame = patients(200).assign(town=[f"town {i % 50:02}" for i in range(200)])
     frame.to_csv("t.csv", index=False)

@@ -141,7 +141,8 @@ def _is_quoted_oddly(strings: Any) -> bool:
 
 def parquet_table(source: Any, decimal: str | None) -> Table:
     """A Parquet file."""
-    file = parquet.ParquetFile(source)
+    # By default Arrow keeps all that it has read, which a stream of rows does not need.
+    file = parquet.ParquetFile(source, pre_buffer=False, buffer_size=1 << 16)
     stored = file.schema_arrow.names
     if len(set(stored)) < len(stored):
         raise InputError("two columns have the same name")

@@ -95,7 +95,7 @@ def check_is_categorical(column: str, values: Sequence[str], rows: int) -> None:
     """Refuse a column that was found to hold text, if that text is no set of categories."""
     given = [value for value in values if not is_missing(value)]
     advice = "or name the column in --ignore (or in --categories, if its values are categories)"
-    if kind := disguised_numbers(given):
+    if given and (kind := disguised_numbers(given)):
         raise InputError(f"column {column!r} holds {kind}: make them plain numbers, {advice}")
     if len(values) >= IDENTIFIER_ROWS and len(values) > 0.9 * rows:
         raise InputError(

@@ -71,7 +71,8 @@ def holds_text(column: Iterable[Cell]) -> bool:
     for cell in column:
         if is_number(cell):
             return False
-        found = found or not is_missing(cell)
+        # A whole site can have "none" for a drug or a symptom.
+        found = found or not is_missing(cell) or cell_text(cell).lower() == "none"
     return found
 
 
