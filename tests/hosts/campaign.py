@@ -1,4 +1,4 @@
-"""A seeded fault campaign on three hosts. As root: python -m tests.hosts.campaign --runs 100
+"""A seeded fault campaign on three hosts. As root: python -m tests.hosts.campaign [SEED ...]
 
 Each run plays one game with the real commands while processes are killed and restarted and links
 are cut, lossy or slow. It must reach the distance that CVXPY finds, or stop and name the player.
@@ -184,13 +184,12 @@ class Run:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("seeds", nargs="*", type=int, default=range(100), help="0 to 99 by default")
     args = parser.parse_args()
     outcomes = Counter()
     with tempfile.TemporaryDirectory() as folder:
         study = Study(Path(folder))
-        for seed in range(args.first, args.first + args.runs):
+        for seed in args.seeds:
             run = Run(study, seed, *plan(seed))
             outcome = run.play()
             outcomes[outcome] += 1

@@ -7,17 +7,17 @@ import sys
 from .containers import ROOT
 from .network import require
 
-# These seeds have every kind of fault between them.
-FIRST, RUNS = 3, 4
+# These seeds have every kind of fault between them, on links too slow for a game to outrun one.
+SEEDS = ["1", "29", "33"]
 
 
 def test_each_run_recovers_or_names_the_player():
     require("ip", "nft", "vde_switch", "wirefilter")
-    command = [sys.executable, "-m", "tests.hosts.campaign", f"--first={FIRST}", f"--runs={RUNS}"]
+    command = [sys.executable, "-m", "tests.hosts.campaign", *SEEDS]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     runs = [json.loads(line) for line in done.stdout.splitlines()]
-    assert len(runs) == RUNS
+    assert len(runs) == len(SEEDS)
     survived = {fault for run in runs if run["outcome"] == "recovered" for fault in run["faults"]}
     assert "kill coordinator" in survived
     assert survived & {"kill first", "kill second"}

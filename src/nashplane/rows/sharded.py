@@ -29,7 +29,7 @@ SKETCH_LEVELS = 512
 MIN_SAMPLE, MAX_STRIDE = 2048, 64
 # A bracket reaches this many standard errors to each side. A miss only costs another pass.
 CONFIDENCE = 4.5
-BLOCK_ENTRIES = 1 << 17
+BLOCK_ENTRIES = 1 << 18
 
 #: One trip: call the named method of every `Shard` with the same arguments.
 Trip = Callable[..., Sequence[Any]]
@@ -135,6 +135,18 @@ def _sum_below(
                     masses[normal] += weights[place]
 
 
+@compiled
+def _inside(scores: Floats, low: float, high: float, least_above: float) -> tuple[Indices, float]:
+    """The places of the scores from `low` to `high`, and the least score above, so far."""
+    places, count = np.empty(len(scores), np.int64), 0
+    for place in range(len(scores)):
+        score = scores[place]
+        places[count] = place
+        count += (score >= low) & (score <= high)
+        least_above = score if (score > high) & (score < least_above) else least_above
+    return places[:count], least_above
+
+
 class _Pass:
     """What a shard keeps of a scan: sums below each bracket, and the rows inside it."""
 
@@ -142,20 +154,19 @@ class _Pass:
         self._rows, self._scan, fan = rows, scan, len(scan.normals)
         self._origin = np.zeros(rows.dimension) if rows.is_sparse else np.array(scan.origin)
         sums, masses = np.zeros((fan + 1, rows.dimension)), np.zeros(fan + 1)
-        self._above = np.full(fan, np.inf)
-        low, high = scan.brackets[:, :1], scan.brackets[:, 1:]
+        self._above = above = np.full(fan, np.inf)
+        brackets, lows = scan.brackets.tolist(), scan.brackets[:, :1]
         size = max(BLOCK_ENTRIES // max(rows.entries // rows.count, fan), rows.dimension)
         places: list[list[Indices]] = [[] for _ in range(fan)]
         values: list[list[Floats]] = [[] for _ in range(fan)]
         for start in range(0, rows.count, size):
             index, weights = rows.index[start : start + size], rows.weights[start : start + size]
             scores = _scores(rows, scan.normals, scan.center, index)
-            below, above = scores < low, scores > high
-            _sum_below(rows.raw, index, weights, self._origin, below, sums, masses)
-            self._above = np.minimum(self._above, np.where(above, scores, np.inf).min(axis=1))
-            for normal, inside in enumerate(map(np.flatnonzero, below == above)):
+            _sum_below(rows.raw, index, weights, self._origin, scores < lows, sums, masses)
+            for normal, (low, high) in enumerate(brackets):
+                inside, above[normal] = _inside(scores[normal], low, high, above[normal])
                 places[normal].append(start + inside)
-                values[normal].append(scores[normal, inside])
+                values[normal].append(scores[normal].take(inside))
         self._sums, self._masses = sums[:fan] + sums[fan], masses[:fan] + masses[fan]
         self._places = [np.concatenate(each) for each in places]
         self._scores = [np.concatenate(each) for each in values]

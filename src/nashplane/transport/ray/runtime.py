@@ -101,11 +101,10 @@ def _reaching(address: str) -> Iterator[None]:
         socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
         yield
     except (OSError, RuntimeError, _import_ray().exceptions.RayError) as error:
-        raise PlayerError(
-            f"the Ray cluster at {address}",
-            f"cannot be joined ({error.__cause__ or error}). "
-            "This machine must run one of its nodes and hold its token",
-        ) from error
+        cause = str(error.__cause__ or error)
+        if cause.startswith("No node info found"):
+            cause = "this machine runs none of its nodes; start one with `nashplane node --join`"
+        raise PlayerError(f"the Ray cluster at {address}", f"cannot be joined: {cause}") from error
 
 
 def _start_private(ray: Any, init: Callable[..., object]) -> None:
