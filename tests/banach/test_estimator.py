@@ -152,6 +152,14 @@ def test_it_warns_when_undecided():
     assert model.lower_ < NashSVC(nu=0.3).fit(X, Y).lower_ < model.upper_
 
 
+@pytest.mark.parametrize("form", [{}, {"nu": 0.05}, {"C": 1}])
+@pytest.mark.parametrize("rounds", [2, 3, 5])
+def test_a_game_cut_short_still_gives_a_model(form, rounds):
+    with pytest.warns(ConvergenceWarning):
+        model = NashSVC(**form, max_rounds=rounds).fit(X, Y)
+    assert roc_auc_score(Y, model.decision_function(X)) > 0.9
+
+
 def test_it_works_in_a_grid_search_and_survives_pickling():
     grid = {"nashsvc__nu": [0.1, 0.7], "nashsvc__space": [Lp(2), Sobolev(length=0.01)]}
     search = GridSearchCV(make_pipeline(StandardScaler(), NashSVC()), grid, cv=2).fit(RAW, Y)

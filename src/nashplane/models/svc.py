@@ -1,7 +1,6 @@
 """The game as a scikit-learn classifier."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
@@ -13,7 +12,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import StrOptions
 
 from nashplane.api import MAX_ROUNDS, Nu, solve
-from nashplane.arrays import Floats
 from nashplane.coordinator.loop import Strategy
 from nashplane.coordinator.result import Result, Status
 from nashplane.errors import InputError
@@ -120,7 +118,7 @@ class NashSVC(LinearClassifier):
         self.standardized_ = is_default if self.standardize == "auto" else bool(self.standardize)
         classes = self._split(X, y, sample_weight, self.class_weight)
         if self.epsilon is None:
-            results = self._play(classes, nu, self._uncertain_hull(radii, error_bars))
+            results = self._play(self._hulls(classes, radii, error_bars), nu)
         else:
             given = {"sample_weight": sample_weight, "radii": radii, "error_bars": error_bars}
             results = self._play_privately(classes, nu, given)
@@ -140,9 +138,9 @@ class NashSVC(LinearClassifier):
             raise AttributeError("there is a game for each pair of classes: see results_")
         return self.results_[0]
 
-    def _uncertain_hull(
-        self, radii: ArrayLike | None, error_bars: ArrayLike | None
-    ) -> Callable[[Rows], Hull]:
+    def _hulls(
+        self, classes: list[Rows], radii: ArrayLike | None, error_bars: ArrayLike | None
+    ) -> list[Hull]:
         uncertainty: ConvexSet | ErrorBars | None = self.uncertainty
         if self.uncertainty is not None:
             if error_bars is not None:
@@ -152,9 +150,9 @@ class NashSVC(LinearClassifier):
             uncertainty = ErrorBars(error_bars)
         elif radii is not None:
             raise InputError("radii need an uncertainty to scale, such as uncertainty=Ball(1)")
-        return partial(Hull, uncertainty=uncertainty, radii=1.0 if radii is None else radii)
+        return [Hull(rows, 1.0, uncertainty, 1.0 if radii is None else radii) for rows in classes]
 
-    def _play(self, classes: list[Rows], nu: Nu, hull: Callable[[Rows], Hull]) -> list[Result]:
+    def _play(self, hulls: list[Hull], nu: Nu) -> list[Result]:
         if self.bounds is not None or self.delta is not None:
             raise InputError("bounds and delta are for private training: give epsilon too")
         play = partial(
@@ -168,18 +166,18 @@ class NashSVC(LinearClassifier):
             tol=self.tol,
             max_rounds=self.max_rounds,
         )
-        hulls, results = [hull(rows) for rows in classes], []
-        for first, second in class_pairs(len(classes)):
+        results = []
+        for first, second in class_pairs(len(hulls)):
             name = f"classes {self.classes_[first]} and {self.classes_[second]}"
             try:
-                result = play(hulls[first], hulls[second])
+                result = _with_a_plane(play(hulls[first], hulls[second]))
             except InputError as error:
-                raise (error if len(classes) == 2 else InputError(f"{name}: {error}")) from None
+                raise (error if len(hulls) == 2 else InputError(f"{name}: {error}")) from None
             if result.status == Status.OVERLAPPING and nu == "auto":
-                pair = classes[first], classes[second]
-                result = _with_fewest_errors(play(*map(hull, _balanced(*pair))), *pair)
+                heavier = float(np.sign(hulls[first].rows.weight - hulls[second].rows.weight))
+                result = replace(result, coef=np.zeros(len(result.normal)), intercept=heavier)
             if result.coef is None:
-                raise InputError(f"no hyperplane was found for {name}: {result.reason}")
+                raise InputError(f"{name}: {result.reason}")
             if result.status != Status.SEPARATED:
                 kind = ConvergenceWarning if result.status == Status.UNDECIDED else UserWarning
                 warnings.warn(f"{name}: {result.status}: {result.reason}", kind, stacklevel=3)
@@ -209,23 +207,9 @@ class NashSVC(LinearClassifier):
         )
 
 
-def _balanced(first: Rows, second: Rows) -> list[Rows]:
-    """Both classes at one weight, where the largest nu shrinks each hull to its mean."""
-    weight = (first.weight + second.weight) / 2
-    return [
-        Rows(one.matrix, one.weights * (weight / one.weight), one.index) for one in (first, second)
-    ]
-
-
-def _with_fewest_errors(result: Result, first: Rows, second: Rows) -> Result:
-    """The game's normal, with the threshold that errs least at the classes' real weights."""
-    coef = np.zeros(first.dimension) if result.coef is None else result.coef
-    scores: Floats = np.r_[first.scores(coef), second.scores(coef)]
-    levels, places = np.unique(scores, return_inverse=True)
-    # Raising the threshold past a level gives up its first class's rows, and wins its second's.
-    errors = np.r_[0, np.bincount(places, np.r_[first.weights, -second.weights]).cumsum()]
-    errors[1:-1][np.diff(levels) < 1e-9] = np.inf  # Only rounding tells these levels apart.
-    cuts = np.r_[levels[0] - 1, (levels[:-1] + levels[1:]) / 2, levels[-1] + 1]
-    best = cuts[errors <= errors.min() + 1e-12 * (first.weight + second.weight)]
-    cut = best[np.abs(best + (result.intercept or 0)).argmin()]
-    return replace(result, coef=coef, intercept=-float(cut))
+def _with_a_plane(result: Result) -> Result:
+    """A game that stopped before it separated the hulls still has its midpoint hyperplane."""
+    if result.coef is not None or result.status != Status.UNDECIDED:
+        return result
+    factor = 2 / result.upper
+    return replace(result, coef=factor * result.normal, intercept=-factor * result.offset)
