@@ -21,6 +21,8 @@ TRAINING_SHARE = 0.7
 NORMS, CS = (1, 0.3, 0.1, 0.03), (0.01, 1, 100)
 # Tuning takes as many seeds as add up to this many rows, since small sets are the noisiest.
 TUNING_ROWS = 40_000
+# On large sets its fits are slow, so it gets fewer seeds.
+LARGE_ROWS, LARGE_SEEDS = 20_000, 3
 
 
 class Split(NamedTuple):
@@ -71,7 +73,9 @@ def peer_accuracies(name: str, folder: str, seeds: int, epsilon: float) -> tuple
         runs = [_accuracy(split(name, folder, seed), epsilon, *settings) for seed in range(count)]
         return float(np.mean(runs))
 
-    trials = min(seeds, max(2, TUNING_ROWS // len(split(name, folder, 0).y)))
+    rows = len(split(name, folder, 0).y)
+    seeds = seeds if rows < LARGE_ROWS else min(seeds, LARGE_SEEDS)
+    trials = min(seeds, max(1, TUNING_ROWS // rows))
     best = max(product(NORMS, CS), key=lambda settings: mean(settings, trials))
     default = mean((1, 1), seeds)
     return default, max(default, mean(best, seeds))

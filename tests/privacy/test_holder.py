@@ -156,6 +156,13 @@ def test_options_that_cannot_be_private_are_refused_by_name(tmp_path, bounds, op
         open_private_holder(table, bounds, 1.0, options=options)
 
 
+def test_an_undeclared_category_stops_the_holder_before_it_serves(tmp_path, bounds):
+    table = write_csv(tmp_path / "a.csv", "age,job,dose", [[61, "cook", 2], [50, "juggler", 1]])
+    with pytest.raises(InputError, match="job") as refusal:
+        open_private_holder(table, bounds, 1.0)
+    assert "juggler" not in str(refusal.value)
+
+
 def test_a_bounds_file_may_be_saved_as_spreadsheets_save_it(tmp_path):
     path = tmp_path / "bounds.csv"
     path.write_bytes("Column;Low;High\r\ndose ; -0,5 ; 2,25\r\nage;0;1e2\r\n".encode("utf-8-sig"))
