@@ -19,10 +19,10 @@ from nashplane.compiled import compiled
 from nashplane.errors import InputError
 from nashplane.protocol.game import Extremes, Moments
 from nashplane.rows import access
+from nashplane.rows.band import band_size
 from nashplane.rows.memory import Rows
 from nashplane.rows.selection import SNAP
 from nashplane.rows.store import RowFunction
-from nashplane.rows.band import band_size
 from nashplane.spaces.lp import p_norms
 
 SKETCH_LEVELS = 512
