@@ -21,8 +21,6 @@ from nashplane.rows.prefetch import prefetch
 REACH = 37.0
 # From this sigma on, the ramp's two terms would cancel.
 WIDE = 1.0
-# How many rows ahead to start loading.
-AHEAD = 6
 
 # Training ends with several histograms of the scores that it last asked about.
 _last_scores: WeakKeyDictionary[Rows, tuple[bytes, Floats]] = WeakKeyDictionary()
@@ -76,7 +74,7 @@ def _sum_loss(
     """Score each row and add it to the gradient while it is still in the processor's cache."""
     exact_sum = smoothed_sum = slope_sum = 0.0
     for place in range(len(index)):
-        prefetch(matrix, index[min(place + AHEAD, len(index) - 1)])
+        prefetch(matrix, index, place)
         row, weight = index[place], weights[place]
         scores[place] = dot(matrix, row, center, normal) + offset
         exact, smoothed, slope, _ = _loss(scores[place], ramp, sigma)

@@ -5,19 +5,19 @@ A class's rows lie scattered among the other's, where the processor cannot guess
 
 from typing import Any
 
-from llvmlite import ir  # type: ignore[import-untyped, unused-ignore]
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, overload
 
-from nashplane.rows.access import Matrix
+from nashplane.arrays import Indices
 
-CACHE_LINE = 64
+AHEAD, CACHE_LINE = 6, 64
 # Along a longer row, the processor reads ahead by itself.
 MAX_BYTES = 1024
 
 
-def prefetch(matrix: Matrix, row: int) -> None:
-    """Start loading a dense row, in compiled code."""
+def prefetch(matrix: Any, index: Indices, place: int) -> None:
+    """Start loading the dense row that comes a little after `place`, in compiled code."""
     raise NotImplementedError
 
 
@@ -34,13 +34,14 @@ def _touch(_: Any, address: Any) -> Any:
 
 
 @overload(prefetch)  # type: ignore[untyped-decorator]
-def _prefetch(matrix: Matrix, row: int) -> Any:
-    def by_rows(matrix: Matrix, row: int) -> None:
+def _prefetch(matrix: Any, index: Indices, place: int) -> Any:
+    def by_rows(matrix: Any, index: Indices, place: int) -> None:
+        row = index[min(place + AHEAD, len(index) - 1)]
         start = types.intp(matrix.ctypes.data) + row * matrix.strides[0]
         for offset in range(0, min(matrix.strides[0], MAX_BYTES), CACHE_LINE):
             _touch(start + offset)
 
-    def nothing(matrix: Matrix, row: int) -> None:
+    def nothing(matrix: Any, index: Indices, place: int) -> None:
         pass
 
     return by_rows if getattr(matrix, "layout", "") == "C" else nothing
