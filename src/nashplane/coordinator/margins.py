@@ -21,6 +21,17 @@ from nashplane.errors import InputError
 ROUGH = 0.2
 
 
+def k_for(nu: float, weights: list[float]) -> float:
+    """The k of a nu, which is refused if the smaller class cannot carry it."""
+    smaller, total = min(weights), sum(weights)
+    if not 0 < nu <= 2 * smaller / total * (1 + 1e-12):
+        raise InputError(
+            f"nu = {nu:g} is impossible: it must be above 0 and at most {2 * smaller / total:.6g}, "
+            f"twice the smaller class's share of the rows ({smaller:g} of {total:g})"
+        )
+    return min(nu * total / 2, smaller)
+
+
 class SoftMargins:
     """Games between two classes of rows at any k up to the smaller class's weight.
 
@@ -40,16 +51,6 @@ class SoftMargins:
         #: Every k above this one is known to separate the hulls.
         self._separating = np.inf
         self._pairs: dict[float, Pair] = {}
-
-    def k_for(self, nu: float) -> float:
-        """The k of a nu, which is refused if the smaller class cannot carry it."""
-        limit = 2 * self.largest_k / self.total
-        if not 0 < nu <= limit * (1 + 1e-12):
-            raise InputError(
-                f"nu = {nu:g} is impossible: it must be above 0 and at most {limit:.6g}, twice the "
-                f"smaller class's share of the rows ({self.largest_k:g} of {self.total:g})"
-            )
-        return min(nu * self.total / 2, self.largest_k)
 
     def start(self, k: float) -> Game:
         """The game at k, which goes on where it stopped if it was the last one."""

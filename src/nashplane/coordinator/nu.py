@@ -8,7 +8,7 @@ import numpy as np
 
 from nashplane.coordinator.exchange import OutOfRoundsError
 from nashplane.coordinator.loop import conclude
-from nashplane.coordinator.margins import SoftMargins
+from nashplane.coordinator.margins import SoftMargins, k_for
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.result import Result, Status
 from nashplane.protocol.scores import Histogram, ScoreCounts
@@ -31,7 +31,7 @@ def usable_range(
 
 def solve_at_nu(margins: SoftMargins, nu: float, tol: float, advise: bool = True) -> Result:
     """The game at a given nu. Where the hulls overlap, the result says which nu would do."""
-    game, verdict = margins.play(margins.k_for(nu), tol, settle=True)
+    game, verdict = margins.play(k_for(nu, margins.weights), tol, settle=True)
     if verdict.status != Status.OVERLAPPING or not advise:
         return conclude(game, verdict)
     usable = usable_range(margins, 1e-4)
@@ -46,7 +46,7 @@ def solve_at_automatic_nu(margins: SoftMargins, tol: float) -> Result:
     """
     usable = usable_range(margins, AUTOMATIC_SHARE / 2, proven=False)
     if usable is not None:
-        k = margins.k_for(usable[0] + AUTOMATIC_SHARE * (usable[1] - usable[0]))
+        k = k_for(usable[0] + AUTOMATIC_SHARE * (usable[1] - usable[0]), margins.weights)
         return replace(margins.solve(k, tol), usable_nu=usable)
     if margins.weights[0] == margins.weights[1]:
         result = margins.solve(margins.largest_k, tol)
@@ -96,7 +96,7 @@ def _overlap_advice(margins: SoftMargins, usable: tuple[float, float] | None) ->
 
 def solve_path(margins: SoftMargins, nus: Iterable[float], tol: float) -> list[Result]:
     """The games at several nu, played from the largest, whose points lie in all other hulls."""
-    ks = [margins.k_for(nu) for nu in nus]
+    ks = [k_for(nu, margins.weights) for nu in nus]
     results, played = {}, 0
     for k in sorted(set(ks), reverse=True):
         result = margins.solve(k, tol)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from nashplane.coordinator.loop import MAX_RECORDED_DIMENSION, Strategy
+from nashplane.coordinator.margins import k_for
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.private import whitening
 from nashplane.coordinator.private.moves import Moves
@@ -42,7 +43,7 @@ def play_privately(
     if strategy != "fan":
         name = strategy if isinstance(strategy, str) else type(strategy).__name__
         raise RefusedError(f"the strategy {name} cannot be private: it needs exact answers")
-    k = None if nu is None or nu == "auto" else _k_for(nu, match.weights("nu"))
+    k = None if nu is None or nu == "auto" else max(k_for(nu, match.weights("nu")), 1.0)
     run = _Run(match, space, allowance, k)
     purse, moves = run.purse, run.moves
     if k is not None:
@@ -131,13 +132,6 @@ class _Run:
             spend=spends(match, self.purse.shares),
             **self._standing(),
         )
-
-
-def _k_for(nu: float, sizes: list[float]) -> float:
-    largest = 2 * min(sizes) / sum(sizes)
-    if not 0 < nu <= largest * (1 + 1e-12):
-        raise InputError(f"nu = {nu:g} is impossible: it must be above 0 and at most {largest:.6g}")
-    return float(np.clip(nu * sum(sizes) / 2, 1, min(sizes)))
 
 
 def _check(match: Match, space: Space) -> None:
