@@ -77,7 +77,7 @@ def time_clarabel(problem: Problem) -> Timing:
     """The faster of the primal and the dual program."""
     warm = partial(ellipsoid_distance, [np.eye(3)] * 2, [np.zeros(3), np.ones(3)])
     dual = measure(problem.clarabel_dual, 60, warm)
-    primal = measure(problem.clarabel_primal, 1.5 * dual.seconds + 0.2, warm)
+    primal = measure(problem.clarabel_primal, min(1.5 * dual.seconds + 0.2, 60), warm)
     return min(dual, primal, key=lambda each: each.seconds)
 
 

@@ -20,6 +20,8 @@ class Timing:
     value: Any = None
 
     def __str__(self) -> str:
+        if self.seconds == float("inf"):
+            return "failed"
         return ("> " if self.value is None else "") + duration(self.seconds)
 
 
@@ -61,6 +63,8 @@ def measure(
             return Timing(limit)
         megabytes, (seconds, value) = ours.recv(), ours.recv()
         return Timing(seconds, megabytes, value)
+    except EOFError:  # The contestant failed, and has said why.
+        return Timing(float("inf"))
     finally:
         child.kill()
         child.join()

@@ -92,7 +92,7 @@ class SoftMargins:
             if not proven:
                 k += 0.1 * ((game.k or k) - k)
             game, verdict = self.play(k, ROUGH)
-        return self._separating
+        return self._separating if self._separating > 1e-12 * self.largest_k else 0.0
 
     def _observe(self, normals: Floats, widths: Floats, thresholds: Floats) -> None:
         assert self.game is not None and self.game.k is not None  # noqa: PT018

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Fan:
         curved = self.curvature and isinstance(game.space, Lp)
         curved = curved and game.dimension <= MAX_CURVED_DIMENSION
         steps = STEPS[: (2 * self.width + 2) // 3]
-        lines = [np.geomspace(1, 0.02, self.width - count)[:, None] for count in (0, len(steps))]
+        lines = _line(self.width), _line(self.width - len(steps))
         bundle, budget = Bundle(game), Budget(game)
         anchor = game.means[0] - game.means[1]
         normals = self._opening(game, curved)
@@ -84,6 +85,12 @@ class Fan:
             return game.opening.normal[None]
         guesses = gaussian_normals(game) if curved else None
         return game.pair.normal[None] if guesses is None else guesses[: self.width]
+
+
+@cache
+def _line(count: int) -> Floats:
+    """Shares of the way from the best normal to the restricted game's, as a column."""
+    return np.geomspace(1, 0.02, count)[:, None]
 
 
 def _suits_responses(game: Game) -> bool:
