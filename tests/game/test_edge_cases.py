@@ -283,3 +283,10 @@ def test_both_players_work_at_the_same_time():
             return self.ball.extreme_points(normals)
 
     assert_certifies(solve(Waiting([0, 0]), Waiting([3, 4])), 3)
+
+
+def test_a_slab_that_is_only_rounding_does_not_count_as_separation():
+    tied = np.repeat(SQUARE, [17, 12, 6, 12], axis=0)
+    for seed in range(40):
+        hulls = Hull(np.zeros((3, 2))), Hull(np.random.default_rng(seed).permutation(tied))
+        assert solve(*hulls, nu="auto", standardize=True).status == "separated"

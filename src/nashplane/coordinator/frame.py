@@ -46,6 +46,10 @@ class Frame:
         """Whether the frame only scales and shifts each column."""
         return self._chart is None
 
+    def noise(self, normals: Floats) -> Floats:
+        """For each unit normal, the widest slab that rounding alone could explain."""
+        return 8 * np.abs(normals) @ self.rounding
+
     def directions(self, vectors: Floats) -> Floats:
         """Differences of players' points, in this frame."""
         moved = vectors / self._step

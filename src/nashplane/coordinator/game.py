@@ -167,8 +167,7 @@ class Game:
                 self.observer(units, widths, thresholds)
         if widest:
             self.slab = Slab(units[best], float(widths[best]), thresholds[best])
-            noise = 2 * np.abs(units[best]) @ frame.rounding
-            self.lower = self.slab.width if self.slab.width > noise else 0.0
+            self.lower = self.slab.width if self.slab.width > frame.noise(units[best]) else 0.0
         for place in (normals[:, 0] == pair.normal[0]).nonzero()[0]:
             if pair.payoffs is None and normals[place].tobytes() == pair.normal.tobytes():
                 share = float((first[place] - (pair.first + pair.second) / 2) @ units[place])

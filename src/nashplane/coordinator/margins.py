@@ -97,7 +97,7 @@ class SoftMargins:
     def _observe(self, normals: Floats, widths: Floats, thresholds: Floats) -> None:
         assert self.game is not None and self.game.k is not None  # noqa: PT018
         k, slopes = self.game.k, thresholds[:, :, 0].sum(axis=1)
-        rising = widths > 0
+        rising = widths > self.frame.noise(normals)
         roots = k * (1 - widths[rising] / np.maximum(slopes, widths)[rising])
         self._separating = float(roots.min(initial=self._separating))
         if self.observer:

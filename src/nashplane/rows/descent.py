@@ -8,11 +8,11 @@ from scipy import sparse
 from nashplane.arrays import Floats, Indices, power_of_two_near
 from nashplane.compiled import compiled
 from nashplane.rows import access
-from nashplane.rows.memory import CACHED_ENTRIES, Rows
+from nashplane.rows.memory import Rows
 from nashplane.rows.selection import tail_shares
 
-# Dense rows are replaced by their Gram matrix up to this many, if that is no larger than they are.
-MOST_GRAM_ROWS = 4000
+# Dense rows work through their Gram matrix if that is no larger, and a copy of them is this small.
+MOST_COPIED_ENTRIES = 1 << 23
 EPOCHS_BETWEEN_FULL_PASSES = 20
 MOST_EPOCHS = 400
 # The weight of the penalty on (sum of shares - 1), against a typical row's squared length.
@@ -27,7 +27,7 @@ def _descend(
     center: Floats,
     stretch: Floats,
     state: Floats,
-    pulls: Floats,
+    slopes: Floats,
     diagonal: Floats,
     caps: Floats,
     shares: Floats,
@@ -38,7 +38,7 @@ def _descend(
 ) -> float:
     """Improve `shares` until a full pass moves the point by less than sqrt(`enough`).
 
-    A share's slope is <its row of `reader`, state> - its pull, and a change in it adds its row of
+    A share's slope is <its row of `reader`, state> + `slopes`, and a change in it adds its row of
     `writer` to the state. An augmented Lagrangian holds their sum at 1; its multiplier is returned.
     """
     order, excess, seed = np.empty(len(shares), np.int64), -1.0, 12345
@@ -54,7 +54,7 @@ def _descend(
         kept, moved = 0, 0.0
         for turn in range(active):
             row = order[turn]
-            slope = access.dot(reader, index[row], center, state) - pulls[row]
+            slope = access.dot(reader, index[row], center, state) + slopes[row]
             slope += multiplier + penalty * excess
             bend = diagonal[row] + penalty
             change = min(max(shares[row] - slope / bend, 0.0), caps[row]) - shares[row]
@@ -90,8 +90,13 @@ class Descent:
         self._stretch = 1 / (spread * power_of_two_near(float((reach / spread).max())))
         self._origin = rows.center if rows.is_sparse else moments.mean
         self._gram: Rows | None = None
-        if not rows.is_sparse and rows.count <= min(MOST_GRAM_ROWS, 2 * rows.dimension):
-            self._gram, self._identity = Rows(self._products()), Rows(sparse.eye_array(rows.count))
+        small = rows.count <= 2 * rows.dimension and rows.entries <= MOST_COPIED_ENTRIES
+        if small and not rows.is_sparse:
+            self._block = np.empty((rows.count, rows.dimension))
+            access.gather_dense(rows.raw, rows.index, self._origin, self._block)
+            self._block *= self._stretch
+            self._gram = Rows(self._block @ self._block.T)
+            self._identity = Rows(sparse.eye_array(rows.count))
             self._diagonal = self._gram.matrix.diagonal().copy()
         else:
             self._diagonal = np.concatenate([self._lengths(block) for block, _ in rows.blocks()])
@@ -102,47 +107,26 @@ class Descent:
     def project(self, target: Floats, k: float, accuracy: float) -> Floats:
         """A point of the hull, within about `accuracy` times the distance of the nearest."""
         rows, caps, stretch = self._rows, self._rows.weights / k, self._stretch
-        target, pulls = (target - self._origin) * stretch, np.zeros(rows.count)
-        if self._gram or not self._k:
-            normal = (target * stretch)[None]
-            access.score_each(rows.raw, rows.index, self._origin, normal, pulls[None])
+        target = (target - self._origin) * stretch
         if not self._k:
-            self._shares = tail_shares(-pulls, rows.weights, k)[0] / k
+            self._shares = tail_shares(-rows.scores(target * stretch), rows.weights, k)[0] / k
         if k != self._k:
             self._k = k
             self._settle(caps)
-        gap = self._point * stretch - target
+        gap, zeros = self._point - target, np.zeros(rows.count)
         if self._gram:
-            state, ones = self._gram.matrix @ self._shares, np.ones(rows.count)
-            form = (
-                self._identity.raw,
-                self._gram.raw,
-                self._gram.index,
-                0 * ones,
-                ones,
-                state,
-                pulls,
-            )
+            matrices = self._identity.raw, self._gram.raw, self._gram.index, zeros, zeros + 1
+            state, slopes = np.zeros(rows.count), self._block @ gap
         else:
-            form = rows.raw, rows.raw, rows.index, self._origin, stretch, gap * stretch, 0 * pulls
+            matrices = rows.raw, rows.raw, rows.index, self._origin, stretch
+            state, slopes = gap * stretch, zeros
         self._multiplier = _descend(
-            *form, self._diagonal, caps, self._shares, self._multiplier, self._penalty,
+            *matrices, state, slopes, self._diagonal, caps, self._shares, self._multiplier,
+            self._penalty,
             max(accuracy, 1e-13) ** 2 * float(gap @ gap), MOST_EPOCHS * (1 if accuracy else 50),
         )  # fmt: skip
         self._settle(caps)
-        return self._origin + self._point
-
-    def _products(self) -> Floats:
-        """The Gram matrix of the centred, stretched rows, a few columns at a time."""
-        rows, step = self._rows, max(256, CACHED_ENTRIES // self._rows.count)
-        gram = np.zeros((rows.count, rows.count))
-        for start in range(0, rows.dimension, step):
-            part = slice(start, start + step)
-            block = rows.matrix[rows.index, part].astype(np.float64, copy=False)
-            block -= self._origin[part]
-            block *= self._stretch[part]
-            gram += block @ block.T
-        return gram
+        return self._origin + self._point / stretch
 
     def _lengths(self, block: Any) -> Floats:
         """The Gram matrix's diagonal for some rows."""
@@ -160,5 +144,9 @@ class Descent:
         if room.sum() < abs(missing):
             room = caps - shares if missing > 0 else shares.copy()
         shares += missing / (room.sum() or 1) * room
-        self._point = np.zeros(rows.dimension)
-        access.combine(rows.raw, rows.index, self._origin, shares, self._point)
+        if self._gram and 4 * np.count_nonzero(shares) > rows.count:
+            self._point = shares @ self._block
+        else:
+            self._point = np.zeros(rows.dimension)
+            access.combine(rows.raw, rows.index, self._origin, shares, self._point)
+            self._point *= self._stretch

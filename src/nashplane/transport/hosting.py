@@ -19,8 +19,9 @@ from nashplane.transport.local import LocalPlayer
 from nashplane.transport.vetting import VettedPlayer
 
 BACKENDS = ("local", "grpc", "ray")
-# Below this many stored numbers an answer takes less time than waking a thread.
-QUICK_ENTRIES = 20_000
+# Below this many stored numbers an answer takes less time than waking a thread. The first player
+# is waited for first, so it can work on the caller's thread for as long as Ctrl-C can wait.
+QUICK_ENTRIES, FIRST_QUICK_ENTRIES = 20_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -35,15 +36,17 @@ class Recipe:
 Party = ConvexSet | Recipe | Player
 
 
-def _is_quick(own: ConvexSet) -> bool:
+def _is_quick(own: ConvexSet, seat: int) -> bool:
     if isinstance(own, Hull):
-        return isinstance(own.rows, Rows) and own.rows.entries < QUICK_ENTRIES
+        most = QUICK_ENTRIES if seat else FIRST_QUICK_ENTRIES
+        return isinstance(own.rows, Rows) and own.rows.entries < most
     return type(own) in (Ball, Ellipsoid)
 
 
-def _recipe(party: object, name: str, spaces: Sequence[Space]) -> Recipe:
+def _recipe(party: object, seat: int, spaces: Sequence[Space]) -> Recipe:
+    name = ("the first player", "the second player")[seat] if seat < 2 else f"player {seat + 1}"
     if isinstance(party, ConvexSet):
-        return Recipe(partial(ExactHolder, party, spaces), name, _is_quick(party))
+        return Recipe(partial(ExactHolder, party, spaces), name, _is_quick(party, seat))
     if not isinstance(party, Recipe):
         raise InputError(
             f"{name} must be a set, such as Hull(rows), or a connection, not {type(party).__name__}"
@@ -58,9 +61,8 @@ def seated(
     """A player for each party. Those started here end here; connections stay open."""
     if backend not in BACKENDS:
         raise InputError(f"unknown backend {backend!r}; choose from {', '.join(BACKENDS)}")
-    names = ("the first player", "the second player")
     recipes = {
-        seat: _recipe(party, names[seat] if seat < 2 else f"player {seat + 1}", spaces)
+        seat: _recipe(party, seat, spaces)
         for seat, party in enumerate(parties)
         if isinstance(party, ConvexSet | Recipe) or not hasattr(party, "ask")
     }

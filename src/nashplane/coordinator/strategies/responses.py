@@ -16,7 +16,7 @@ INEXACT = 0.03
 # The bundle takes over if this many rounds do not halve the step.
 PATIENCE = 40
 RIDGE = 1e-9
-ROUNDS_BETWEEN_BOUNDS = 5
+ROUNDS_BETWEEN_BOUNDS = 8
 
 
 def accelerated_responses(game: Game) -> Iterator[None]:
