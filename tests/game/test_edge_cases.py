@@ -290,3 +290,14 @@ def test_a_slab_that_is_only_rounding_does_not_count_as_separation():
     for seed in range(40):
         hulls = Hull(np.zeros((3, 2))), Hull(np.random.default_rng(seed).permutation(tied))
         assert solve(*hulls, nu="auto", standardize=True).status == "separated"
+
+
+@pytest.mark.parametrize("options", [{}, {"uncertainty": Ball(0.01), "radii": np.ones(2000)}])
+def test_rows_changed_in_place_are_seen_by_the_next_run(options):
+    first, second = classes(12, (2000, 2000))
+    hull = Hull(first, **options)
+    before = solve(hull, Hull(second), nu=0.7)
+    first[::2] += first.mean(axis=0) - second.mean(axis=0)
+    after = solve(hull, Hull(second), nu=0.7)
+    assert after.lower > 1.1 * before.upper
+    assert after.upper == solve(Hull(first.copy(), **options), Hull(second), nu=0.7).upper

@@ -85,6 +85,14 @@ class Rows:
         whole = self.count == self.matrix.shape[0] and (np.diff(self.index) == 1).all()
         return Rows, (self.matrix if whole else self.matrix[self.index], self.weights)
 
+    def fresh(self) -> "Rows":
+        """The same rows, with nothing remembered about their values."""
+        other = object.__new__(Rows)
+        vars(other).update(
+            (name, kept) for name, kept in vars(self).items() if name not in vars(Rows)
+        )
+        return other
+
     @cached_property
     def raw(self) -> access.Matrix:
         """The matrix as the compiled loops take it."""
@@ -157,7 +165,9 @@ class Rows:
         return self.survey.moments
 
     def tails(self, normals: Floats, k: float, curvature: bool = False) -> Extremes:
-        return self._tails.answer(normals, k, curvature)
+        tails = self._tails
+        with tails.lock:
+            return tails.answer(normals, k, curvature)
 
     def reordered(self, order: Indices) -> "Rows":
         return Rows(self.matrix[self.index][:, order], self.weights)

@@ -4,6 +4,7 @@ Neighbouring normals have nearly the same tail. So each sum is an earlier one co
 that changed sides, and a screen says which rows can have done so. Only rounding depends on either.
 """
 
+import threading
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -104,6 +105,7 @@ class Tails:
 
     def __init__(self, rows: "Rows") -> None:
         self._rows, self._survey = rows, rows.survey
+        self.lock = threading.Lock()
         self._screen: Screen | None = None
         # What reading a row costs, against handling one score.
         self._read_cost = rows.entries / rows.count / 6

@@ -68,6 +68,15 @@ class Hull(ConvexSet):
         """The extreme points with their k-th scores, and the curvature at the first if asked."""
         return (self.uncertainty or self.rows).tails(normals, self.tail_weight(k), curved)
 
+    def fresh(self) -> "Hull":
+        """The hull of the rows as they are now: their owner may have changed them in place."""
+        if not isinstance(self.rows, Rows):
+            return self
+        hull = copy(self)
+        hull.rows = self.rows.fresh()
+        hull.uncertainty = self.uncertainty and self.uncertainty.fresh(hull.rows)
+        return hull
+
     def capped(self, k: float | None) -> "Hull":
         """The hull of the same rows with cap = 1/k."""
         hull = copy(self)

@@ -5,7 +5,9 @@ columns, a normal gets matching extra entries, and the ordinary row store does t
 """
 
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,19 +35,29 @@ class Uncertainty(ABC):
     def __init__(self, rows: RowStore, sizes: Floats) -> None:
         """`sizes` has a row of radii for each row of the caller's, or is one radius for all."""
         self.rows, self.sizes = rows, sizes
-        self._lifted = rows
         if sizes.ndim:
             if not isinstance(rows, Rows):
                 raise InputError("rows that are split over shards share one radius")
             if len(sizes) != rows.matrix.shape[0]:
                 raise InputError(f"there are {len(sizes)} radii for {rows.matrix.shape[0]} rows")
             self.sizes = sizes[rows.index]
-            parts: list[Any] = [rows.matrix[rows.index], self.sizes]
-            if rows.is_sparse:
-                lifted = sparse.hstack([sparse.csr_array(part) for part in parts])
-            else:
-                lifted = np.hstack(parts)
-            self._lifted = Rows(lifted, rows.weights)
+
+    @cached_property
+    def _lifted(self) -> RowStore:
+        rows = self.rows
+        if not (self.sizes.ndim and isinstance(rows, Rows)):
+            return rows
+        parts: list[Any] = [rows.matrix[rows.index], self.sizes]
+        if rows.is_sparse:
+            return Rows(sparse.hstack([sparse.csr_array(part) for part in parts]), rows.weights)
+        return Rows(np.hstack(parts), rows.weights)
+
+    def fresh(self, rows: RowStore) -> "Uncertainty":
+        """The same uncertainty on a fresh view of its rows."""
+        other = copy(self)
+        other.rows = rows
+        vars(other).pop("_lifted", None)
+        return other
 
     @abstractmethod
     def worst_moves(self, normals: Floats) -> Floats:

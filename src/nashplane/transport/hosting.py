@@ -46,7 +46,8 @@ def _is_quick(own: ConvexSet, seat: int) -> bool:
 def _recipe(party: object, seat: int, spaces: Sequence[Space]) -> Recipe:
     name = ("the first player", "the second player")[seat] if seat < 2 else f"player {seat + 1}"
     if isinstance(party, ConvexSet):
-        return Recipe(partial(ExactHolder, party, spaces), name, _is_quick(party, seat))
+        own = party.fresh() if isinstance(party, Hull) else party
+        return Recipe(partial(ExactHolder, own, spaces), name, _is_quick(party, seat))
     if not isinstance(party, Recipe):
         raise InputError(
             f"{name} must be a set, such as Hull(rows), or a connection, not {type(party).__name__}"
