@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from nashplane.arrays import Floats, Indices
 from nashplane.compiled import FAST_SUMS, compiled
-from nashplane.rows.prefetch import prefetch
+from nashplane.rows.prefetch import ahead, prefetch
 
 Matrix = Any
 
@@ -96,7 +96,7 @@ def score_each(
 ) -> None:
     """The centred scores of the indexed rows, for one normal or very few."""
     for place in range(len(index)):
-        prefetch(matrix, index, place)
+        prefetch(matrix, ahead(index, place))
         for normal in range(len(normals)):
             out[normal, place] = dot(matrix, index[place], center, normals[normal])
 
@@ -105,7 +105,7 @@ def score_each(
 def gather_dense(matrix: Matrix, index: Indices, center: Floats, out: Floats) -> None:
     """The indexed rows, centred."""
     for place in range(len(index)):
-        prefetch(matrix, index, place)
+        prefetch(matrix, ahead(index, place))
         row = index[place]
         for column in range(len(center)):
             out[place, column] = matrix[row, column] - center[column]
@@ -157,8 +157,8 @@ def survey_dense(
     # Two rows at a time halve the traffic to the five column totals. An odd row pairs with itself.
     for place in range(0, len(index), 2):
         other = min(place + 1, len(index) - 1)
-        prefetch(matrix, index, place)
-        prefetch(matrix, index, other)
+        prefetch(matrix, ahead(index, place))
+        prefetch(matrix, ahead(index, other))
         first, second = matrix[index[place]], matrix[index[other]]
         first_weight, second_weight = weights[place], weights[other] * (other > place)
         first_length = second_length = 0.0

@@ -9,12 +9,13 @@ from nashplane.arrays import Floats, Indices, power_of_two_near
 from nashplane.compiled import compiled
 from nashplane.rows import access
 from nashplane.rows.memory import Rows
+from nashplane.rows.prefetch import ahead, prefetch
 from nashplane.rows.selection import tail_shares
 
 # Dense rows work through their Gram matrix if that is no larger, and a copy of them is this small.
 MOST_COPIED_ENTRIES = 1 << 23
 EPOCHS_BETWEEN_FULL_PASSES = 20
-MOST_EPOCHS = 400
+MOST_EPOCHS, MOST_EXACT_EPOCHS = 400, 20_000
 # The weight of the penalty on (sum of shares - 1), against a typical row's squared length.
 PENALTY = 0.05
 
@@ -34,9 +35,10 @@ def _descend(
     multiplier: float,
     penalty: float,
     enough: float,
+    thorough: bool,
     most_epochs: int,
 ) -> float:
-    """Improve `shares` until a full pass moves the point by less than sqrt(`enough`).
+    """Improve `shares` until a pass, a full one if `thorough`, moves the point under sqrt(`enough`).
 
     A share's slope is <its row of `reader`, state> + `slopes`, and a change in it adds its row of
     `writer` to the state. An augmented Lagrangian holds their sum at 1; its multiplier is returned.
@@ -53,6 +55,7 @@ def _descend(
                 order[place] = place
         kept, moved = 0, 0.0
         for turn in range(active):
+            prefetch(reader, index[ahead(order, turn)])
             row = order[turn]
             slope = access.dot(reader, index[row], center, state) + slopes[row]
             slope += multiplier + penalty * excess
@@ -72,7 +75,7 @@ def _descend(
                 kept += 1
         multiplier += penalty * excess
         settled = moved + penalty * excess * excess <= enough
-        if settled and full:
+        if settled and (full or not thorough):
             break
         active = kept
         since_full = 0 if settled or not kept else (since_full + 1) % EPOCHS_BETWEEN_FULL_PASSES
@@ -123,7 +126,8 @@ class Descent:
         self._multiplier = _descend(
             *matrices, state, slopes, self._diagonal, caps, self._shares, self._multiplier,
             self._penalty,
-            max(accuracy, 1e-13) ** 2 * float(gap @ gap), MOST_EPOCHS * (1 if accuracy else 50),
+            max(accuracy, 1e-13) ** 2 * float(gap @ gap),
+            self._gram is not None or not accuracy, MOST_EPOCHS if accuracy else MOST_EXACT_EPOCHS,
         )  # fmt: skip
         self._settle(caps)
         return self._origin + self._point / stretch

@@ -15,7 +15,7 @@ from nashplane.arrays import Floats, Indices
 from nashplane.compiled import compiled
 from nashplane.rows.access import Matrix, add, dot
 from nashplane.rows.memory import Rows
-from nashplane.rows.prefetch import prefetch
+from nashplane.rows.prefetch import ahead, prefetch
 
 # This many sigmas from a kink, smoothing changes a loss and its slope by less than rounding does.
 REACH = 37.0
@@ -74,7 +74,7 @@ def _sum_loss(
     """Score each row and add it to the gradient while it is still in the processor's cache."""
     exact_sum = smoothed_sum = slope_sum = 0.0
     for place in range(len(index)):
-        prefetch(matrix, index, place)
+        prefetch(matrix, ahead(index, place))
         row, weight = index[place], weights[place]
         scores[place] = dot(matrix, row, center, normal) + offset
         exact, smoothed, slope, _ = _loss(scores[place], ramp, sigma)

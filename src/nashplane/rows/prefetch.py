@@ -7,7 +7,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic, overload, register_jitable
 
 from nashplane.arrays import Indices
 
@@ -16,8 +16,8 @@ AHEAD, CACHE_LINE = 6, 64
 MAX_BYTES = 1024
 
 
-def prefetch(matrix: Any, index: Indices, place: int) -> None:
-    """Start loading the dense row that comes a little after `place`, in compiled code."""
+def prefetch(matrix: Any, row: int) -> None:
+    """Start loading a row, in compiled code."""
     raise NotImplementedError
 
 
@@ -34,14 +34,31 @@ def _touch(_: Any, address: Any) -> Any:
 
 
 @overload(prefetch)  # type: ignore[untyped-decorator]
-def _prefetch(matrix: Any, index: Indices, place: int) -> Any:
-    def by_rows(matrix: Any, index: Indices, place: int) -> None:
-        row = index[min(place + AHEAD, len(index) - 1)]
-        start = types.intp(matrix.ctypes.data) + row * matrix.strides[0]
-        for offset in range(0, min(matrix.strides[0], MAX_BYTES), CACHE_LINE):
-            _touch(start + offset)
+def _prefetch(matrix: Any, row: int) -> Any:
+    def by_rows(matrix: Any, row: int) -> None:
+        _touch_all(matrix.ctypes.data, row * matrix.strides[0], matrix.strides[0])
 
-    def nothing(matrix: Any, index: Indices, place: int) -> None:
+    def compressed(matrix: Any, row: int) -> None:
+        data, columns, starts = matrix
+        start, count = starts[row], starts[row + 1] - starts[row]
+        _touch_all(data.ctypes.data, start * data.itemsize, count * data.itemsize)
+        _touch_all(columns.ctypes.data, start * columns.itemsize, count * columns.itemsize)
+
+    def nothing(matrix: Any, row: int) -> None:
         pass
 
-    return by_rows if getattr(matrix, "layout", "") == "C" else nothing
+    if not isinstance(matrix, types.Array):
+        return compressed
+    return by_rows if matrix.layout == "C" else nothing
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def _touch_all(address: int, start: int, size: int) -> None:
+    for offset in range(start, start + min(size, MAX_BYTES), CACHE_LINE):
+        _touch(types.intp(address) + offset)
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def ahead(index: Indices, place: int) -> int:
+    """The entry that is worth loading while the one at `place` is worked on."""
+    return index[min(place + AHEAD, len(index) - 1)]

@@ -15,7 +15,7 @@ from nashplane.compiled import compiled
 from nashplane.protocol.game import Extremes
 from nashplane.rows.access import Matrix, add, dot
 from nashplane.rows.band import band_curvature, band_size
-from nashplane.rows.prefetch import prefetch
+from nashplane.rows.prefetch import ahead, prefetch
 from nashplane.rows.screen import Reference, Screen, plan, sort_by_key
 from nashplane.rows.selection import select
 from nashplane.spaces.lp import p_norms
@@ -48,7 +48,7 @@ def _move_reference(
     weight = 0.0
     for place in range(len(index)):
         if len(normal):
-            prefetch(matrix, index, place)
+            prefetch(matrix, ahead(index, place))
             scores[place] = dot(matrix, index[place], origin, normal)
         below = scores[place] < threshold
         weight += weights[place] * below
