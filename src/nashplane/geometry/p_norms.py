@@ -8,19 +8,21 @@ from nashplane.geometry.simplices import nearest_to_origin
 from nashplane.spaces.lp import conjugate, p_gradients
 
 MOST_STEPS = 100
+NEARLY = 1e-3
 LINE = np.r_[1, 0.75, 0.5 ** np.arange(1, 14)][:, None]
 
 
-def ball_faces(p: float, normal: Floats) -> tuple[Floats, Indices, Floats]:
+def ball_faces(p: float, point: Floats) -> tuple[Floats, Indices, Floats]:
     """The unit ball of p = 1 as one simplex, or of p = inf as a sum of segments.
 
-    Returns the corners, their groups, and the weights of the ball's farthest point along `normal`.
+    Returns the corners, their groups, and weights on the face that `point` nearly points at.
     """
-    size = len(normal)
-    corners, signed = np.vstack([np.eye(size), -np.eye(size)]), np.concatenate([normal, -normal])
+    size, signed = len(point), np.concatenate([point, -point])
+    corners, signed = np.eye(2 * size, size) - np.eye(2 * size, size, -size), signed / signed.max()
     if p == 1:
-        return corners, np.zeros(2 * size, np.int64), 1.0 * (np.arange(2 * size) == signed.argmax())
-    return corners, np.arange(2 * size) % size, np.concatenate([normal >= 0, normal < 0]) * 1.0
+        weights = signed * (signed > NEARLY)
+        return corners, np.zeros(2 * size, np.int64), weights / weights.sum()
+    return corners, np.arange(2 * size) % size, (1 + np.clip(signed * (1 + NEARLY), -1, 1)) / 2
 
 
 def tighten_polyhedral(p: float, bracket: Bracket) -> None:
@@ -29,7 +31,7 @@ def tighten_polyhedral(p: float, bracket: Bracket) -> None:
     Each step finds the Euclidean normal between the two, whose margin is the next radius. The
     normal of the last step is the dual solution of the restricted linear program.
     """
-    corners, faces, on_ball = ball_faces(p, bracket.normal)
+    corners, faces, on_ball = ball_faces(p, bracket.weights @ bracket.atoms)
     count, groups = len(bracket.atoms), np.concatenate([bracket.groups, faces + 2])
     weights = np.concatenate([bracket.weights, on_ball])
     for _ in range(MOST_STEPS):

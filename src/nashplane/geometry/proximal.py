@@ -65,7 +65,7 @@ def proximal_normals(
     if smooth:
         curvature = curvature + level * p_hessian(center, space.q)
     elif level > 0:
-        corners, faces, on_ball = ball_faces(space.p, center)
+        corners, faces, on_ball = ball_faces(space.p, start @ atoms)
         atoms, groups = np.vstack([atoms, -level * corners]), np.concatenate([groups, faces + 2])
         start = np.concatenate([start, on_ball])
     pull = (center if space.p == 2 else p_gradients(center, space.q)) * (-level * smooth)

@@ -38,7 +38,7 @@ def _descend(
     thorough: bool,
     most_epochs: int,
 ) -> float:
-    """Improve `shares` until a pass, a full one if `thorough`, moves the point under sqrt(`enough`).
+    """Improve `shares` until a pass (a full one if `thorough`) moves less than sqrt(`enough`).
 
     A share's slope is <its row of `reader`, state> + `slopes`, and a change in it adds its row of
     `writer` to the state. An augmented Lagrangian holds their sum at 1; its multiplier is returned.

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 SCREENED_FROM = 1500
 SAMPLE = 500
+# A new screen serves later rounds too, so one fan need only repay this share of it.
+RENEWAL = 0.7
 MOST_SCORES_AT_ONCE = 1 << 20
 
 
@@ -183,7 +185,7 @@ class Tails:
             return sum(needed) + self._read_cost * max(needed)
 
         if screen is not None and screen.k == k:
-            renewed = cost(screen, normals[0]) + 0.7 * (2 + self._read_cost) * count
+            renewed = cost(screen, normals[0]) + RENEWAL * (2 + self._read_cost) * count
             if cost(screen, screen.normal) < renewed:
                 return screen
         self._screen = screen = None

@@ -9,6 +9,8 @@ from nashplane.coordinator.game import Game
 ROUND_COST = 3e5
 READ_COST, SCORE_COST = 0.8, 0.07
 ROW_COST = 4.0
+# The coordinator's own work grows with the cube of the dimension.
+BUNDLE_COST = 4.0
 
 
 class Budget:
@@ -17,7 +19,7 @@ class Budget:
     def __init__(self, game: Game) -> None:
         rows, size = sum(each.rows or 0 for each in game.match.descriptions), game.dimension
         self._read, self._score = rows * size * READ_COST, rows * (ROW_COST + size * SCORE_COST)
-        self._fixed = ROUND_COST + 4 * size**3
+        self._fixed = ROUND_COST + BUNDLE_COST * size**3
         deviations = [m.deviation for m in game.match.moments() if m.deviation is not None]
         self._scale = (
             np.abs(game.frame.directions(np.sum(deviations, axis=0))) if deviations else None
