@@ -301,3 +301,10 @@ def test_rows_changed_in_place_are_seen_by_the_next_run(options):
     after = solve(hull, Hull(second), nu=0.7)
     assert after.lower > 1.1 * before.upper
     assert after.upper == solve(Hull(first.copy(), **options), Hull(second), nu=0.7).upper
+
+
+@pytest.mark.parametrize("nu", [1e-5, 0.05, 0.19])
+@pytest.mark.parametrize("level", [0.1, 0.3, 0.7, 3])
+def test_classes_that_touch_in_many_equal_rows_overlap(level, nu):
+    steps = np.repeat([0, 1.3, 2.9], [60_000, 200_000, 40_001])[:, None]
+    assert solve(Hull(level + steps), Hull(level - steps), nu=nu).status == "overlapping"

@@ -152,3 +152,11 @@ def test_bad_shards_are_refused():
         ShardedStore(Trips([np.ones((1, 2)), np.ones((1, 3))]))
     with pytest.raises(InputError, match="NaN"):
         ShardedStore(Trips([[[1.0]], [[np.nan]]])).tails(np.ones((1, 1)), 1.0)
+
+
+@pytest.mark.parametrize("nu", [0.05, 0.19, 0.2])
+@pytest.mark.parametrize("level", [0.1, 0.7])
+def test_shards_that_touch_in_many_equal_rows_overlap(level, nu):
+    steps = np.repeat([0, 1.3, 2.9], [60_001, 200_000, 40_000])[:, None]
+    stores = (ShardedStore(Trips(np.array_split(level + sign * steps, 2))) for sign in (1, -1))
+    assert solve(*map(Hull, stores), nu=nu).status == "overlapping"

@@ -12,6 +12,9 @@ from nashplane.coordinator.match import Match
 from nashplane.protocol.game import Extremes
 from nashplane.spaces.base import Space
 
+# What summing many rows may add to the error of a point, as a share of the range.
+SUM_ERROR = 5e-13
+
 
 class Frame:
     """A point x of a player is L (x - origin) / (scale * unit) here.
@@ -32,14 +35,15 @@ class Frame:
         self.unit = power_of_two_near(float((reach / spread).max()))
         self._step = spread * self.unit
         self.dimension: int = match.dimension if self._chart is None else self._chart.shape[0]
-        #: The size of each coordinate's range, and of its rounding error.
-        self.reach, self.rounding = (
+        #: Half of each coordinate's range, and the rounding error of one number in it.
+        self.reach, rounding = (
             sizes / self._step if self._chart is None else abs(self._chart) @ (sizes / self._step)
             for sizes in (reach, EPS * (np.abs(middle) + reach))
         )
+        self._noise = SUM_ERROR * self.reach + 8 * rounding
         extent = 2 * self.space.norm(self.directions(reach))
         #: Sets that come this close overlap.
-        self.touching = 1e-12 * extent + 16 * self.space.norm(self.rounding)
+        self.touching = 1e-12 * extent + 16 * self.space.norm(rounding)
 
     @property
     def is_plain(self) -> bool:
@@ -48,7 +52,7 @@ class Frame:
 
     def noise(self, normals: Floats) -> Floats:
         """For each unit normal, the widest slab that rounding alone could explain."""
-        return 8 * np.abs(normals) @ self.rounding
+        return np.abs(normals) @ self._noise
 
     def directions(self, vectors: Floats) -> Floats:
         """Differences of players' points, in this frame."""

@@ -13,10 +13,12 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from nashplane.arrays import Floats, Indices
-from nashplane.compiled import FAST_SUMS, compiled
+from nashplane.compiled import FAST_SUMS, compiled, compiled_leaf
 from nashplane.rows.prefetch import ahead, prefetch
 
 Matrix = Any
+# Rows are summed in parts of this size: the errors of adding many equal rows would not cancel.
+PART = 512
 
 
 def dot(matrix: Matrix, row: int, center: Floats, vector: Floats) -> float:
@@ -135,12 +137,25 @@ def score_sparse(matrix: Matrix, index: Indices, by_column: Floats, out: Floats)
             out[normal, place] = scores[normal]
 
 
+@compiled_leaf
+def flush(part: Floats, total: Floats) -> None:
+    """Move a partial sum into the total."""
+    for column in range(len(total)):
+        total[column] += part[column]
+        part[column] = 0.0
+
+
 @compiled
 def combine(matrix: Matrix, index: Indices, center: Floats, factors: Floats, total: Floats) -> None:
     """Add each indexed row, centred, times its factor."""
+    part, added = np.zeros(len(total)), 0
     for place in range(len(index)):
         if factors[place] != 0:
-            add(matrix, index[place], center, factors[place], total)
+            add(matrix, index[place], center, factors[place], part)
+            added += 1
+            if added % PART == 0:
+                flush(part, total)
+    flush(part, total)
 
 
 @compiled

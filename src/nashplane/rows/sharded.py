@@ -120,19 +120,22 @@ def _sum_below(
     masses: Floats,
 ) -> None:
     """Add each row to the sums that it is `below`; to the last, shared one if that is all."""
-    fan = len(below)
+    fan, parts = len(below), np.zeros(sums.shape)
     for place in range(len(index)):
         count = 0
         for normal in range(fan):
             count += below[normal, place]
         if count == fan:
-            access.add(matrix, index[place], origin, weights[place], sums[fan])
+            access.add(matrix, index[place], origin, weights[place], parts[fan])
             masses[fan] += weights[place]
         elif count:
             for normal in range(fan):
                 if below[normal, place]:
-                    access.add(matrix, index[place], origin, weights[place], sums[normal])
+                    access.add(matrix, index[place], origin, weights[place], parts[normal])
                     masses[normal] += weights[place]
+        if (place + 1) % access.PART == 0 or place + 1 == len(index):
+            for normal in range(fan + 1):
+                access.flush(parts[normal], sums[normal])
 
 
 @compiled

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from nashplane.arrays import Floats, Indices
 from nashplane.compiled import compiled
 from nashplane.protocol.game import Extremes
-from nashplane.rows.access import Matrix, add, dot
+from nashplane.rows.access import PART, Matrix, add, dot, flush
 from nashplane.rows.band import band_curvature, band_size
 from nashplane.rows.prefetch import ahead, prefetch
 from nashplane.rows.screen import Reference, Screen, plan, sort_by_key
@@ -47,7 +47,7 @@ def _move_reference(
 
     Unless `normal` is empty, the scores about `origin` are computed in the same pass.
     """
-    weight = 0.0
+    weight, part, added = 0.0, np.zeros(len(total)), 0
     for place in range(len(index)):
         if len(normal):
             prefetch(matrix, ahead(index, place))
@@ -56,7 +56,11 @@ def _move_reference(
         weight += weights[place] * below
         if below != inside[place]:
             inside[place] = below
-            add(matrix, index[place], center, weights[place] * (2.0 * below - 1), total)
+            add(matrix, index[place], center, weights[place] * (2.0 * below - 1), part)
+            added += 1
+            if added % PART == 0:
+                flush(part, total)
+    flush(part, total)
     return weight
 
 
@@ -81,6 +85,7 @@ def _correct_sums(
     The two differ only in the normal's first `ends` rows. Where the thresholds show that this was
     too few, by leaving their window, they stay NaN.
     """
+    part, added = np.zeros(len(total)), 0
     for turn in range(len(fan)):
         normal, k, listed = fan[turn], missing, 0.0
         own, out = scores[turn, : ends[normal]], sums[normal]
@@ -99,7 +104,11 @@ def _correct_sums(
         for place in range(len(own)):
             if ((own[place] < last) != inside[place]) | (own[place] == last):
                 taken = 1.0 if own[place] < last else share if own[place] == last else 0.0
-                add(matrix, index[place], center, (taken - inside[place]) * weights[place], out)
+                add(matrix, index[place], center, (taken - inside[place]) * weights[place], part)
+                added += 1
+                if added % PART == 0:
+                    flush(part, out)
+        flush(part, out)
 
 
 class Tails:
