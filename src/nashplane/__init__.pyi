@@ -3,7 +3,7 @@ from .api import solve_path as solve_path
 from .api import usable_nu as usable_nu
 from .coordinator.game import Game as Game
 from .coordinator.loop import Strategy as Strategy
-from .coordinator.ramp_result import RampResult as RampResult
+from .coordinator.ramp.result import RampResult as RampResult
 from .coordinator.result import Result as Result
 from .coordinator.result import Status as Status
 from .errors import InputError as InputError

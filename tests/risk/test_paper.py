@@ -10,7 +10,7 @@ from scipy import optimize, stats
 
 from nashplane import InputError, Lp, WassersteinClassifier, cvar, solve
 from nashplane.api import meet
-from nashplane.coordinator.ramp import descend
+from nashplane.coordinator.ramp.training import descend
 from nashplane.models.mixed_integer import global_optimum
 from nashplane.models.risk import distances_to_error
 from nashplane.models.synthetic import FlippedProblem

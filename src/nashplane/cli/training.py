@@ -14,10 +14,9 @@ from nashplane.cli.exits import Exit
 from nashplane.cli.progress import LiveProgress
 from nashplane.cli.solve_flags import TOLERANCE
 from nashplane.coordinator.artefacts import site_warnings
-from nashplane.coordinator.columns import joint_categories
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.pairs import pair_of
-from nashplane.coordinator.ramp_result import RampResult
+from nashplane.coordinator.ramp.result import RampResult
 from nashplane.coordinator.result import Result, Status
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
@@ -122,7 +121,7 @@ def train(
         classes,
         [each.rows for each in match.descriptions],
         match.columns,
-        joint_categories(match.descriptions),
+        match.categories,
         match.dimension,
         results,
         sum(each.rounds for each in results.values()) + match.exchange.rounds * (len(pairs) > 1),
@@ -138,7 +137,7 @@ def _play(
         # The announcement has said so already.
         warnings.filterwarnings("ignore", "the classes are too small")
         if args.loss == "ramp":
-            from nashplane.coordinator.ramp import train as train_ramp
+            from nashplane.coordinator.ramp.training import train as train_ramp
 
             names = ("radius", "alpha", "sigma", "solver", "restarts", "seed", "tol")
             given = {name: value for name in names if (value := getattr(args, name)) is not None}

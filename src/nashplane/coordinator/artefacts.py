@@ -5,7 +5,6 @@ from itertools import combinations
 
 import numpy as np
 
-from nashplane.coordinator.columns import joint_categories
 from nashplane.coordinator.match import Match
 from nashplane.names import coordinate, inputs_of, listed
 
@@ -34,7 +33,7 @@ def site_warnings(match: Match) -> list[str]:
 
 def separating_columns(match: Match, first: int, second: int) -> list[str]:
     """The columns in which two classes' ranges or categories do not meet, beyond mere chance."""
-    categories = joint_categories(match.descriptions)
+    categories = match.categories
     columns = match.columns or [str(place + 1) for place in range(match.dimension)]
     inputs = inputs_of(columns, categories)
     ours, theirs = (match.descriptions[seat].rows or 0 for seat in (first, second))

@@ -19,7 +19,7 @@ from nashplane.storage import write_atomically
 from nashplane.tables.options import MAX_CLASSES
 
 if TYPE_CHECKING:
-    from nashplane.coordinator.ramp_result import RampResult
+    from nashplane.coordinator.ramp.result import RampResult
     from nashplane.coordinator.result import Result
 
 FORMAT = "nashplane-model"

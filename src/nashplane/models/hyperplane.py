@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from nashplane.arrays import Floats, finite_array, nonnegative_array
-from nashplane.coordinator.columns import joint_categories
 from nashplane.coordinator.match import Match
 from nashplane.errors import InputError
 from nashplane.names import find_names, index_range, inputs_of, listed
@@ -80,7 +79,7 @@ class Hyperplane:
             return self.coef
         # A category that no row has, or a column that a LIBSVM file never mentions, is all zero.
         if not (index_range(self.columns) and index_range(match.columns)):
-            categories = joint_categories(match.descriptions)
+            categories = match.categories
             for kind, wanted, offered in zip(
                 ("text", "numeric"),
                 _inputs_by_kind(self.columns, self.categories),

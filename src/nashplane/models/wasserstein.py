@@ -14,8 +14,8 @@ from sklearn.utils import check_random_state
 from nashplane.api import EUCLIDEAN, MAX_ROUNDS, meet
 from nashplane.coordinator.exchange import Round
 from nashplane.coordinator.match import Match
-from nashplane.coordinator.ramp import train
-from nashplane.coordinator.ramp_result import RampResult
+from nashplane.coordinator.ramp.result import RampResult
+from nashplane.coordinator.ramp.training import train
 from nashplane.errors import InputError
 from nashplane.models.linear import LinearClassifier, class_pairs
 from nashplane.models.mixed_integer import global_optimum
@@ -46,7 +46,7 @@ def solve_ramp(
 ) -> RampResult:
     """Train on two hulls or connections, the first being the positive class.
 
-    `settings` are those of `nashplane.coordinator.ramp.train`, such as `radius` or `alpha`.
+    `settings` are those of `nashplane.coordinator.ramp.training.train`, such as `radius` or `alpha`.
     """
     with meet(
         [first, second],

@@ -7,7 +7,7 @@ import numpy as np
 
 from nashplane.arrays import EPS, Floats
 from nashplane.coordinator.exchange import Round
-from nashplane.coordinator.ramp_result import RampResult
+from nashplane.coordinator.ramp.result import RampResult
 from nashplane.coordinator.result import Result
 
 AnyResult = Result | RampResult

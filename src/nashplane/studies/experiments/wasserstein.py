@@ -38,7 +38,7 @@ class _PaperRun(Run):
     solver: Literal["cg", "lbfgs", "newton"] = "cg"
 
     def _descend(self, match: Match, start: Floats, loss: str = "ramp") -> Floats:
-        from nashplane.coordinator.ramp import descend
+        from nashplane.coordinator.ramp.training import descend
 
         return descend(match, start[None], self.alpha, self.sigma, loss, self.solver, GRADIENT_TOL)[
             0

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize
 
 from nashplane.arrays import Floats
-from nashplane.coordinator.ramp_objective import Objective, Smoothing, Visit
+from nashplane.coordinator.ramp.objective import Objective, Smoothing, Visit
 from nashplane.protocol.game import MAX_CURVED_DIMENSION
 
 # A trust region damps Newton's method by adding to the Hessian's diagonal.

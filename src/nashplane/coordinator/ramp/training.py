@@ -8,16 +8,15 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from nashplane.arrays import Floats, finite_array
-from nashplane.coordinator.columns import joint_categories
 from nashplane.coordinator.exchange import OutOfRoundsError
 from nashplane.coordinator.frame import Frame
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.private import train_ramp_privately
 from nashplane.coordinator.private.spending import Allowance
-from nashplane.coordinator.ramp_descent import SOLVERS, Descent
-from nashplane.coordinator.ramp_objective import Objective, Smoothing
-from nashplane.coordinator.ramp_result import RampResult
-from nashplane.coordinator.ramp_search import Search
+from nashplane.coordinator.ramp.descent import SOLVERS, Descent
+from nashplane.coordinator.ramp.objective import Objective, Smoothing
+from nashplane.coordinator.ramp.result import RampResult
+from nashplane.coordinator.ramp.search import Search
 from nashplane.coordinator.risk import JointRisk
 from nashplane.errors import InputError
 from nashplane.protocol.scores import LOSSES
@@ -168,7 +167,7 @@ def _conclude(search: Search, radius: float | None, alpha: float | None) -> Ramp
         starts=tuple(search.starts),
         scale=frame.scale,
         columns=match.columns,
-        categories=joint_categories(match.descriptions),
+        categories=match.categories,
     )
 
 

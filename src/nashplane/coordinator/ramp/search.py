@@ -17,9 +17,9 @@ from nashplane.arrays import Floats, finite_array
 from nashplane.coordinator.exchange import OutOfRoundsError
 from nashplane.coordinator.game import Game
 from nashplane.coordinator.loop import MAX_RECORDED_DIMENSION, run
-from nashplane.coordinator.ramp_descent import Descent
-from nashplane.coordinator.ramp_objective import Objective, Smoothing, Visit
-from nashplane.coordinator.ramp_result import Start
+from nashplane.coordinator.ramp.descent import Descent
+from nashplane.coordinator.ramp.objective import Objective, Smoothing, Visit
+from nashplane.coordinator.ramp.result import Start
 from nashplane.coordinator.strategies.fan import Fan
 from nashplane.errors import InputError
 
