@@ -308,3 +308,12 @@ def test_rows_changed_in_place_are_seen_by_the_next_run(options):
 def test_classes_that_touch_in_many_equal_rows_overlap(level, nu):
     steps = np.repeat([0, 1.3, 2.9], [60_000, 200_000, 40_001])[:, None]
     assert solve(Hull(level + steps), Hull(level - steps), nu=nu).status == "overlapping"
+
+
+@pytest.mark.parametrize("nu", ["auto", 0.1])
+def test_a_search_that_runs_out_of_rounds_states_no_wrong_range(nu):
+    hulls = [Hull(part) for part in classes(13, (300, 400))]
+    low = solve(*hulls, nu=0.1).usable_nu[0]
+    for rounds in range(1, 25):
+        usable = solve(*hulls, nu=nu, max_rounds=rounds).usable_nu
+        assert usable is None or usable[0] == pytest.approx(low, abs=0.02)

@@ -75,6 +75,11 @@ class Exchange:
         self._started = time.perf_counter()
         self._question, self._sent, self._received = "", 0, 0
 
+    @property
+    def is_spent(self) -> bool:
+        """Whether the run has used all the rounds that it was allowed."""
+        return self.max_rounds is not None and self.rounds >= self.max_rounds
+
     def round(self, questions: Sequence[Question], expected: type[Expected]) -> list[Expected]:
         """Ask each player its question at the same time."""
         self._open_round()
@@ -102,7 +107,7 @@ class Exchange:
 
     def _open_round(self) -> None:
         self.close_round()
-        if self.max_rounds is not None and self.rounds >= self.max_rounds:
+        if self.is_spent:
             raise OutOfRoundsError
         self.rounds += 1
         self._sent = self._received = 0

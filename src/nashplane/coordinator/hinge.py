@@ -119,7 +119,7 @@ def solve_at_c(margins: SoftMargins, C: float, tol: float) -> Result:
         game, verdict = margins.play(k, 0, enough=lambda game: bounds.has_told_enough(game, tol))
         bounds.has_told_enough(game, tol)
         stuck = bounds.next_k == k and bounds.primal - bounds.dual >= gap
-        if bounds.is_tight(tol) or stuck or exchange.rounds == exchange.max_rounds:
+        if bounds.is_tight(tol) or stuck or exchange.is_spent:
             break
         k = bounds.next_k
     margins.game = bounds.game

@@ -35,6 +35,8 @@ def solve_at_nu(margins: SoftMargins, nu: float, tol: float, advise: bool = True
     if verdict.status != Status.OVERLAPPING or not advise:
         return conclude(game, verdict)
     usable = usable_range(margins, 1e-4)
+    if margins.match.exchange.is_spent:  # A search that was cut short has not found the limit.
+        return conclude(game, verdict)
     reason = _overlap_advice(margins, usable) or verdict.reason
     return replace(conclude(game, verdict), reason=reason, usable_nu=usable)
 
@@ -47,6 +49,7 @@ def solve_at_automatic_nu(margins: SoftMargins, tol: float) -> Result:
     usable = usable_range(margins, AUTOMATIC_SHARE / 2, proven=False)
     if usable is not None:
         k = k_for(usable[0] + AUTOMATIC_SHARE * (usable[1] - usable[0]), margins.weights)
+        usable = None if margins.match.exchange.is_spent else usable
         return replace(margins.solve(k, tol), usable_nu=usable)
     if margins.weights[0] == margins.weights[1]:
         result = margins.solve(margins.largest_k, tol)

@@ -46,7 +46,7 @@ def solve_ramp(
 ) -> RampResult:
     """Train on two hulls or connections, the first being the positive class.
 
-    `settings` are those of `nashplane.coordinator.ramp.training.train`, such as `radius` or `alpha`.
+    `settings`, such as `radius` or `alpha`, are those of `coordinator.ramp.training.train`.
     """
     with meet(
         [first, second],
