@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from benchmarks.data import load
+from benchmarks.timing import table
 from nashplane import Hull, WassersteinClassifier
 from nashplane.models.evaluation import evaluate
 from nashplane.models.synthetic import DISTRIBUTIONS, FlippedProblem
@@ -24,13 +25,6 @@ from nashplane.models.synthetic import DISTRIBUTIONS, FlippedProblem
 ALPHA, SIGMA, FLIPPED = 0.1, 0.05, 0.3
 NOISY_SETS = ("spambase", "magic", "htru2")
 PARTS = ("paper", "speed", "noise", "evaluation")
-
-
-def table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    names = list(header)
-    print(f"\n### {title}\n\n| {' | '.join(names)} |\n|{'---|' * len(names)}")
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
 def paper_row(distribution: str, trials: int = 20) -> list[str]:

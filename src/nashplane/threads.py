@@ -1,6 +1,5 @@
 """Sharing the processor's cores between players."""
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,11 +7,6 @@ from functools import cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
-
-
-def cores() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache

@@ -88,9 +88,8 @@ class SoftMargins:
             margin = precision * (self.largest_k - self._separating)
             if self._separating <= margin or (not proven and k - self._separating <= margin):
                 break
-            k = self._separating - (margin if proven else 0)
-            if not proven:
-                k += 0.1 * ((game.k or k) - k)
+            # A proof needs a game below the limit; an estimate is cheaper from just above it.
+            k = self._separating + (-margin if proven else 0.1 * (k - self._separating))
             game, verdict = self.play(k, ROUGH)
         return self._separating if self._separating > 1e-12 * self.largest_k else 0.0
 

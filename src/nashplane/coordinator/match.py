@@ -8,8 +8,8 @@ from nashplane.arrays import Floats
 from nashplane.coordinator.columns import joint_categories, joint_columns
 from nashplane.coordinator.exchange import Exchange, OutOfRoundsError
 from nashplane.errors import InputError, RefusedError
+from nashplane.pooling import pool
 from nashplane.protocol.game import Category, Describe, Description, Moments
-from nashplane.spaces.lp import p_norms
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,8 @@ class Match:
 
     def joint_scale(self) -> Floats:
         """Each column's standard deviation over the rows of all classes, or 1 where that is 0."""
-        weights = np.array(self.weights("standardising"))[:, None]
-        shares, moments = weights / weights.sum(), self.moments()
-        means = np.array([each.mean - moments[0].mean for each in moments])
-        within = np.array([each.deviation for each in moments])
-        between = means - (shares * means).sum(axis=0)
-        scale = p_norms(np.vstack([np.sqrt(shares) * within, np.sqrt(shares) * between]).T, 2)
+        weights = np.array(self.weights("standardising"))
+        scale = pool(self.moments(), weights / weights.sum()).deviation
         return np.where(scale > 0, scale, 1.0)
 
 

@@ -29,10 +29,10 @@ def usable_range(
     return 2 * least / margins.total, 2 * margins.largest_k / margins.total
 
 
-def solve_at_nu(margins: SoftMargins, nu: float, tol: float, advise: bool = True) -> Result:
+def solve_at_nu(margins: SoftMargins, nu: float, tol: float) -> Result:
     """The game at a given nu. Where the hulls overlap, the result says which nu would do."""
     game, verdict = margins.play(k_for(nu, margins.weights), tol, settle=True)
-    if verdict.status != Status.OVERLAPPING or not advise:
+    if verdict.status != Status.OVERLAPPING:
         return conclude(game, verdict)
     usable = usable_range(margins, 1e-4)
     if margins.match.exchange.is_spent:  # A search that was cut short has not found the limit.

@@ -17,13 +17,13 @@ import numpy as np
 from nashplane.arrays import Floats, Indices
 from nashplane.compiled import compiled
 from nashplane.errors import InputError
+from nashplane.pooling import pool
 from nashplane.protocol.game import Extremes, Moments
 from nashplane.rows import access
 from nashplane.rows.band import band_size
 from nashplane.rows.memory import Rows
 from nashplane.rows.selection import SNAP
 from nashplane.rows.store import RowFunction
-from nashplane.spaces.lp import p_norms
 
 SKETCH_LEVELS = 512
 MIN_SAMPLE, MAX_STRIDE = 2048, 64
@@ -371,10 +371,7 @@ def merged_moments(parts: Sequence[Moments], shares: Floats) -> Moments:
     """The moments of a union, whose parts hold these shares of its weight."""
     low = np.min([each.low for each in parts], axis=0)
     high = np.max([each.high for each in parts], axis=0)
-    means = np.array([each.mean - parts[0].mean for each in parts])
-    shift, roots = shares @ means, np.sqrt(shares)[:, None]
-    within, between = roots * np.array([each.deviation for each in parts]), roots * (means - shift)
-    deviation = p_norms(np.vstack([within, between]).T, 2)
+    mean, deviation, within, between = pool(parts, shares)
     correlation = None
     if parts[0].correlation is not None:
         unit = np.where(deviation > 0, deviation, 1)
@@ -382,7 +379,7 @@ def merged_moments(parts: Sequence[Moments], shares: Floats) -> Moments:
         for each, spread in zip(parts, within / unit, strict=True):
             correlation += each.correlation * np.outer(spread, spread)
         np.fill_diagonal(correlation, 1)
-    return Moments(np.clip(parts[0].mean + shift, low, high), low, high, deviation, correlation)
+    return Moments(np.clip(mean, low, high), low, high, deviation, correlation)
 
 
 def merged_curvature(bands: Sequence[Band], k: float) -> Floats | None:
