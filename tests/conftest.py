@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import HealthCheck, settings
 
 # Seeded, and with no deadline: the first example waits for the compiler.
@@ -9,3 +10,18 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _home_of_shared_fixtures(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NASHPLANE_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Each test is a machine that has served no rows and left no run unfinished."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("NASHPLANE_HOME", str(folder))
+    return folder

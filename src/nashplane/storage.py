@@ -1,4 +1,4 @@
-"""Writing a file so that a reader, or a crash, never sees half of it."""
+"""Where files are kept, and writing one so that a reader, or a crash, never sees half of it."""
 
 import os
 import secrets
@@ -6,6 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+import platformdirs
+
+
+def state_folder(name: str) -> Path:
+    """A folder of this user's own that outlives the process, under NASHPLANE_HOME if it is set."""
+    home = Path(os.environ.get("NASHPLANE_HOME") or platformdirs.user_state_dir("nashplane", False))
+    home.mkdir(0o700, parents=True, exist_ok=True)
+    (home / name).mkdir(0o700, exist_ok=True)
+    return home / name
 
 
 @contextmanager

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from nashplane.protocol.game import Describe, Description, Extreme, Extremes, Project, Projection
-from nashplane.protocol.private import Release, Released
+from nashplane.protocol.private import Release, Released, Reserve, Reserved
 from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
 
-Question = Describe | Extreme | Project | Loss | Histogram | Release
-Answer = Description | Extremes | Projection | LossValue | ScoreCounts | Released
+Question = Describe | Extreme | Project | Loss | Histogram | Release | Reserve
+Answer = Description | Extremes | Projection | LossValue | ScoreCounts | Released | Reserved
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,14 @@ class Request:
     """A question with all else that its answer depends on.
 
     `columns` names the coordinates of every vector in the question and its answer; empty means
-    the player's own, in its own order. A request that is sent again keeps its `id`.
+    the player's own, in its own order. A request that is sent again keeps its `id`. A private
+    holder pays for it from the reservation of `run`.
     """
 
     question: Question
     id: str = ""
     columns: tuple[str, ...] = ()
+    run: str = ""
 
 
 class Pending(Protocol):

@@ -56,6 +56,9 @@ class Description:
     `serves` names the question types it answers. A class of rows has a number of `rows`, their
     total `weight`, and `k` = 1/cap. `fingerprint` changes when the set does. `instance` is drawn
     when the holder starts, and shows whether two connections lead to the same one.
+
+    A private holder that picks its class by a label sends no `weight`, and `rows` counts its whole
+    table: the size of the class is then known only with noise.
     """
 
     serves: tuple[str, ...]

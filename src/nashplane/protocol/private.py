@@ -21,7 +21,9 @@ class Policy:
     """A holder's budget, the share of it that is left, and its public column bounds.
 
     `mu` is the same budget in Gaussian differential privacy. An answer of sensitivity D that costs
-    the share f has noise of deviation D / (mu sqrt f).
+    the share f has noise of deviation D / (mu sqrt f). Unfinished runs hold the share `reserved`,
+    which is not part of `remaining`. `ledger` is the budget's random name, the same for all holders
+    that draw on it, and empty for a budget that ends with its process.
     """
 
     epsilon: float
@@ -30,6 +32,25 @@ class Policy:
     remaining: float
     low: Floats
     high: Floats
+    ledger: str = ""
+    reserved: float = 0.0
+
+
+@dataclass(frozen=True)
+class Reserve:
+    """Hold `share` of your budget for the request's run, counting what that run has spent.
+
+    It replaces the run's earlier reservation, so a share of 0 gives back all that is unspent.
+    """
+
+    share: float
+
+
+@dataclass(frozen=True)
+class Reserved:
+    """The share of the budget that the run has spent so far."""
+
+    spent: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +79,7 @@ class Release:
     A row is clamped to your bounds, seen through `view`, and becomes u = (row - shift) / radius.
     With y = u / max(1, |u|), the statistics are:
 
+    - "count": the number of rows;
     - "size": the sum of log(|u|) / log(span), with each term clamped to [0, 1];
     - "sum", "spread": the sums of y and of its absolute values;
     - "scatter": the upper triangle of the sum of y y', times sqrt 2 off the diagonal;

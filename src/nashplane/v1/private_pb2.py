@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from nashplane.v1 import array_pb2 as nashplane_dot_v1_dot_array__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1anashplane/v1/private.proto\x12\x0cnashplane.v1\x1a\x18nashplane/v1/array.proto\"\x8c\x01\n\x06Policy\x12\x0f\n\x07\x65psilon\x18\x01 \x01(\x01\x12\r\n\x05\x64\x65lta\x18\x02 \x01(\x01\x12\x11\n\tremaining\x18\x03 \x01(\x01\x12 \n\x03low\x18\x04 \x01(\x0b\x32\x13.nashplane.v1.Array\x12!\n\x04high\x18\x05 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\n\n\x02mu\x18\x06 \x01(\x01\"\x84\x01\n\x04View\x12#\n\x06\x63\x65nter\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\"\n\x05scale\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.Array\x12(\n\x06matrix\x18\x03 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x00\x88\x01\x01\x42\t\n\x07_matrix\"\xfd\x01\n\x07Release\x12\x11\n\tstatistic\x18\x01 \x01(\t\x12\r\n\x05share\x18\x02 \x01(\x01\x12 \n\x04view\x18\x03 \x01(\x0b\x32\x12.nashplane.v1.View\x12\x0e\n\x06radius\x18\x04 \x01(\x01\x12\'\n\x05shift\x18\x05 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x00\x88\x01\x01\x12(\n\x06normal\x18\x06 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x01\x88\x01\x01\x12\x0e\n\x06offset\x18\x07 \x01(\x01\x12\t\n\x01k\x18\x08 \x01(\x01\x12\x0c\n\x04span\x18\t \x01(\x01\x12\r\n\x05sigma\x18\n \x01(\x01\x42\x08\n\x06_shiftB\t\n\x07_normal\"B\n\x08Released\x12#\n\x06values\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\x11\n\tdeviation\x18\x02 \x01(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1anashplane/v1/private.proto\x12\x0cnashplane.v1\x1a\x18nashplane/v1/array.proto\"\xae\x01\n\x06Policy\x12\x0f\n\x07\x65psilon\x18\x01 \x01(\x01\x12\r\n\x05\x64\x65lta\x18\x02 \x01(\x01\x12\x11\n\tremaining\x18\x03 \x01(\x01\x12 \n\x03low\x18\x04 \x01(\x0b\x32\x13.nashplane.v1.Array\x12!\n\x04high\x18\x05 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\n\n\x02mu\x18\x06 \x01(\x01\x12\x0e\n\x06ledger\x18\x07 \x01(\t\x12\x10\n\x08reserved\x18\x08 \x01(\x01\"\x18\n\x07Reserve\x12\r\n\x05share\x18\x01 \x01(\x01\"\x19\n\x08Reserved\x12\r\n\x05spent\x18\x01 \x01(\x01\"\x84\x01\n\x04View\x12#\n\x06\x63\x65nter\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\"\n\x05scale\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.Array\x12(\n\x06matrix\x18\x03 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x00\x88\x01\x01\x42\t\n\x07_matrix\"\xfd\x01\n\x07Release\x12\x11\n\tstatistic\x18\x01 \x01(\t\x12\r\n\x05share\x18\x02 \x01(\x01\x12 \n\x04view\x18\x03 \x01(\x0b\x32\x12.nashplane.v1.View\x12\x0e\n\x06radius\x18\x04 \x01(\x01\x12\'\n\x05shift\x18\x05 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x00\x88\x01\x01\x12(\n\x06normal\x18\x06 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x01\x88\x01\x01\x12\x0e\n\x06offset\x18\x07 \x01(\x01\x12\t\n\x01k\x18\x08 \x01(\x01\x12\x0c\n\x04span\x18\t \x01(\x01\x12\r\n\x05sigma\x18\n \x01(\x01\x42\x08\n\x06_shiftB\t\n\x07_normal\"B\n\x08Released\x12#\n\x06values\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\x11\n\tdeviation\x18\x02 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,11 +33,15 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'nashplane.v1.private_pb2', 
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_POLICY']._serialized_start=71
-  _globals['_POLICY']._serialized_end=211
-  _globals['_VIEW']._serialized_start=214
-  _globals['_VIEW']._serialized_end=346
-  _globals['_RELEASE']._serialized_start=349
-  _globals['_RELEASE']._serialized_end=602
-  _globals['_RELEASED']._serialized_start=604
-  _globals['_RELEASED']._serialized_end=670
+  _globals['_POLICY']._serialized_end=245
+  _globals['_RESERVE']._serialized_start=247
+  _globals['_RESERVE']._serialized_end=271
+  _globals['_RESERVED']._serialized_start=273
+  _globals['_RESERVED']._serialized_end=298
+  _globals['_VIEW']._serialized_start=301
+  _globals['_VIEW']._serialized_end=433
+  _globals['_RELEASE']._serialized_start=436
+  _globals['_RELEASE']._serialized_end=689
+  _globals['_RELEASED']._serialized_start=691
+  _globals['_RELEASED']._serialized_end=757
 # @@protoc_insertion_point(module_scope)

@@ -25,10 +25,16 @@ class Policy(google.protobuf.message.Message):
     LOW_FIELD_NUMBER: builtins.int
     HIGH_FIELD_NUMBER: builtins.int
     MU_FIELD_NUMBER: builtins.int
+    LEDGER_FIELD_NUMBER: builtins.int
+    RESERVED_FIELD_NUMBER: builtins.int
     epsilon: builtins.float
     delta: builtins.float
     remaining: builtins.float
     mu: builtins.float
+    ledger: builtins.str
+    """Names the budget, at random. Empty for one that ends with the holder's process."""
+    reserved: builtins.float
+    """The share that unfinished runs hold and have not spent. It is not part of `remaining`."""
     @property
     def low(self) -> nashplane.v1.array_pb2.Array: ...
     @property
@@ -42,11 +48,47 @@ class Policy(google.protobuf.message.Message):
         low: nashplane.v1.array_pb2.Array | None = ...,
         high: nashplane.v1.array_pb2.Array | None = ...,
         mu: builtins.float = ...,
+        ledger: builtins.str = ...,
+        reserved: builtins.float = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["high", b"high", "low", b"low"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["delta", b"delta", "epsilon", b"epsilon", "high", b"high", "low", b"low", "mu", b"mu", "remaining", b"remaining"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["delta", b"delta", "epsilon", b"epsilon", "high", b"high", "ledger", b"ledger", "low", b"low", "mu", b"mu", "remaining", b"remaining", "reserved", b"reserved"]) -> None: ...
 
 global___Policy = Policy
+
+@typing.final
+class Reserve(google.protobuf.message.Message):
+    """Hold `share` of your budget for the request's run, counting what that run has spent."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SHARE_FIELD_NUMBER: builtins.int
+    share: builtins.float
+    def __init__(
+        self,
+        *,
+        share: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["share", b"share"]) -> None: ...
+
+global___Reserve = Reserve
+
+@typing.final
+class Reserved(google.protobuf.message.Message):
+    """What the run has spent of the budget so far."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SPENT_FIELD_NUMBER: builtins.int
+    spent: builtins.float
+    def __init__(
+        self,
+        *,
+        spent: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["spent", b"spent"]) -> None: ...
+
+global___Reserved = Reserved
 
 @typing.final
 class View(google.protobuf.message.Message):
