@@ -143,6 +143,6 @@ def test_a_ledger_of_version_1_opens_and_a_newer_one_is_refused(tmp_path):
     assert np.isfinite(holder.answer(release(id="stored")).values).all()
     assert [(each.statistic, each.share) for each in holder.ledger.entries()] == [("sum", 0.25)]
     with closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     with pytest.raises(InputError, match="newer release"):
         Ledger(None, path)

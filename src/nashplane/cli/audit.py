@@ -27,6 +27,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("record", nargs="?", metavar="TRANSCRIPT", help="or a ledger, by itself")
     parser.add_argument("table", nargs="?", metavar="FILE", help="the table that was served")
     parser.add_argument("--ledger", metavar="FILE", help="list what this ledger holds")
+    parser.add_argument(
+        "--release", action="store_true", help="end the ledger's reservations for unfinished runs"
+    )
     parser.add_argument("--json", action="store_true", help="print one object, with every row")
     served = parser.add_argument_group("as given to the player")
     served.add_argument("--label", metavar="COLUMN", help="the column that holds the class")
@@ -41,9 +44,11 @@ def run(args: argparse.Namespace) -> int:
         transcript, ledger = None, transcript
     if not (args.table if transcript else ledger):
         raise InputError("give a transcript and the table that was served, or a ledger")
+    if args.release and not ledger:
+        raise InputError("--release needs the ledger")
     report = _transcript_report(args) if transcript else {}
     if ledger:
-        report["ledger"] = _ledger_report(ledger)
+        report["ledger"] = _ledger_report(ledger, args.release)
     print(json.dumps(report) if args.json else "\n".join(_lines(report)))
     return Exit.OK
 
@@ -77,12 +82,18 @@ def _transcript_report(args: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def _ledger_report(path: str) -> dict[str, Any]:
+def _ledger_report(path: str, release: bool) -> dict[str, Any]:
     from nashplane.players.private.ledger import Ledger
 
     ledger = Ledger(None, path)
-    entries = [asdict(each) for each in ledger.entries()]
-    return {"spent": _spent(ledger.budget, 1 - ledger.remaining()), "entries": entries}
+    released, balance = ledger.release() if release else 0.0, ledger.balance()
+    return {
+        "spent": _spent(ledger.budget, balance.spent),
+        "reserved": balance.reserved,
+        "reserved_until": balance.until or None,
+        "released": released,
+        "entries": [asdict(each) for each in ledger.entries()],
+    }
 
 
 def _lines(report: dict[str, Any]) -> Iterator[str]:
@@ -90,6 +101,13 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         yield from _transcript_lines(report)
     if ledger := report.get("ledger"):
         yield f"The ledger has spent {_spending(ledger['spent'])}."
+        if ledger["reserved"]:
+            yield (
+                f"An unfinished run holds {ledger['reserved']:.1%} until "
+                f"{ledger['reserved_until']}; --release ends its reservation."
+            )
+        if ledger["released"]:
+            yield f"{ledger['released']:.1%} was reserved, and is free again."
         if ledger["entries"]:
             yield f"  {'from':25}  {'statistic':9}  answers    share"
         for statistic, group in groupby(ledger["entries"], lambda entry: entry["statistic"]):

@@ -18,7 +18,7 @@ UNSEEN = -1
 IDENTIFIER_ROWS = 20
 
 
-def _key(text: str) -> str:
+def value_key(text: str) -> str:
     """The key of a value, under which the codes 1, +1 and 1.0 are the same too."""
     number = parse_number(text) if len(text) < 16 else np.nan
     return repr(number) if number == number and text[-1].isdigit() else name_key(text)
@@ -39,7 +39,7 @@ class Coder:
         self._exact = {value: code for code, value in enumerate(declared)}
         self._loose: dict[str, int] = {}
         for code, value in enumerate(declared):
-            self._loose[_key(value)] = UNSEEN if _key(value) in self._loose else code
+            self._loose[value_key(value)] = UNSEEN if value_key(value) in self._loose else code
         #: Whether two spellings were taken for one value.
         self.merged = False
         if len(self._exact) < len(declared) or "" in self._exact or len(declared) > MAX_CATEGORIES:
@@ -63,7 +63,7 @@ class Coder:
     def _code(self, text: str) -> int:
         if text in self._exact or not text:
             return self._exact.get(text, UNSEEN)
-        key = _key(text)
+        key = value_key(text)
         if self._is_closed:
             return self._loose.get(key, UNSEEN)
         if key in self._loose:

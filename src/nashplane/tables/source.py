@@ -11,6 +11,7 @@ from nashplane.descriptions import is_set_file, read_set
 from nashplane.errors import InputError
 from nashplane.names import coordinates_of, find_names, listed
 from nashplane.players.source import PlainSource, Source
+from nashplane.rows.memory import Rows
 from nashplane.sets.affine import AffineImage
 from nashplane.sets.ball import Ball
 from nashplane.sets.base import ConvexSet
@@ -46,6 +47,10 @@ class TableSource:
     def matrix(self, columns: Sequence[str] = ()) -> Matrix:
         """The rows in these coordinates, or in their own for ()."""
         return self._placement(columns).rows(self._contents.numbers, self._contents.codes)
+
+    def rows(self, columns: Sequence[str] = ()) -> Rows:
+        """The same with their weights, as a store."""
+        return Rows(self.matrix(columns), self.weights)
 
     def select(self, columns: tuple[str, ...]) -> Hull:
         """The hull of the rows in these coordinates."""

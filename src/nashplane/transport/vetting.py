@@ -8,6 +8,7 @@ from dataclasses import dataclass, is_dataclass
 
 import numpy as np
 
+from nashplane.accounting import SHARE_ROUNDING
 from nashplane.arrays import Floats
 from nashplane.errors import PlayerError
 from nashplane.protocol import Answer, Pending, Player, Request
@@ -19,7 +20,7 @@ from nashplane.protocol.game import (
     Project,
     Projection,
 )
-from nashplane.protocol.private import Release, Released
+from nashplane.protocol.private import Release, Released, Reserve, Reserved
 from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
 from nashplane.transport.testimony import EXTENT_SLACK, FlawError, Testimony
 
@@ -78,6 +79,8 @@ class VettedPlayer:
                 self._counts(len(question.edges) + 1, counts)
             case Release() as question, Released() as released:
                 _check_shapes(released, values=(_released_size(question),))
+            case Reserve(), Reserved(spent=spent) if not 0 <= spent <= 1 + 2 * SHARE_ROUNDING:
+                raise FlawError("says that this run has spent an impossible share of its budget")
 
     def _description(self, new: Description) -> None:
         old, self._described = self._described, new
@@ -143,8 +146,12 @@ def _size_of(own: Description) -> tuple[object, ...]:
 
 def _released_size(question: Release) -> int:
     size = len(question.view.center)
-    sizes = {"size": 1, "scatter": size * (size + 1) // 2, "hinge": size + 1, "ramp": size + 1}
-    return sizes.get(question.statistic, size)
+    sizes = {"count": 1, "size": 1, "hinge": size + 1, "ramp": size + 1}
+    return (
+        size * (size + 1) // 2
+        if question.statistic == "scatter"
+        else sizes.get(question.statistic, size)
+    )
 
 
 def _check_finite(message: object) -> None:

@@ -14,7 +14,7 @@ from nashplane.names import find_names, inputs_of
 from nashplane.players.audit.disclosure import Disclosure, Examiner, Point
 from nashplane.players.transcript import Reply, read_transcript
 from nashplane.protocol.game import Description, Extreme, Extremes, Project, Projection
-from nashplane.protocol.private import Release, Released
+from nashplane.protocol.private import Release, Released, Reserved
 from nashplane.protocol.scores import Histogram, ScoreCounts
 from nashplane.rows.memory import Rows
 from nashplane.tables.options import TableOptions
@@ -51,7 +51,9 @@ def review_files(
 def review(transcript: str | PathLike[str], rows: Rows) -> Review:
     """Review a transcript against rows in the holder's own column order."""
     own = _handshake(transcript)
-    if (own.rows, own.dimension) != (rows.count, rows.dimension):
+    # A holder that hides its class's size declares the length of the whole table.
+    is_hidden = own.policy is not None and own.weight is None
+    if own.dimension != rows.dimension or (own.rows != rows.count and not is_hidden):
         raise InputError(
             f"the transcript is about {own.rows} rows of {own.dimension} columns, "
             f"but the table has {rows.count} rows of {rows.dimension}"
@@ -61,10 +63,11 @@ def review(transcript: str | PathLike[str], rows: Rows) -> Review:
     replies, exact, points, costs = Counter[str](), 0, list[Point](), dict[int, float]()
     for reply in read_transcript(transcript):
         replies[_kind(reply)] += 1
-        if reply is None or isinstance(reply.answer, str):
+        if reply is None or isinstance(reply.answer, str | Reserved):
             continue
         if cost := _cost(reply, own):
-            costs[hash(encode_request(reply.request))] = cost  # A resend is paid for once.
+            # A resend is paid for once.
+            costs[hash(encode_request(replace(reply.request, run="")))] = cost
         elif not (isinstance(reply.answer, Description) and reply.answer.policy):
             exact += 1
         points += _in_own_order(reply, own)

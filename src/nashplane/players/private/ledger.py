@@ -1,13 +1,12 @@
-"""The record of what a private holder has spent, and of the answers that it paid for."""
+"""What a private holder has spent, the answers that it paid for, and what runs have reserved."""
 
 import math
-import os
 import sqlite3
-import tempfile
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from os import PathLike
@@ -18,21 +17,13 @@ import numpy as np
 from nashplane.accounting import SHARE_ROUNDING, Budget
 from nashplane.arrays import Floats
 from nashplane.errors import InputError, RefusedError
+from nashplane.players.private import ledger_file
 from nashplane.protocol.private import MIN_SHARE
 
-VERSION = 1
-APPLICATION_ID = int.from_bytes(b"NSHL")
-# How long to wait while another process answers from the same ledger.
-WAIT_SECONDS = 600
-SCHEMA = f"""
-    PRAGMA application_id = {APPLICATION_ID};
-    PRAGMA user_version = {VERSION};
-    CREATE TABLE budget (epsilon REAL NOT NULL, delta REAL NOT NULL);
-    CREATE TABLE answers (
-        request BLOB NOT NULL UNIQUE, time TEXT NOT NULL, statistic TEXT NOT NULL,
-        share REAL NOT NULL, deviation REAL NOT NULL, answer BLOB NOT NULL
-    );
-"""
+# A reservation lapses this many seconds after its run was last heard of. A run that has spent
+# something needs the rest to get a model for it, so it has time to be resumed.
+UNUSED_SECONDS = 10 * 60
+PART_WAY_SECONDS = 7 * 24 * 60 * 60
 
 
 @dataclass(frozen=True)
@@ -44,11 +35,35 @@ class Entry:
     share: float
 
 
+@dataclass(frozen=True)
+class Balance:
+    """The shares of a budget that are spent and reserved. The last reservation ends at `until`."""
+
+    spent: float
+    reserved: float
+    until: str
+
+    @property
+    def free(self) -> float:
+        left = 1 - self.spent - self.reserved
+        return left if left > SHARE_ROUNDING else 0.0
+
+    def __str__(self) -> str:
+        if not self.reserved:
+            return f"{self.free:.2%} of it is left"
+        return (
+            f"{self.free:.2%} of it is free, and an unfinished run holds {self.reserved:.2%} until "
+            f"{self.until} (resume that run, or the holder can end its reservation with "
+            "`nashplane audit LEDGER --release`)"
+        )
+
+
 class Ledger:
     """A budget and its spending in an SQLite file, or in memory if there is no `path`.
 
     A missing file is created. An existing one keeps the budget that it began with; with no
-    `budget`, it is opened at that one.
+    `budget`, it is opened at that one, and a file of an older version is left as it is.
+    `name` is random, and empty in memory. Threads and processes take turns.
     """
 
     def __init__(self, budget: Budget | None, path: str | PathLike[str] | None = None) -> None:
@@ -56,15 +71,14 @@ class Ledger:
         self._lock = threading.Lock()
         if self.path is None:
             assert budget is not None
-            self._database = sqlite3.connect(
-                ":memory:", isolation_level=None, check_same_thread=False
-            )
-            _initialise(self._database, budget)
-            self.is_new, self.budget = True, budget
+            self.is_new, self._database = True, ledger_file.in_memory(budget)
         else:
-            self.is_new = budget is not None and _create(self.path, budget)
-            self._database, self.budget = _open(self.path)
+            self.is_new = budget is not None and ledger_file.create(self.path, budget)
+            self._database = ledger_file.open_checked(self.path, upgrade=budget is not None)
         weakref.finalize(self, self._database.close)
+        with self._transaction() as database:
+            *values, name = database.execute("SELECT epsilon, delta, name FROM budget").fetchone()
+        self.budget, self.name = Budget(*values), "" if self.path is None else str(name)
         if budget not in (None, self.budget):
             raise InputError(
                 f"the ledger {self.path} holds a budget of {self.budget}, not {budget}. Start with "
@@ -77,38 +91,68 @@ class Ledger:
         statistic: str,
         share: float | None,
         measure: Callable[[float], tuple[Floats, float]],
+        run: str = "",
+        only_class: str = "",
     ) -> tuple[Floats, float]:
         """The stored answer to a request, or else `measure(share)` once that is safely on disk.
 
-        A `share` of None takes all that is left. Threads and processes take turns.
+        The reservation of `run` pays if there is one, and otherwise what is free. A `share` of
+        None takes all of that. `only_class` keeps apart the answers about one table's classes.
         """
-        with self._transaction("IMMEDIATE") as database:
-            query = "SELECT answer, deviation FROM answers WHERE request = ?"
-            if stored := database.execute(query, (request,)).fetchone():
-                return np.frombuffer(stored[0], "<f8").astype(np.float64), stored[1]
-            left = _remaining(database)
+        with self._transaction(writing=True) as database:
+            query = "SELECT * FROM answers WHERE request = ? AND (class = ? OR class IS NULL)"
+            if stored := database.execute(query, (request, only_class)).fetchone():
+                ledger_file.require(ledger_file.checksum(*stored[:-1]) == stored[-1])
+                deviation, answer = stored[4:6]
+                return np.frombuffer(answer, "<f8").astype(np.float64), deviation
+            (spent, held), balance = _run(database, run), _balance(database)
+            left = max(held - spent, 0.0) if held else balance.free
             share = left if share is None else share
             if not MIN_SHARE <= share <= left + SHARE_ROUNDING:
+                state = f"{left:.2%} of it is left in this run's reservation" if held else balance
                 raise RefusedError(
-                    f"the privacy budget ({self.budget}) does not cover this question: "
-                    f"{left:.2%} of it is left"
+                    f"the privacy budget ({self.budget}) does not cover this question: {state}"
                 )
             values, deviation = measure(share)
-            now = datetime.now(UTC).isoformat(timespec="seconds")
-            database.execute(
-                "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?)",
-                (request, now, statistic, share, deviation, values.astype("<f8").tobytes()),
-            )
+            now, answer = _moment(time.time()), values.astype("<f8").tobytes()
+            row = request, now, statistic, float(share), float(deviation), answer, only_class
+            ledger_file.append(database, row, run)
+            _hold(database, run, spent + share, held)
         return values, deviation
 
+    def reserve(self, run: str, share: float) -> float:
+        """Hold `share` for a run, in place of its earlier reservation. Returns what it has spent.
+
+        That spending counts as part of `share`.
+        """
+        with self._transaction(writing=True) as database:
+            (spent, _), others = _run(database, run), _balance(database, without=run)
+            if share - spent > others.free + SHARE_ROUNDING:
+                raise RefusedError(
+                    f"the privacy budget ({self.budget}) does not cover the {share - spent:.2%} "
+                    f"that this run needs: {others}"
+                )
+            _hold(database, run, spent, share)
+        return spent
+
+    def release(self) -> float:
+        """End every reservation. Returns the share that is free again."""
+        with self._transaction(writing=True) as database:
+            reserved = _balance(database).reserved
+            database.execute("UPDATE runs SET share = 0")
+        return reserved
+
+    def balance(self) -> Balance:
+        with self._transaction() as database:
+            return _balance(database)
+
     def remaining(self) -> float:
-        """The share of the budget that is left."""
-        with self._transaction("DEFERRED") as database:
-            return _remaining(database)
+        """The share of the budget that is neither spent nor reserved."""
+        return self.balance().free
 
     def entries(self) -> list[Entry]:
         """Every answer that was paid for, oldest first."""
-        with self._transaction("DEFERRED") as database:
+        with self._transaction() as database:
             query = "SELECT time, statistic, share FROM answers ORDER BY rowid"
             return [Entry(*row) for row in database.execute(query)]
 
@@ -117,75 +161,48 @@ class Ledger:
         place = "in memory" if self.path is None else str(self.path)
         if self.path is not None and self.is_new:
             place += " is NEW, and knows nothing of earlier answers about the same people"
-        return f"a budget of {self.budget}, of which {self.remaining():.1%} is left; ledger {place}"
+        return f"a budget of {self.budget}: {self.balance()}; ledger {place}"
 
     @contextmanager
-    def _transaction(self, kind: str) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, writing: bool = False) -> Iterator[sqlite3.Connection]:
+        database = self._database
         try:
-            with self._lock, self._database:
-                self._database.execute(f"BEGIN {kind}")
-                yield self._database
+            with self._lock, database:
+                database.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                ledger_file.check_seal(database)
+                changes = database.total_changes
+                yield database
+                if database.total_changes > changes:
+                    # Lapsed reservations go for good, in case the clock is ever set back.
+                    database.execute("UPDATE runs SET share = 0 WHERE lapses <= ?", (time.time(),))
+                    database.execute("DELETE FROM runs WHERE spent = 0 AND share = 0")
+                    ledger_file.seal(database)
         except sqlite3.Error as error:
             raise RefusedError(f"the holder's ledger cannot be used: {error}") from None
 
 
-def _remaining(database: sqlite3.Connection) -> float:
-    left = 1 - math.fsum(share for (share,) in database.execute("SELECT share FROM answers"))
-    return left if left > SHARE_ROUNDING else 0.0
+def _moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
-def _initialise(database: sqlite3.Connection, budget: Budget) -> None:
-    database.executescript(SCHEMA)
-    values = float(budget.epsilon), float(budget.delta)
-    database.execute("INSERT INTO budget VALUES (?, ?)", values)
+def _run(database: sqlite3.Connection, run: str) -> tuple[float, float]:
+    """What a run has spent, and its reservation or 0."""
+    query = "SELECT spent, share * (lapses > ?) FROM runs WHERE run = ?"
+    return database.execute(query, (time.time(), run)).fetchone() or (0.0, 0.0)
 
 
-def _create(path: Path, budget: Budget) -> bool:
-    """Whether this call made the ledger. It appears whole, so an empty file is a damaged one."""
-    if path.exists():
-        return False
-    try:
-        handle, draft = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
-    except OSError as error:
-        raise InputError(
-            f"the ledger {path} cannot be made ({error.strerror}); choose a place with --ledger"
-        ) from None
-    os.close(handle)
-    try:
-        with closing(sqlite3.connect(draft, isolation_level=None)) as database:
-            _initialise(database, budget)
-        with suppress(FileExistsError):  # Unlike a rename, a link never replaces a rival's file.
-            os.link(draft, path)
-            return True
-        return False
-    finally:
-        os.unlink(draft)
+def _hold(database: sqlite3.Connection, run: str, spent: float, share: float) -> None:
+    lapses = time.time() + (PART_WAY_SECONDS if spent else UNUSED_SECONDS)
+    database.execute("REPLACE INTO runs VALUES (?, ?, ?, ?)", (run, spent, share, lapses))
 
 
-def _open(path: Path) -> tuple[sqlite3.Connection, Budget]:
-    if not path.is_file():
-        raise InputError(f"there is no ledger at {path}")
-    try:
-        database = sqlite3.connect(
-            f"{path.as_uri()}?mode=rw",
-            WAIT_SECONDS,
-            isolation_level=None,
-            check_same_thread=False,
-            uri=True,
-        )
-        # EXTRA also syncs the folder, so that a commit survives a power cut.
-        database.execute("PRAGMA synchronous = EXTRA")
-        kind, version = database.execute(
-            "SELECT * FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if kind == APPLICATION_ID and version > VERSION:
-            raise InputError(f"the ledger {path} is from a newer release (version {version})")
-        if kind == APPLICATION_ID and database.execute("PRAGMA quick_check").fetchone() == ("ok",):
-            return database, Budget(*database.execute("SELECT * FROM budget").fetchone())
-    except sqlite3.OperationalError as error:
-        raise InputError(f"the ledger {path} cannot be opened: {error}") from None
-    except sqlite3.DatabaseError:
-        pass
-    raise InputError(
-        f"{path} is damaged or is not a ledger, so what was spent is unknown; restore a copy"
+def _balance(database: sqlite3.Connection, without: str = "") -> Balance:
+    """The balance, as if the run `without` had no reservation."""
+    query = """SELECT share - spent, lapses FROM runs
+        WHERE share - spent > ? AND lapses > ? AND run != ?"""
+    held = database.execute(query, (SHARE_ROUNDING, time.time(), without)).fetchall()
+    return Balance(
+        math.fsum(spent for (spent,) in database.execute("SELECT spent FROM runs")),
+        math.fsum(share for share, _ in held),
+        max((_moment(lapses) for _, lapses in held), default=""),
     )

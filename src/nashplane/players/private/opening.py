@@ -10,10 +10,9 @@ from nashplane.errors import InputError
 from nashplane.players.private.bounds import read_bounds
 from nashplane.players.private.holder import PrivateHolder
 from nashplane.players.private.ledger import Ledger
-from nashplane.rows.memory import Rows
+from nashplane.players.private.reading import read_privately
 from nashplane.rows.store import RowStore
 from nashplane.tables.options import TableOptions
-from nashplane.tables.source import read_table
 
 File = str | PathLike[str]
 PLAIN = TableOptions()
@@ -36,7 +35,7 @@ def open_private_holder(
 ) -> PrivateHolder:
     """Read the columns that the bounds file names, and no name or category from the table.
 
-    `store(files, options, names=...)` holds the rows elsewhere, for instance on Ray shards.
+    `store(files, options, names=..., read=...)` holds the rows elsewhere, as on Ray shards.
     """
     budget, (names, declared) = Budget.of(epsilon, delta), read_bounds(bounds)
     _check_options(options)
@@ -44,13 +43,13 @@ def open_private_holder(
     tables = [files] if isinstance(files, str | PathLike) else list(files)
     if store is None:
         (table,) = tables
-        rows: RowStore = Rows(read_table(table, options, names=names).matrix(declared.columns))
+        rows: RowStore = read_privately(table, options, names=names).rows(declared.columns)
         ledger = ledger_beside(table) if ledger is None else ledger
     elif ledger is None:
         raise InputError("a private holder over shards needs --ledger FILE, one for all the files")
     else:
-        rows = store(tables, options, names=names)
-    return PrivateHolder(rows, declared, Ledger(budget, ledger))
+        rows = store(tables, options, names=names, read=read_privately)
+    return PrivateHolder(rows, declared, Ledger(budget, ledger), options.only_class)
 
 
 def _check_options(options: TableOptions) -> None:

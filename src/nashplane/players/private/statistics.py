@@ -1,7 +1,8 @@
 """The statistics that a private holder will compute, each with its sensitivity.
 
-The sensitivity is the most that replacing one row can move the statistic, in the Euclidean norm.
-It holds because a row's term is shortened to length 1 *after* whatever map the request asks for.
+The sensitivity is the most that the statistic moves, in the Euclidean norm, when one row is
+replaced, enters the class or leaves it. It holds because a row's term is shortened to length 1
+*after* whatever map the request asks for.
 """
 
 import math
@@ -14,6 +15,7 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.errors import InputError, RefusedError
 from nashplane.players.private.bounds import Bounds
+from nashplane.players.private.labelled import class_weights
 from nashplane.players.private.viewing import Block, Lens, dense_blocks, row_scores
 from nashplane.protocol.private import LIFT, MAX_WHITENED_DIMENSION, Release, Released
 from nashplane.protocol.scores import Histogram, check_edges
@@ -73,7 +75,9 @@ SUMS: dict[str, tuple[Callable[[Release, Block], Floats], float]] = {
 
 
 def _ranks(block: Block) -> Floats:
-    return np.nan_to_num(block.scores * block.clipping).clip(-MOST, MOST)
+    """Rows outside the class come last."""
+    ranks = np.nan_to_num(block.scores * block.clipping).clip(-MOST, MOST)
+    return np.where(block.weights > 0, ranks, 2 * MOST)
 
 
 def _tail(threshold: float, block: Block) -> Floats:
@@ -84,17 +88,25 @@ def _tail(threshold: float, block: Block) -> Floats:
 
 
 def _extreme(lens: Lens, k: float, store: RowStore) -> Floats:
-    """Rows that tie at the k-th score share its weight equally; otherwise 2/k would not hold."""
+    """Rows that tie at the k-th score share its weight equally, and zeros fill up a class of fewer
+    than k rows. Otherwise 2/k would not hold."""
     threshold = store.threshold(partial(lens.each, _ranks), k)
     below, tied = store.total(partial(lens.total, partial(_tail, threshold)))
-    return (below + tied * np.clip((k - below[-1]) / tied[-1], 0, 1))[:-1] / k
+    return (below + tied * np.clip((k - below[-1]) / (tied[-1] or 1), 0, 1))[:-1] / k
+
+
+def class_size(rows: Rows) -> Floats:
+    """The weight of the class, as a vector of one number."""
+    return class_weights(rows).sum(keepdims=True)
 
 
 def of_release(question: Release, bounds: Bounds, weight: float) -> Statistic:
     """The statistic that a question asks of rows of this total weight, if the question is sound."""
     name, lens = question.statistic, Lens(question, bounds)
+    if name == "count":
+        return Statistic(name, 1.0, lambda store: store.total(class_size))
     if name != "extreme" and name not in SUMS:
-        raise RefusedError(f"the statistics on offer are extreme, {', '.join(SUMS)}")
+        raise RefusedError(f"the statistics on offer are count, extreme, {', '.join(SUMS)}")
     _check_release(question, bounds.dimension, weight)
     if name == "extreme":
         return Statistic(name, 2 / question.k, partial(_extreme, lens, question.k))
@@ -104,11 +116,13 @@ def of_release(question: Release, bounds: Bounds, weight: float) -> Statistic:
 
 
 def _counts(question: Histogram, bounds: Bounds, rows: Rows) -> Floats:
-    counts = np.zeros(len(question.edges) + 1)
+    counts, weights, start = np.zeros(len(question.edges) + 1), class_weights(rows), 0
     for block in dense_blocks(rows, bounds, clamp=False):
         with np.errstate(all="ignore"):
             scores = row_scores(block, question.normal) + question.offset
-        counts += np.bincount(np.searchsorted(question.edges, scores), minlength=len(counts))
+        bins = np.searchsorted(question.edges, scores)
+        counts += np.bincount(bins, weights[start : start + len(block)], len(counts))
+        start += len(block)
     return counts
 
 

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from nashplane.arrays import Floats
 from nashplane.players.private.bounds import Bounds
+from nashplane.players.private.labelled import class_weights
 from nashplane.protocol.private import Release
 from nashplane.rows.memory import Rows
 
@@ -73,7 +74,7 @@ class Lens:
             return np.concatenate([function(block) for block in self._blocks(rows)])
 
     def _blocks(self, rows: Rows) -> Iterator[Block]:
-        question, start = self.question, 0
+        question, all_weights, start = self.question, class_weights(rows), 0
         for mapped in self._mapped(rows):
             block = mapped.astype(np.float64)
             if question.shift is not None:
@@ -82,7 +83,7 @@ class Lens:
             overflowed = ~np.isfinite(lengths)
             block[overflowed] = lengths[overflowed] = 0
             scores = np.empty(0) if question.normal is None else row_scores(block, question.normal)
-            weights = rows.weights[start : start + len(block)]
+            weights = all_weights[start : start + len(block)]
             yield Block(block, weights, lengths, scores, 1 / np.maximum(lengths, question.radius))
             start += len(block)
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
-from nashplane.rows.memory import Rows
 from nashplane.rows.sharded import Shard
 from nashplane.tables.source import TableSource
 
@@ -92,6 +91,6 @@ class ShardFiles:
         if columns != self._columns:
             self._columns, self._shards = None, []
             for table in (file.table for file in self._files):
-                self._shards.append(Shard(Rows(table.matrix(columns), table.weights)))
+                self._shards.append(Shard(table.rows(columns)))
             self._columns = columns
         return [getattr(shard, method)(*arguments) for shard in self._shards]

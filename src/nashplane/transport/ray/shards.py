@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from os import PathLike
@@ -16,7 +16,7 @@ from nashplane.errors import InputError
 from nashplane.rows.sharded import ShardedStore
 from nashplane.sets.hull import Hull
 from nashplane.tables.options import TableOptions
-from nashplane.tables.source import DEFAULTS, read_table
+from nashplane.tables.source import DEFAULTS, TableSource, read_table
 from nashplane.transport.ray.runtime import NODE_LABEL, NODE_NAME, shared_ray
 from nashplane.transport.ray.shard_files import Heading, Reader, ShardFiles
 from nashplane.transport.ray.workers import Call, LostError, Worker
@@ -115,8 +115,8 @@ class ShardedRows(_NamedRows):
 
     A file written PATH@NODE is opened on the node of that name, and any other wherever Ray has
     room. A node's files share at most `actors` actors, by default one a core. Columns are matched
-    by name. `address` is an existing cluster's. `options`, `names` and `served` go to the reader.
-    Closing the store ends its actors.
+    by name. `address` is an existing cluster's. `options`, `names` and `served` go to the reader,
+    `read`. Closing the store ends its actors.
     """
 
     def __init__(
@@ -128,13 +128,14 @@ class ShardedRows(_NamedRows):
         names: Sequence[str] = (),
         served: bool = True,
         actors: int | None = None,
+        read: Callable[..., TableSource] = read_table,
     ) -> None:
         if options.radius_column or options.error_suffix:
             raise InputError("rows that are split over shards share one radius: use --radius")
         if actors is not None and actors < 1:
             raise InputError(f"shards need at least one actor, not {actors}")
         groups = _grouped(_by_node(files), shared_ray(address), actors)
-        cluster = _Cluster(groups, partial(read_table, options=options, served=served, names=names))
+        cluster = _Cluster(groups, partial(read, options=options, served=served, names=names))
         try:
             paths = [path for actor in cluster.actors for path in actor.paths]
             headings = [heading for actor in cluster.actors for heading in actor.headings]

@@ -1,0 +1,36 @@
+"""A private holder's table, read so that a row's class depends on that row's label alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nashplane.errors import InputError
+from nashplane.players.private.labelled import LabelledRows
+from nashplane.rows.memory import Rows
+from nashplane.tables.categories import value_key
+from nashplane.tables.formats import FilePath, blaming
+from nashplane.tables.loading import Contents, load
+from nashplane.tables.options import TableOptions
+from nashplane.tables.source import TableSource, read_table
+
+
+class _LabelledTable(TableSource):
+    def __init__(self, contents: Contents, options: TableOptions, wanted: str) -> None:
+        if not contents.classes:
+            raise InputError("--class needs --label")
+        super().__init__(contents, options)
+        is_wanted = [value_key(label) == value_key(wanted.strip()) for label in contents.classes]
+        self._members = np.array(is_wanted)[contents.extras["labels"]]
+
+    def rows(self, columns: Sequence[str] = ()) -> Rows:
+        return LabelledRows(self.matrix(columns), self._members)
+
+
+def read_privately(
+    path: FilePath, options: TableOptions, *, served: bool = True, names: Sequence[str] = ()
+) -> TableSource:
+    """As `read_table`, but `only_class` marks its rows and drops none. It may match no row."""
+    if options.only_class is None:
+        return read_table(path, options, served=served, names=names)
+    with blaming(path):
+        return _LabelledTable(load(path, options, served, names), options, options.only_class)
