@@ -1,7 +1,9 @@
 """`nashplane provision`, and the kits that it writes."""
 
+import resource
 import shutil
 import stat
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -45,6 +47,48 @@ def test_each_party_gets_one_private_key_of_its_own():
     assert len(set(keys.values())) == len(parties)
     assert {stat.S_IMODE(path.stat().st_mode) for path in keys} == {0o600}
     assert who_answers("study/west", "study/coordinator") == "west"
+
+
+@contextmanager
+def files_of_at_most(size):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize(
+    ("line", "size", "file"),
+    [
+        ("new/study", 0, "new/study/authority/kit.json"),
+        ("new/study", 100, "new/study/authority/key.pem"),
+        ("new/study", 1000, "new/study/coordinator/certificate.pem"),
+        ("study --players third", 1000, "study/third/certificate.pem"),
+        ("kit --request third", 300, "kit/request.pem"),
+        ("study --sign own/request.pem --name own --out own.pem", 1000, "own.pem"),
+    ],
+)
+def test_a_full_disk_is_named_and_leaves_nothing_half_made(line, size, file, capsys):
+    assert run("study") == run("own --request own") == 0
+    before = contents("."), set(Path().rglob("*"))
+    with files_of_at_most(size):
+        assert run(line) == 2
+    assert f"cannot create {file}" in capsys.readouterr().err
+    assert (contents("."), set(Path().rglob("*"))) == before
+    assert run(line) == 0
+
+
+@pytest.mark.parametrize(
+    "file", ["authority/kit.json", "authority/certificate.pem", "first/key.pem"]
+)
+def test_an_empty_file_from_a_crash_does_not_block_the_rerun(file):
+    Path("study", file).parent.mkdir(parents=True)
+    Path("study", file).touch()
+    assert run("study") == 0
+    assert who_answers("study/first", "study/coordinator") == "first"
+    assert stat.S_IMODE(Path("study/first/key.pem").stat().st_mode) == 0o600
 
 
 def test_a_second_run_only_adds(capsys):

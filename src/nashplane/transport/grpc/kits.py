@@ -1,8 +1,12 @@
-"""Kits on disk: a folder for each party of a study. No file in one is ever overwritten."""
+"""Kits on disk: a folder for each party of a study.
+
+No file in one is ever overwritten, and a call that fails removes what it has made.
+"""
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -47,21 +51,23 @@ def provision(
     if len(set(names)) < len(names):
         raise InputError(f"the players' names must differ from each other and from {COORDINATOR}")
     _check_days(days)
-    is_new = {name: not (study / name / CERTIFICATE).exists() for name in names}
-    if not any(study.glob(f"*/{CERTIFICATE}")):
-        created = Authority.create(_own_key(study / AUTHORITY), max(days, AUTHORITY_DAYS))
-        _create(study / AUTHORITY / CERTIFICATE, created.certificate.public_bytes(PEM))
-    for name in filter(is_new.__getitem__, names):
-        authority = _load_authority(study)
-        key = _own_key(study / name).public_key()
-        _create(study / name / CERTIFICATE, _chain(authority, name, key, days))
+    is_new = {name: not _is_written(study / name / CERTIFICATE) for name in names}
+    with _all_or_nothing() as undo:
+        if not any(map(_is_written, study.glob(f"*/{CERTIFICATE}"))):
+            created = Authority.create(_own_key(study / AUTHORITY, undo), max(days, AUTHORITY_DAYS))
+            _create(study / AUTHORITY / CERTIFICATE, created.certificate.public_bytes(PEM), undo)
+        for name in filter(is_new.__getitem__, names):
+            authority = _load_authority(study)
+            key = _own_key(study / name, undo).public_key()
+            _create(study / name / CERTIFICATE, _chain(authority, name, key, days), undo)
     return is_new
 
 
 def request_certificate(folder: Location, name: str) -> Path:
     """Start a kit whose key never leaves this machine. Returns the request to have signed."""
     name, path = _party(name), Path(folder, REQUEST)
-    _create(path, signing_request(name, _own_key(Path(folder))).public_bytes(PEM))
+    with _all_or_nothing() as undo:
+        _create(path, signing_request(name, _own_key(Path(folder), undo)).public_bytes(PEM), undo)
     return path
 
 
@@ -77,7 +83,8 @@ def sign_request(study: Location, request: Location, name: str, out: Location, d
         raise InputError(f"{request} was not signed by its own key")
     if name_in(asked) != name:
         raise InputError(f"{request} asks for the name {name_in(asked)!r}, not {name!r}")
-    _create(Path(out), _chain(authority, name, key, days))
+    with _all_or_nothing() as undo:
+        _create(Path(out), _chain(authority, name, key, days), undo)
     return study_id(authority.certificate)
 
 
@@ -123,12 +130,12 @@ def _chain(authority: Authority, name: str, key: ec.EllipticCurvePublicKey, days
     return own.public_bytes(PEM) + authority.certificate.public_bytes(PEM)
 
 
-def _own_key(home: Path) -> Key:
+def _own_key(home: Path, undo: ExitStack) -> Key:
     """The folder's key, which is made if there is none."""
-    if not (home / MANIFEST).exists():
-        _create(home / MANIFEST, json.dumps({"version": VERSION}).encode() + b"\n")
-    if not (home / KEY).exists():
-        _create(home / KEY, key_bytes(new_key()), 0o600)
+    if not _is_written(home / MANIFEST):
+        _create(home / MANIFEST, json.dumps({"version": VERSION}).encode() + b"\n", undo)
+    if not _is_written(home / KEY):
+        _create(home / KEY, key_bytes(new_key()), undo, 0o600)
     return _load_key(home)
 
 
@@ -163,10 +170,31 @@ def _read(path: Path, parse: Callable[[bytes], Parsed], expected: str) -> Parsed
         raise InputError(f"{path} is damaged, or is not {expected}") from None
 
 
-def _create(path: Path, data: bytes, mode: int = 0o644) -> None:
+def _is_written(path: Path) -> bool:
+    """An empty file is what a crash leaves, and counts as missing."""
+    return path.exists() and not (path.is_file() and path.stat().st_size == 0)
+
+
+@contextmanager
+def _all_or_nothing() -> Iterator[ExitStack]:
+    """A stack of steps that are taken only if the block fails."""
+    with ExitStack() as undo:
+        yield undo
+        undo.pop_all()
+
+
+def _create(path: Path, data: bytes, undo: ExitStack, mode: int = 0o644) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        for folder in reversed(path.parents):
+            if not folder.exists():
+                folder.mkdir()
+                undo.callback(folder.rmdir)
+        if path.exists() and not _is_written(path):
+            path.unlink()
         with open(path, "xb", opener=partial(os.open, mode=mode)) as file:
+            undo.callback(path.unlink)
             file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
     except OSError as error:
         raise InputError(f"cannot create {path}: {error.strerror}") from None
