@@ -3,8 +3,13 @@
 name: nashplane-demo
 
 x-confined: &confined
+  # As process 1, a program would miss signals until it has set its handlers, and reap no orphans.
+  init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+
+# A player's record of the rows that it has served, and the coordinator's unfinished runs.
+x-home: &home { NASHPLANE_HOME: /site/state/home }
 
 x-player-image: &player-image { context: ., dockerfile: players/Dockerfile }
 x-coordinator-image: &coordinator-image { context: ., dockerfile: coordinator/Dockerfile }
@@ -17,6 +22,7 @@ x-one-off: &one-off
 x-player: &player
   <<: *confined
   build: *player-image
+  environment: *home
   depends_on:
     provision: { condition: service_completed_successfully }
     sample: { condition: service_completed_successfully }
@@ -47,14 +53,16 @@ services:
       - cases-rows:/sample/cases
       - controls-rows:/sample/controls
 
-  # Docker makes a missing folder for root alone. This one step as root opens it to the coordinator.
+  # Docker makes a missing folder for root alone. This one step as root gives it to the owner of
+  # this file, and lets the coordinator's group write to it.
   results-folder:
     <<: *one-off
     build: *coordinator-image
     user: "0:0"
-    cap_add: [FOWNER]
-    entrypoint: [chmod, a+rwx, /site/results]
+    cap_add: [CHOWN, FOWNER]
+    entrypoint: [sh, -ec, 'chown "$$(stat -c %u /site/compose.yml):10001" results; chmod 775 results']
     volumes:
+      - ./docker-compose.yml:/site/compose.yml:ro
       - ./results:/site/results
 
   cases:
@@ -79,7 +87,7 @@ services:
   coordinator:
     <<: *confined
     build: *coordinator-image
-    init: true
+    environment: *home
     command: >-
       solve cases@cases:7700 controls@controls:7700
       --kit kit --checkpoint state/run.checkpoint --model results/model.json

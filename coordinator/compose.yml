@@ -5,8 +5,10 @@ services:
   coordinator:
     build: { context: .., dockerfile: coordinator/Dockerfile }
     # The kit's key is readable by its owner alone.
-    user: ${SITE_USER:?set SITE_USER in .env to the uid:gid that owns the kit}
+    user: ${SITE_USER:?set SITE_USER in .env to the kit's owner as a container sees it; see README.md}
     init: true
+    # The checkpoints of unfinished private runs must outlive the container.
+    environment: { NASHPLANE_HOME: /site/state/home }
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     command: >-

@@ -5,7 +5,10 @@ services:
   player:
     build: { context: .., dockerfile: players/Dockerfile }
     # The kit's key is readable by its owner alone.
-    user: ${SITE_USER:?set SITE_USER in .env to the uid:gid that owns the kit}
+    user: ${SITE_USER:?set SITE_USER in .env to the kit's owner as a container sees it; see README.md}
+    init: true
+    # The record of the rows that have been served must last as long as the ledger.
+    environment: { NASHPLANE_HOME: /site/state/home }
     restart: unless-stopped
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]

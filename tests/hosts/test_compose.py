@@ -1,5 +1,7 @@
 """The Compose files and Dockerfiles: validated by docker-compose, and run in namespaces."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -85,6 +87,32 @@ def test_the_parties_are_kept_apart(demo):
     assert {Image.of(service).value("USER") for service in demo.values()} == {"10001:10001"}
 
 
+def test_every_service_has_an_init_and_the_parties_a_lasting_home(demo, tmp_path):
+    parties = [demo[name] for name in (*PLAYERS, "coordinator")]
+    for name in ("players", "coordinator"):
+        site = checkout(tmp_path) / name
+        (site / ".env").write_text("SITE_USER=1:1\nFIRST_PLAYER=a\nSECOND_PLAYER=b\n")
+        parties += resolve(site / "compose.yml").values()
+    assert all(service["init"] for service in (*demo.values(), *parties))
+    for service in parties:
+        kept = [each["target"] for each in service["volumes"] if not each.get("read_only")]
+        assert str(Path(service["environment"]["NASHPLANE_HOME"]).parent) in kept
+
+
+@pytest.mark.parametrize("guide", ["players", "coordinator"])
+def test_the_guides_find_the_kits_owner_with_and_without_a_user_namespace(guide, tmp_path):
+    require("setpriv", "unshare")
+    (tmp_path / "kit").mkdir(0o700)
+    for folder in (tmp_path, tmp_path / "kit"):
+        os.chown(folder, SITE_UID, SITE_UID)
+    text = (ROOT / guide / "README.md").read_text()
+    (words,) = re.findall(r'docker run --rm -v "\$PWD/kit:/kit:ro" \S+ (.*) /kit >+ \.env', text)
+    user = f"setpriv --reuid {SITE_UID} --regid {SITE_UID} --clear-groups"
+    for engine, owner in (("", SITE_UID), (f"{user} unshare --map-root-user", 0)):
+        line = subprocess.check_output(f"{engine} {words} kit".split(), cwd=tmp_path, text=True)
+        assert line == f"SITE_USER={owner}:{owner}\n"
+
+
 def test_the_example_settings_are_valid():
     private, exact = (read_settings(ROOT / f"players/{name}.toml") for name in ("private", "exact"))
     private.check()
@@ -96,6 +124,7 @@ def test_the_demo_runs_and_a_second_up_spends_nothing(tmp_path, sample):
     require("docker-compose", "ip", "bwrap", "setpriv")
     services = resolve(checkout(tmp_path / "clone") / "docker-compose.yml")
     model = tmp_path / "clone/results/model.json"
+    os.chown(tmp_path / "clone/docker-compose.yml", SITE_UID, SITE_UID)
     with Network() as network:
         containers = up(services, network, tmp_path)
         containers["coordinator"].finish()
@@ -106,6 +135,7 @@ def test_the_demo_runs_and_a_second_up_spends_nothing(tmp_path, sample):
         assert "unreachable" in crossed.stderr
     assert held_out_accuracy(model, sample) > 0.75
     assert model.stat().st_mode & 0o004
+    assert (model.parent.stat().st_uid, model.parent.stat().st_mode & 0o777) == (SITE_UID, 0o775)
     first = model.read_text()
     model.write_text("")
 
