@@ -2,7 +2,7 @@
 
 Left alone, Ray probes cloud metadata addresses, reports usage, finds its own address by way of a
 public resolver, and uploads the working directory under `uv run`. Not all of that has a switch,
-so this module reaches into Ray. Its version is bounded, and a test traces the outcome.
+so this module reaches into Ray. It starts only one version, and a test traces the outcome.
 """
 
 import atexit
@@ -22,6 +22,7 @@ from typing import Any
 
 from nashplane.errors import InputError, PlayerError
 
+RAY_VERSION = "2.61"
 SWITCHES = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Despite its name this works on Linux: a node that is given no address takes loopback.
@@ -52,6 +53,12 @@ def _import_ray() -> Any:
 
 def _silence() -> None:
     """Set the switches for Ray's own processes, and for this one, which has already read them."""
+    installed = _import_ray().__version__
+    if not installed.startswith(f"{RAY_VERSION}."):
+        raise InputError(
+            f"Ray {installed} is installed, but Nashplane can keep only Ray {RAY_VERSION} from "
+            f"contacting outside addresses: pip install 'ray=={RAY_VERSION}.*'"
+        )
     from ray._private import node, ray_constants, worker
 
     os.environ.update(SWITCHES)
@@ -162,17 +169,16 @@ def cluster_node(
     bind: str, port: int, join: str | None = None, name: str | None = None
 ) -> Iterator[Any]:
     """Run a cluster's head on `bind:port`, or a node that joins the head at `join`."""
-    _import_ray()
     if name is not None and not NODE_NAME.fullmatch(name):
         raise InputError(
             f"a node's name is up to 63 letters, digits and inner hyphens, not {name!r}"
         )
     _check_free(bind, 0 if join else port)
+    _silence()
     from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
     from ray._private.node import Node
     from ray._private.parameter import RayParams
 
-    _silence()
     settings = partial(
         RayParams,
         node_ip_address=bind,
