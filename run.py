@@ -8,6 +8,7 @@ python3 run.py benchmark  the benchmarks, with their arguments
 """
 
 import os
+import signal
 import subprocess
 import sys
 import venv
@@ -51,9 +52,12 @@ def main(arguments: list[str]) -> int:
     environment = {**os.environ, "PATH": f"{PROGRAMS}{os.pathsep}{os.environ.get('PATH', '')}"}
     commands = [[*each, *arguments[1:]] for each in task] if task else [["nashplane", *arguments]]
     for program, *rest in commands:
-        status = subprocess.call([PROGRAMS / program, *rest], cwd=task and ROOT, env=environment)
-        if status:
-            return status
+        with subprocess.Popen(
+            [PROGRAMS / program, *rest], cwd=task and ROOT, env=environment
+        ) as run:
+            signal.signal(signal.SIGTERM, lambda *_: run.terminate())
+            if run.wait():
+                return run.returncode
     return 0
 
 

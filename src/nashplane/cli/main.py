@@ -4,8 +4,11 @@ import argparse
 import atexit
 import gc
 import io
+import math
 import os
+import signal
 import sys
+import time
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -25,6 +28,27 @@ COMMANDS = {
     "audit": "check what a player disclosed, and what budget it spent",
     "study": "run convergence studies and plot them",
 }
+# `timeout` and a closing terminal send their signal twice, which must not cut the clean-up short.
+REPEAT_SECONDS = 2.0
+
+
+class _Signalled(KeyboardInterrupt):
+    """The signal in `args` asked the command to end, which it does as after Ctrl-C."""
+
+
+def _unwind_on_signals() -> None:
+    """By default these signals end Python at once, leaving temporary keys and rows behind."""
+    last = -math.inf
+
+    def unwind(number: int, _: object) -> None:
+        nonlocal last
+        if time.monotonic() > last + REPEAT_SECONDS:
+            last = time.monotonic()
+            raise _Signalled(number)
+
+    for each in signal.Signals:
+        if each.name in ("SIGTERM", "SIGHUP") and signal.getsignal(each) == signal.SIG_DFL:
+            signal.signal(each, unwind)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -34,15 +58,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         # short run.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+        _unwind_on_signals()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A column's name must not end a finished run on a terminal that cannot show it.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code = _dispatch(sys.argv[1:] if argv is None else list(argv))
         sys.stdout.flush()
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         print("nashplane: interrupted", file=sys.stderr)
-        return Exit.INTERRUPTED
+        return 128 + stop.args[0] if isinstance(stop, _Signalled) else Exit.INTERRUPTED
     except BrokenPipeError:
         # Python flushes once more on its way out, and would complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
