@@ -2,6 +2,8 @@
 
 import os
 import signal
+from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from nashplane import Ball, Hull, InputError, solve
 from nashplane.players.exact import ExactHolder
 from nashplane.players.private.opening import open_private_holder
 from nashplane.protocol import Request
+from nashplane.protocol.private import Release, View
 from nashplane.protocol.scores import Histogram, Loss
 from nashplane.tables.options import TableOptions
 from nashplane.transport.hosting import Recipe
@@ -148,3 +151,29 @@ def test_files_that_do_not_make_one_class_are_refused(tmp_path, monkeypatch, nam
     np.save("two.npy", np.ones((2, 2)))
     with pytest.raises((InputError, OSError), match=message):
         ShardedRows(names)
+
+
+def test_a_labelled_table_keeps_its_ledger_and_hides_its_class_over_shards(tmp_path):
+    (tmp_path / "bounds.csv").write_text("column,low,high\na,-5,6\nb,-5,6\nc,-5,6\n")
+    lines = [f"{a},{b},{c},{'yes' if n < 50 else 'no'}" for n, (a, b, c) in enumerate(SECOND[:200])]
+    paths = [tmp_path / name for name in ("whole.csv", "mixed.csv", "none.csv")]
+    for path, part in zip(paths, (lines, lines[:100], lines[100:]), strict=True):
+        path.write_text("\n".join(["a,b,c,y", *part]))
+    serve = partial(
+        open_private_holder,
+        bounds=tmp_path / "bounds.csv",
+        epsilon=1e6,
+        options=TableOptions(label="y", only_class="yes"),
+    )
+    whole = serve(paths[0])
+    with ExitStack() as stack:
+        split = serve(
+            paths[1:],
+            ledger=tmp_path / "another",
+            store=lambda *given, **named: stack.enter_context(ShardedRows(*given, **named)),
+        )
+        assert split.ledger.name == whole.ledger.name
+        for name, k in (("count", 1.0), ("extreme", 20.0), ("extreme", 120.0)):
+            asked = Release(name, 0.1, View(np.zeros(3), np.ones(3)), 3.0, normal=np.ones(3), k=k)
+            first, second = (each.answer(Request(asked, str(id(each)))) for each in (whole, split))
+            assert first.values == pytest.approx(second.values, abs=10 * first.deviation)

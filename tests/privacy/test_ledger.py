@@ -1,12 +1,15 @@
 """The ledger across restarts, crashes, threads and processes."""
 
+import resource
 import shutil
 import signal
 import sqlite3
+import struct
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +23,10 @@ from nashplane.players.private.ledger import Ledger
 from nashplane.players.private.opening import open_private_holder
 from nashplane.protocol import Request
 from nashplane.protocol.game import Describe
+from nashplane.protocol.private import Reserve
 
 ROWS = [[1, 2], [3, 4]]
+VERSION_1 = Path(__file__).parent / "fixtures" / "version-1.ledger"
 # Spends a budget in 200 parts, and prints each answer that it would have sent.
 SPENDER = """
 import contextlib, sys, numpy as np
@@ -137,12 +142,117 @@ def test_every_answer_sent_before_a_kill_is_on_record(tmp_path):
     assert ledger.charge(b"pause20", "sum", 1 / 200, None)[0] == [20]
 
 
-def test_a_ledger_of_version_1_opens_and_a_newer_one_is_refused(tmp_path):
-    path = shutil.copy(Path(__file__).parent / "fixtures" / "version-1.ledger", tmp_path)
+def execute(path, statement):
+    with closing(sqlite3.connect(path)) as database, database:
+        return database.execute(statement).fetchall()
+
+
+def test_a_ledger_of_version_1_is_upgraded_whole_and_a_newer_one_is_refused(tmp_path):
+    path = shutil.copy(VERSION_1, tmp_path)
+    ((stored,),) = execute(path, "SELECT answer FROM answers")
+    assert Ledger(None, path).remaining() == 0.75
+    assert Path(path).read_bytes() == VERSION_1.read_bytes()
     holder = private_holder(ROWS, ledger=path)
-    assert np.isfinite(holder.answer(release(id="stored")).values).all()
+    assert holder.answer(replace(release(id="stored"), run="new")).values.tobytes() == stored
     assert [(each.statistic, each.share) for each in holder.ledger.entries()] == [("sum", 0.25)]
-    with closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 3")
+    holder.answer(release(id="next"))
+    assert (Ledger(None, path).remaining(), Ledger(None, path).name) == (0.5, holder.ledger.name)
+    assert execute(path, "PRAGMA user_version") == [(2,)]
+    execute(path, "PRAGMA user_version = 3")
     with pytest.raises(InputError, match="newer release"):
         Ledger(None, path)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE answers SET share = share / 2",
+        "UPDATE answers SET share = -share",
+        "UPDATE answers SET share = 1e-150, statistic = 'extreme'",
+        "UPDATE answers SET statistic = 'sun'",
+        "UPDATE answers SET answer = x'000000000000f87f'",
+        "UPDATE answers SET rowid = 2",
+        "UPDATE budget SET epsilon = 4",
+        "DELETE FROM budget",
+    ],
+)
+def test_a_ledger_of_version_1_that_contradicts_itself_is_refused_and_left_alone(tmp_path, damage):
+    path = Path(shutil.copy(VERSION_1, tmp_path))
+    execute(path, damage)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match="damaged"):
+        Ledger(Budget(1.0), path)
+    assert path.read_bytes() == before
+
+
+@pytest.fixture
+def used(tmp_path):
+    holder = private_holder(ROWS, ledger=tmp_path / "ledger")
+    holder.answer(Request(Reserve(0.9), run="run"))
+    holder.answer(replace(release(share=0.7), run="run"))
+    holder.answer(release(share=0.05))
+    return holder
+
+
+def test_every_flipped_bit_in_a_share_is_refused(used):
+    path, share = used.ledger.path, struct.pack(">d", 0.7)
+    data = path.read_bytes()
+    # In the answer, and in the run's total, which is the last copy that was written.
+    for start in (data.index(share), data.index(share + struct.pack(">d", 0.9))):
+        for bit in range(64):
+            damaged = bytearray(data)
+            damaged[start + bit // 8] ^= 1 << bit % 8
+            path.write_bytes(damaged)
+            with pytest.raises(InputError, match="damaged"):
+                Ledger(None, path)
+
+
+def test_a_flipped_bit_anywhere_is_refused_or_changes_nothing(used, tmp_path):
+    def contents(ledger):
+        answers = execute(ledger.path, "SELECT * FROM answers")
+        return ledger.budget, ledger.name, ledger.balance(), answers
+
+    data, expected, refused = used.ledger.path.read_bytes(), contents(used.ledger), 0
+    for place in np.flatnonzero(np.frombuffer(data, np.uint8)).tolist():
+        damaged = bytearray(data)
+        damaged[place] ^= 1 << place % 8
+        (tmp_path / "copy").write_bytes(damaged)
+        try:
+            assert contents(Ledger(None, tmp_path / "copy")) == expected
+        except InputError:
+            refused += 1
+    assert refused > 400
+
+
+@pytest.mark.parametrize(
+    "rows", ["answers WHERE rowid = 1", "answers WHERE rowid = 2", "answers", "runs", "budget"]
+)
+def test_a_missing_row_is_refused(used, rows):
+    execute(used.ledger.path, f"DELETE FROM {rows}")
+    with pytest.raises(InputError, match="damaged"):
+        Ledger(None, used.ledger.path)
+
+
+@pytest.mark.parametrize("damage", ["runs SET spent = 0", "answers SET answer = zeroblob(16)"])
+def test_damage_while_serving_is_refused(used, damage):
+    execute(used.ledger.path, f"UPDATE {damage}")
+    with pytest.raises(RefusedError, match="damaged"):
+        used.answer(release(share=0.05))
+
+
+def test_commits_are_synced_on_every_system(used):
+    for setting, value in {"synchronous": 3, "fullfsync": 1, "busy_timeout": 600_000}.items():
+        assert used.ledger._database.execute(f"PRAGMA {setting}").fetchone() == (value,)
+
+
+@pytest.mark.parametrize("room", [0, 5000])
+def test_a_full_disk_leaves_no_half_made_ledger(tmp_path, room):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(InputError, match=r"rows\.ledger cannot be made"):
+            Ledger(Budget(1.0), tmp_path / "rows.ledger")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())
+    assert Ledger(Budget(1.0), tmp_path / "rows.ledger").is_new

@@ -37,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--delta", type=float, metavar="D", help="the budget's delta (1e-6)")
     add("--bounds", metavar="FILE", help="each column's public range or categories")
     add("--ledger", metavar="FILE", help="the record of what is spent (FILE.ledger)")
+    add("--new-budget", metavar="NAME", help="give rows that were served before another budget")
     add("--transcript", metavar="FILE", help="record every reply, for nashplane audit")
 
     add = parser.add_argument_group("service").add_argument

@@ -60,6 +60,7 @@ def _private_holder(settings: Settings, stack: ExitStack) -> Holder:
         settings.delta,
         settings.ledger,
         options=settings.table,
+        new_budget=settings.new_budget,
         store=partial(_shards, settings, stack) if settings.is_sharded else None,
     )
     log.warning("%s", holder.summary())

@@ -51,6 +51,7 @@ class Settings(BaseModel):
     delta: Number | None = None
     bounds: str | None = None
     ledger: str | None = None
+    new_budget: str | None = None
     transcript: str | None = None
 
     kit: str | None = None
@@ -71,8 +72,8 @@ class Settings(BaseModel):
     def check(self) -> None:
         """Refuse settings that do not say exactly what to serve, and under which policy."""
         private = [
-            name
-            for name in ("epsilon", "delta", "bounds", "ledger")
+            name.replace("_", "-")
+            for name in ("epsilon", "delta", "bounds", "ledger", "new_budget")
             if vars(self)[name] is not None
         ]
         if self.exact and private:

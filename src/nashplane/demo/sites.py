@@ -4,6 +4,7 @@ A real site serves one table under one policy, with `nashplane player`.
 """
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -78,6 +79,8 @@ def _open_site(folder: Path, name: str) -> Holder:
     """Runs in the site's process: serve the sample, and return the holder of the tumours."""
     from nashplane.players.private.opening import open_private_holder
 
+    # The sample is the same each time, and a lasting record would find its budget spent.
+    os.environ["NASHPLANE_HOME"] = str(folder / "home")
     table, kit = folder / f"{name}.csv", load_kit(folder / "kits" / name)
     holders: list[Holder] = [
         ExactHolder(read_table(table)),

@@ -82,7 +82,7 @@ class Ledger:
         if budget not in (None, self.budget):
             raise InputError(
                 f"the ledger {self.path} holds a budget of {self.budget}, not {budget}. Start with "
-                "those values: another ledger for the same people adds to their loss of privacy"
+                "those values: another budget (--new-budget NAME) adds to the same people's loss"
             )
 
     def charge(

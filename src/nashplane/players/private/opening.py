@@ -1,26 +1,38 @@
 """A private holder from its files: the table, the bounds and the ledger."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from nashplane.accounting import Budget
+from nashplane.arrays import Floats
 from nashplane.errors import InputError
-from nashplane.players.private.bounds import read_bounds
+from nashplane.names import listed
+from nashplane.players.private.bounds import Bounds, read_bounds
 from nashplane.players.private.holder import PrivateHolder
-from nashplane.players.private.ledger import Ledger
 from nashplane.players.private.reading import read_privately
+from nashplane.players.private.recognition import labelled_path, ledger_for
+from nashplane.players.private.record import opened_record
+from nashplane.players.private.sketch import Sketcher
+from nashplane.players.private.statistics import class_size
+from nashplane.players.private.viewing import weighted_blocks
+from nashplane.rows.memory import Rows
 from nashplane.rows.store import RowStore
 from nashplane.tables.options import TableOptions
 
+if TYPE_CHECKING:
+    from nashplane.transport.ray.shards import ShardedRows
+
+log = logging.getLogger("nashplane.player")
+
 File = str | PathLike[str]
 PLAIN = TableOptions()
-
-
-def ledger_beside(table: File) -> Path:
-    """A table's default ledger. It goes by the path, so editing the rows does not reset it."""
-    return Path(f"{Path(table).resolve()}.ledger")
 
 
 def open_private_holder(
@@ -31,25 +43,58 @@ def open_private_holder(
     ledger: File | None = None,
     *,
     options: TableOptions = PLAIN,
-    store: Callable[..., RowStore] | None = None,
+    new_budget: str | None = None,
+    store: Callable[..., "ShardedRows"] | None = None,
 ) -> PrivateHolder:
     """Read the columns that the bounds file names, and no name or category from the table.
 
-    `store(files, options, names=..., read=...)` holds the rows elsewhere, as on Ray shards.
+    Rows that were served before keep their ledger, whatever `ledger` says, unless `new_budget`
+    names another budget. `store(files, options, names=..., read=...)` holds the rows on shards.
     """
     budget, (names, declared) = Budget.of(epsilon, delta), read_bounds(bounds)
     _check_options(options)
     options = replace(options, categories={c.column: c.values for c in declared.categories})
     tables = [files] if isinstance(files, str | PathLike) else list(files)
+    beside = None if store else Path(f"{Path(tables[0]).resolve()}.ledger")
+    if (wanted := beside if ledger is None else Path(ledger)) is None:
+        raise InputError("a private holder over shards needs --ledger FILE, one for all the files")
+    if new_budget is not None:
+        wanted = labelled_path(wanted, new_budget)
     if store is None:
         (table,) = tables
-        rows: RowStore = read_privately(table, options, names=names).rows(declared.columns)
-        ledger = ledger_beside(table) if ledger is None else ledger
-    elif ledger is None:
-        raise InputError("a private holder over shards needs --ledger FILE, one for all the files")
+        rows: Rows | ShardedRows = read_privately(table, options, names=names).rows(
+            declared.columns
+        )
     else:
         rows = store(tables, options, names=names, read=read_privately)
-    return PrivateHolder(rows, declared, Ledger(budget, ledger), options.only_class)
+    _warn(rows, declared, options.only_class)
+    with opened_record() as record:
+        key = record.key
+    sketcher = Sketcher(rows.count, declared, key)
+    parts = [sketcher.part(rows)] if isinstance(rows, Rows) else rows.each(sketcher.part)
+    with opened_record() as record:
+        chosen = ledger_for(record, sketcher.whole(parts), budget, wanted, beside, new_budget or "")
+    return PrivateHolder(rows, declared, chosen, options.only_class)
+
+
+def _outside(bounds: Bounds, rows: Rows) -> Floats:
+    """For each column, the number of the class's rows that lie outside its bounds."""
+    counts = np.zeros(bounds.dimension)
+    for block, weights in weighted_blocks(rows, bounds):
+        counts += weights @ ((block < bounds.low) | (block > bounds.high))
+    return counts
+
+
+def _warn(rows: RowStore, bounds: Bounds, only_class: str | None) -> None:
+    """Likely slips go to the holder's own log. The coordinator must not be able to see them."""
+    (size,) = rows.total(class_size)
+    if not size:
+        log.warning("no row has the label %r, so every answer will be only noise", only_class)
+    if clamped := np.flatnonzero(rows.total(partial(_outside, bounds)) > size / 2).tolist():
+        log.warning(
+            "most values of column %s lie outside the bounds, and are clamped: check the units",
+            listed([bounds.columns[place] for place in clamped]),
+        )
 
 
 def _check_options(options: TableOptions) -> None:

@@ -16,7 +16,7 @@ from nashplane.arrays import Floats
 from nashplane.errors import InputError, RefusedError
 from nashplane.players.private.bounds import Bounds
 from nashplane.players.private.labelled import class_weights
-from nashplane.players.private.viewing import Block, Lens, dense_blocks, row_scores
+from nashplane.players.private.viewing import Block, Lens, row_scores, weighted_blocks
 from nashplane.protocol.private import LIFT, MAX_WHITENED_DIMENSION, Release, Released
 from nashplane.protocol.scores import Histogram, check_edges
 from nashplane.rows.losses import loss_slopes
@@ -116,13 +116,11 @@ def of_release(question: Release, bounds: Bounds, weight: float) -> Statistic:
 
 
 def _counts(question: Histogram, bounds: Bounds, rows: Rows) -> Floats:
-    counts, weights, start = np.zeros(len(question.edges) + 1), class_weights(rows), 0
-    for block in dense_blocks(rows, bounds, clamp=False):
+    counts = np.zeros(len(question.edges) + 1)
+    for block, weights in weighted_blocks(rows, bounds):
         with np.errstate(all="ignore"):
             scores = row_scores(block, question.normal) + question.offset
-        bins = np.searchsorted(question.edges, scores)
-        counts += np.bincount(bins, weights[start : start + len(block)], len(counts))
-        start += len(block)
+        counts += np.bincount(np.searchsorted(question.edges, scores), weights, len(counts))
     return counts
 
 

@@ -34,9 +34,11 @@ def row_scores(block: Floats, normal: Floats) -> Floats:
     return np.einsum("ij,j->i", block, np.ascontiguousarray(normal))
 
 
-def dense_blocks(rows: Rows, bounds: Bounds, clamp: bool = True) -> Iterator[Floats]:
+def dense_blocks(
+    rows: Rows, bounds: Bounds, clamp: bool = True, entries: int = BLOCK_ENTRIES
+) -> Iterator[Floats]:
     """The rows in order, as small dense copies in the coordinates of `bounds`."""
-    size = max(64, BLOCK_ENTRIES // bounds.dimension)
+    size = max(64, entries // bounds.dimension)
     for start in range(0, rows.count, size):
         part = rows.matrix[rows.index[start : start + size]]
         block = part.toarray() if rows.is_sparse else part
@@ -44,6 +46,14 @@ def dense_blocks(rows: Rows, bounds: Bounds, clamp: bool = True) -> Iterator[Flo
             block = np.where(bounds.places >= 0, block[:, bounds.places], 0)
         block = np.ascontiguousarray(block, np.float64)
         yield block.clip(bounds.low, bounds.high) if clamp else block
+
+
+def weighted_blocks(rows: Rows, bounds: Bounds) -> Iterator[tuple[Floats, Floats]]:
+    """The same without clamping, and with each row's weight in the class."""
+    weights, start = class_weights(rows), 0
+    for block in dense_blocks(rows, bounds, clamp=False):
+        yield block, weights[start : start + len(block)]
+        start += len(block)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from typing import Any, NoReturn, Self
 from nashplane.arrays import Indices
 from nashplane.coordinator.columns import joint_categories, joint_columns
 from nashplane.errors import InputError
+from nashplane.rows.memory import Rows
 from nashplane.rows.sharded import ShardedStore
 from nashplane.sets.hull import Hull
 from nashplane.tables.options import TableOptions
@@ -165,6 +166,10 @@ class ShardedRows(_NamedRows):
     def pids(self) -> list[int]:
         """The id of each actor's process on its node."""
         return self._cluster.trip("pid")
+
+    def each(self, function: Callable[[Rows], Any]) -> list[Any]:
+        """What `function` gives for each file's rows, computed where they are."""
+        return self._cluster.trip("ask", self.columns, "apply", function)
 
     def select(self, columns: tuple[str, ...]) -> Hull:
         """The hull in these coordinates, with the uncertainty that the options give."""
