@@ -78,7 +78,9 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
 
 def layout_from(args: argparse.Namespace) -> Layout:
     """The values of `add_layout_flags`."""
-    given = {each.name: getattr(args, each.name) for each in fields(Layout)}
+    given = {
+        each.name: getattr(args, each.name) for each in fields(Layout) if each.name != "private"
+    }
     return Layout(**{**given, "names": tuple(args.names)})
 
 

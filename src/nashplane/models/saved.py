@@ -86,9 +86,7 @@ class SavedClassifier(LinearClassifier):
         codes = np.empty((count, len(model.categories)), np.int64)
         for place, (name, values) in enumerate(model.categories.items()):
             cells = np.array([[str(cell)] for cell in own[name]], object).reshape(count, 1)
-            codes[:, place] = Coder(name, values).codes(
-                CellBlock(np.arange(count) + 1, cells, "."), 0
-            )
+            codes[:, place] = Coder(name, values).codes(CellBlock(np.arange(count) + 1, cells), 0)
         return Placement.of(numeric, model.encoding, model.columns).rows(numbers, codes)
 
 

@@ -1,10 +1,12 @@
 """Tables that Arrow reads: Parquet files, and the bulk of a large CSV file."""
 
+import codecs
 import io
-import os
+import re
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import islice, zip_longest
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -14,10 +16,13 @@ from pyarrow import compute, csv, parquet
 from nashplane.arrays import Indices
 from nashplane.errors import InputError
 from nashplane.tables.blocks import BLOCK_CELLS, Block, Matrix, Table, distinct
-from nashplane.tables.cells import decimal_mark, holds_text, parse_number
+from nashplane.tables.cells import POINT, Notation, find_notation, holds_text
+from nashplane.tables.options import MAX_LINE, Layout
+from nashplane.tables.unpacking import check_unpacked_size
 
 CSV_BLOCK_BYTES = 1 << 22
 SAMPLE_ROWS = 200
+LINE_END = re.compile(rb"\r\n?|\n")
 
 
 def _is_numeric(kind: Any) -> bool:
@@ -30,13 +35,7 @@ class ArrowBlock:
 
     rows: Indices
     arrays: dict[int, Any]
-    decimal: str
-
-    @classmethod
-    def of(cls, batch: Any, places: Sequence[int], first_row: int, decimal: str) -> "ArrowBlock":
-        """The columns of a batch whose first row has this number."""
-        rows = np.arange(first_row, first_row + batch.num_rows)
-        return cls(rows, dict(zip(places, batch.columns, strict=True)), decimal)
+    notation: Notation
 
     def without_blank_rows(self) -> "ArrowBlock":
         """The rows that have at least one cell."""
@@ -45,7 +44,7 @@ class ArrowBlock:
         filled = reduce(compute.or_, (array.is_valid() for array in self.arrays.values()))
         arrays = {place: array.filter(filled) for place, array in self.arrays.items()}
         kept = np.from_dlpack(compute.indices_nonzero(filled)).astype(np.int64)
-        return ArrowBlock(self.rows[kept], arrays, self.decimal)
+        return ArrowBlock(self.rows[kept], arrays, self.notation)
 
     def numbers(self, places: Sequence[int]) -> Matrix:
         if not (len(places) and len(self.rows)):
@@ -73,20 +72,26 @@ class ArrowBlock:
         if pa.types.is_floating(array.type):
             return array.cast(pa.float32())
         codes, values = self.texts(place)
-        decimal = "." if pa.types.is_decimal(array.type) else self.decimal
-        numbers = np.array([parse_number(value, decimal) for value in values])[codes]
+        notation = POINT if pa.types.is_decimal(array.type) else self.notation
+        numbers = np.array([notation.parse(value, place) for value in values])[codes]
         # pa.array would import pandas.
         return pa.Array.from_buffers(pa.float64(), len(numbers), [None, pa.py_buffer(numbers)])
 
 
 @dataclass(frozen=True)
 class PlainCsv:
-    """Delimited text with one row on each line, and nothing unusual in its numbers."""
+    """Delimited text with one row on each line, and nothing unusual in its numbers or quotes.
+
+    Arrow forgives what Python's `csv` refuses, so it is trusted only where the two must agree.
+    Text with a `banned` character is not plain, and neither is a `private` table's blank row.
+    """
 
     encoding: str
     delimiter: str
-    decimal: str
+    banned: str
+    notation: Notation
     lines_above: int
+    private: bool
 
     def blocks(
         self, file: BinaryIO, numeric: Sequence[bool], width: int, first_row: int
@@ -96,61 +101,109 @@ class PlainCsv:
         `numeric` has an entry for each cell of a line. Those after the first `width` are empty.
         """
         done = 0
-        try:
-            for batch in self._open(file, numeric):
-                arrays = batch.columns
-                if any(_is_quoted_oddly(array) for array in arrays if array.type == pa.string()):
-                    return done
-                if any(array.null_count < len(array) for array in arrays[width:]):
-                    return done
-                block = ArrowBlock.of(batch, range(len(arrays)), first_row + done, self.decimal)
-                yield block.without_blank_rows()
-                done += batch.num_rows
-        except pa.ArrowInvalid:
-            return done
+        for text in self._pieces(file):
+            arrays = self._parse(text, numeric)
+            if arrays is None or any(each.null_count < len(each) for each in arrays[width:]):
+                return done
+            lines = _count_lines(text)
+            rows = np.arange(lines)
+            if len(arrays[0]) < lines:
+                rows = np.flatnonzero(list(map(bool, text.splitlines())))
+            # There are fewer rows than these where a quoted cell runs over several lines.
+            if len(arrays[0]) != len(rows):
+                return done
+            block = ArrowBlock(first_row + done + rows, dict(enumerate(arrays)), self.notation)
+            block = block.without_blank_rows()
+            if len(block.rows) < (lines if self.private else 1):
+                return done
+            yield block
+            done += lines
         return None
 
-    def _open(self, file: BinaryIO, numeric: Sequence[bool]) -> Any:
+    def _pieces(self, file: BinaryIO) -> Iterator[bytes]:
+        """The lines of data in UTF-8, some megabytes at a time."""
+        if not codecs.lookup(self.encoding).name.startswith("utf-8"):
+            file = io.BufferedReader(
+                pa.transcoding_input_stream(pa.input_stream(file), self.encoding, "utf-8")
+            )
+        above, is_first = self.lines_above, True
+        while text := file.read(CSV_BLOCK_BYTES) + file.readline(MAX_LINE):
+            if is_first:
+                text, is_first = text.removeprefix(codecs.BOM_UTF8), False
+            if above:
+                ends = [end.end() for end in islice(LINE_END.finditer(text), above)]
+                text, above = (
+                    text[ends[-1] if len(ends) == above else len(text) :],
+                    above - len(ends),
+                )
+            if text:
+                yield text
+
+    def _parse(self, text: bytes, numeric: Sequence[bool]) -> list[Any] | None:
+        # A piece of this length may end in mid-line, and Arrow would drop a byte-order mark.
+        if len(text) >= MAX_LINE or text.startswith(codecs.BOM_UTF8):
+            return None
+        if any(mark.encode() in text for mark in self.banned + "\0"):
+            return None
+        if self.delimiter == " " and b"  " in text:
+            return None
+        if b'"' in text and not _is_quoted_plainly(text, self.delimiter):
+            return None
         kinds = {str(at): pa.float64() if each else pa.string() for at, each in enumerate(numeric)}
-        # Arrow's own threads read a plain file without waiting for Python's lock.
-        is_plain = isinstance(getattr(file, "raw", None), io.FileIO)
-        return csv.open_csv(
-            pa.OSFile(os.fspath(file.name)) if is_plain else file,
-            csv.ReadOptions(
-                column_names=list(kinds),
-                skip_rows=self.lines_above,
-                encoding=self.encoding.removesuffix("-sig"),
-                block_size=CSV_BLOCK_BYTES,
-            ),
-            csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
-            csv.ConvertOptions(
-                column_types=kinds,
-                null_values=[""],
-                strings_can_be_null=True,
-                decimal_point=self.decimal,
-            ),
-        )
+        try:
+            table = csv.read_csv(
+                pa.BufferReader(text),
+                csv.ReadOptions(
+                    column_names=list(kinds), block_size=len(text) + 1, use_threads=False
+                ),
+                csv.ParseOptions(delimiter=self.delimiter),
+                csv.ConvertOptions(
+                    column_types=kinds,
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    decimal_point=self.notation.decimal,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if not table.num_rows:
+            return None
+        arrays: list[Any] = table.combine_chunks().to_batches()[0].columns
+        return arrays
 
 
-def _is_quoted_oddly(strings: Any) -> bool:
-    """Arrow lets a stray quote swallow the lines after it, and keeps one that follows a space."""
-    data = strings.buffers()[2]
-    characters = data.to_pybytes() if data else b""
-    return any(mark in characters for mark in (b"\n", b"\r", b'"'))
+def _count_lines(text: bytes) -> int:
+    characters = np.frombuffer(text, np.uint8)
+    ends = characters == ord("\n")
+    if b"\r" in text:
+        ends[:-1] |= (characters[:-1] == ord("\r")) & ~ends[1:]
+    return int(np.count_nonzero(ends[:-1])) + 1
 
 
-def parquet_table(source: Any, decimal: str | None) -> Table:
-    """A Parquet file."""
+def _is_quoted_plainly(text: bytes, delimiter: str) -> bool:
+    """Whether each pair of quotes spans a whole cell, or meets the next pair as in "a""b"."""
+    characters = np.frombuffer(b"\n" + text + b"\n", np.uint8)
+    quotes = np.flatnonzero(characters == ord('"'))
+    is_edge = np.zeros(256, bool)
+    is_edge[list(b'"\r\n' + delimiter.encode())] = True
+    before, after = characters[quotes[::2] - 1], characters[quotes[1::2] + 1]
+    return len(before) == len(after) and bool(is_edge[before].all() and is_edge[after].all())
+
+
+def parquet_table(source: Any, size: int, layout: Layout) -> Table:
+    """A Parquet file of `size` bytes."""
     # By default Arrow keeps all that it has read, which a stream of rows does not need.
     file = parquet.ParquetFile(source, pre_buffer=False, buffer_size=1 << 16)
-    stored = file.schema_arrow.names
+    stored, notation = file.schema_arrow.names, POINT
+    check_unpacked_size(file.metadata.num_rows * len(stored), size)
     if len(set(stored)) < len(stored):
         raise InputError("two columns have the same name")
 
     def read(places: Sequence[int], size: int) -> Iterator[Block]:
         first_row = 1
         for batch in file.iter_batches(size, columns=[stored[place] for place in places]):
-            yield ArrowBlock.of(batch, places, first_row, decimal or ".")
+            rows = np.arange(first_row, first_row + batch.num_rows)
+            yield ArrowBlock(rows, dict(zip(places, batch.columns, strict=True)), notation)
             first_row += batch.num_rows
 
     def blocks(numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Block]:
@@ -167,6 +220,12 @@ def parquet_table(source: Any, decimal: str | None) -> Table:
 
     kinds = file.schema_arrow.types
     text = frozenset(at for at, kind in enumerate(kinds) if is_text(at, kind))
-    spelled = [at for at, kind in enumerate(kinds) if "string" in str(kind) and at not in text]
-    decimal = decimal or decimal_mark([sample(place)[1] for place in spelled], ",")
-    return Table([name.strip() for name in stored], True, blocks, sample, text, decimal=decimal)
+    spelled = {
+        at: sample(at) for at, kind in enumerate(kinds) if "string" in str(kind) and at not in text
+    }
+    columns = [
+        [spelled[at][1][code] for code in spelled[at][0]] if at in spelled else []
+        for at in range(max(spelled, default=-1) + 1)
+    ]
+    notation = find_notation(zip_longest(*columns, fillvalue=""), ",", layout)
+    return Table([name.strip() for name in stored], True, blocks, sample, text, notation=notation)

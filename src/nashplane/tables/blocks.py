@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from nashplane.arrays import Indices
 from nashplane.errors import InputError
-from nashplane.tables.cells import Cell, cell_text, parse_number
+from nashplane.tables.cells import POINT, Cell, Notation, cell_text
+from nashplane.tables.options import MAX_BLANK_ROWS
 
 #: About how many cells a block holds.
 BLOCK_CELLS = 1 << 20
@@ -23,6 +24,18 @@ def error_at(message: str, row: int) -> InputError:
     error = InputError(message)
     error.add_note(f"row {row}")
     return error
+
+
+def check_blank_rows(count: int, row: int, private: bool) -> None:
+    """Refuse `count` rows in a row that hold no data, if they are too many."""
+    if count and private:
+        raise error_at(
+            "a private table has a row of data on every line, since its number of rows is "
+            "public: remove blank rows and comments, or pass those at the top with --skip-rows",
+            row,
+        )
+    if count > MAX_BLANK_ROWS:
+        raise error_at(f"it has more blank rows together than the limit of {MAX_BLANK_ROWS:,}", row)
 
 
 class Block(Protocol):
@@ -56,7 +69,7 @@ class Table:
     sample: Callable[[int], tuple[Indices, list[str]]]
     text: frozenset[int] = frozenset()
     label: int | None = None
-    decimal: str = "."
+    notation: Notation = POINT
 
 
 def numbered(width: int) -> list[str]:
@@ -77,16 +90,18 @@ class CellBlock:
 
     rows: Indices
     cells: NDArray[np.object_]
-    decimal: str
+    notation: Notation = POINT
 
     def numbers(self, places: Sequence[int]) -> Matrix:
         cells = self.cells[:, places]
-        if self.decimal == ".":
+        typed = "".join(cell for cell in cells.flat if isinstance(cell, str))
+        # Python's own floats are quick, but they take 2020_01 for a number.
+        if self.notation.decimal == "." and "_" not in typed:
             try:
                 return cells.astype(np.float64, order="C")
             except ValueError:
                 pass
-        values = [parse_number(cell, self.decimal) for cell in cells.ravel().tolist()]
+        values = [list(map(self.notation.parse, row, places)) for row in cells.tolist()]
         return np.array(values, np.float64).reshape(cells.shape)
 
     def texts(self, place: int) -> tuple[Indices, list[str]]:

@@ -9,13 +9,17 @@ from nashplane.arrays import Indices
 from nashplane.errors import InputError
 from nashplane.names import name_key
 from nashplane.tables.blocks import Block, error_at
-from nashplane.tables.cells import disguised_numbers, is_missing, parse_number
+from nashplane.tables.cells import MISSING_TEXT, disguised_numbers, is_missing, parse_number
 from nashplane.tables.options import MAX_CATEGORIES
 
 Label = str | int
 UNSEEN = -1
 # A text column with this many rows and no repeat is an identifier.
 IDENTIFIER_ROWS = 20
+MISSING_CATEGORY = (
+    "a missing value, such as NA: fill it in or remove the row (if it is a category, list it "
+    "with the others in --categories or the bounds file)"
+)
 
 
 def value_key(text: str) -> str:
@@ -28,7 +32,7 @@ class Coder:
     """Numbers the values of one text column, block by block.
 
     `declared` values are a closed list. Without them, values are collected, and those that differ
-    only in case or spacing are one.
+    only in case or spacing are one. A mark such as NA is a missing cell unless it is declared.
     """
 
     def __init__(
@@ -54,10 +58,16 @@ class Coder:
         codes = np.empty(len(texts), np.int64)
         for position, text in enumerate(texts):
             codes[position] = self._code(text)
-            if not text or (codes[position] == UNSEEN and not self._allow_unseen):
-                cause = "a value that is not among its categories" if text else "an empty cell"
-                row = block.rows[np.argmax(positions == position)]
-                raise error_at(f"column {self.column!r} has {cause}", row)
+            if codes[position] != UNSEEN:
+                continue
+            if text.lower() in MISSING_TEXT:
+                cause = MISSING_CATEGORY if text else "an empty cell"
+            elif self._allow_unseen:
+                continue
+            else:
+                cause = "a value that is not among its categories"
+            row = block.rows[np.argmax(positions == position)]
+            raise error_at(f"column {self.column!r} has {cause}", row)
         return codes[positions]
 
     def _code(self, text: str) -> int:
@@ -66,6 +76,8 @@ class Coder:
         key = value_key(text)
         if self._is_closed:
             return self._loose.get(key, UNSEEN)
+        if text.lower() in MISSING_TEXT:
+            return UNSEEN
         if key in self._loose:
             self.merged = True
         elif len(self.values) == MAX_CATEGORIES:

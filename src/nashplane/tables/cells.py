@@ -2,16 +2,26 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from nashplane.errors import InputError
+from nashplane.tables.options import Layout
 
 #: Text as it was typed, or a number that a workbook stored as one.
 Cell = str | float
 
-# So many columns show how a table is written.
+# So many columns and cells show how a table is written.
 JUDGED_COLUMNS = 2000
-MISSING = frozenset({"", "na", "n/a", "nan", "null", "none", "?", "-", "--", ".", "#n/a"})
+JUDGED_CELLS = 20_000
+MISSING = frozenset(
+    {"", "na", "n/a", "<na>", "nan", "null", "none", "?", "-", "--", "."}
+    | {"#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"}
+)
+# Among text these are answers: no drug, a negative test.
+MISSING_TEXT = MISSING - {"none", "-"}
+OTHER_MARK = {".": ",", ",": "."}
 WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "-inf": -math.inf, "infinity": math.inf}
 MINUS = "\u2212"
 SPACERS = " '\u2019\u00a0\u202f\u2009"
@@ -47,6 +57,33 @@ def parse_number(cell: Cell, decimal: str = ".") -> float:
     return WORDS.get(text.lower(), math.nan)
 
 
+@dataclass(frozen=True)
+class Notation:
+    """How a table writes its numbers.
+
+    With a decimal comma, 1.234 is either 1234 or a slip. It is read only in the columns that are
+    `grouped` in thousands, or in all for None. Every other number has one possible value.
+    """
+
+    decimal: str = "."
+    grouped: frozenset[int] | None = None
+
+    def parse(self, cell: Cell, place: int) -> float:
+        """The number in a cell of this column, or NaN."""
+        if isinstance(cell, str) and OTHER_MARK[self.decimal] in cell:
+            is_grouped = self.grouped is None or place in self.grouped
+            if not is_grouped and len(_fitting_marks(cell.strip())) > 1:
+                return math.nan
+        return parse_number(cell, self.decimal)
+
+
+POINT = Notation()
+
+
+def _fitting_marks(text: str) -> list[str]:
+    return [mark for mark, pattern in NUMBER.items() if pattern.fullmatch(text)]
+
+
 def is_number(cell: Cell) -> bool:
     """Whether a cell is a number under either decimal mark."""
     if not isinstance(cell, str):
@@ -57,7 +94,7 @@ def is_number(cell: Cell) -> bool:
 
 def cell_text(cell: Cell) -> str:
     """A cell as trimmed text, with the number 3.0 as 3."""
-    return cell.strip() if isinstance(cell, str) else repr(cell).removesuffix(".0")
+    return cell.strip() if isinstance(cell, str) else repr(cell or abs(cell)).removesuffix(".0")
 
 
 def is_missing(cell: Cell) -> bool:
@@ -71,8 +108,7 @@ def holds_text(column: Iterable[Cell]) -> bool:
     for cell in column:
         if is_number(cell):
             return False
-        # A whole site can have "none" for a drug or a symptom.
-        found = found or not is_missing(cell) or cell_text(cell).lower() == "none"
+        found = found or cell_text(cell).lower() not in MISSING_TEXT
     return found
 
 
@@ -99,7 +135,9 @@ def why_not_a_number(text: str) -> str:
     if math.isinf(parse_number(text)):
         return "has an infinite value"
     if is_number(text):
-        return "has a number with another decimal mark than the rest: correct it, or set --decimal"
+        return (
+            "has a number with a doubtful or different decimal mark: correct it, or set --decimal"
+        )
     if DECORATED.fullmatch(text):
         return f"has {DECORATIONS}: write plain numbers, such as -1234.5"
     return (
@@ -108,31 +146,43 @@ def why_not_a_number(text: str) -> str:
     )
 
 
-def decimal_mark(rows: Sequence[Sequence[Cell]], delimiter: str) -> str:
-    """The decimal mark that these rows use. Refuses a table in which 1,234 could be either."""
-    votes = {".": 0, ",": 0}
-    doubtful: dict[str, set[int]] = {".": set(), ",": set()}
+def find_notation(rows: Iterable[Sequence[Cell]], delimiter: str, layout: Layout) -> Notation:
+    """The notation that the user named, or else the one that these rows show.
+
+    No column of a private table is taken to be grouped, so there the rows decide only whether a
+    cell is refused, and never what it is worth.
+    """
+    if layout.decimal:
+        return Notation(layout.decimal)
+    votes: Counter[str] = Counter()
+    fractions, grouped, doubtful = ({mark: set[int]() for mark in NUMBER} for _ in range(3))
     whole = set()
     for row in rows:
+        certain, possible = set(), set()
         for place, cell in enumerate(row[:JUDGED_COLUMNS]):
             text = cell.strip() if isinstance(cell, str) else ""
             if "." not in text and "," not in text:
                 if text.isdigit():
                     whole.add(place)
-                continue
-            fits = [mark for mark in votes if NUMBER[mark].fullmatch(text)]
-            if len(fits) == 1:
-                votes[fits[0]] += 1
+            elif len(fits := _fitting_marks(text)) == 1:
+                certain.add(mark := fits[0])
+                (grouped if OTHER_MARK[mark] in text else fractions)[mark].add(place)
             elif fits:
-                doubtful["." if "." in text else ","].add(place)
-        if max(votes.values()) > 1000:
+                possible.add(mark := "." if "." in text else ",")
+                doubtful[mark].add(place)
+        # Each row votes as it would be read alone, so that one odd row cannot rescale the others.
+        votes.update(certain or possible)
+        if votes.total() * len(row) > JUDGED_CELLS and any(fractions.values()):
             break
-    if any(votes.values()):
-        return max(votes, key=lambda mark: votes[mark])
+    mark = "," if votes[","] > votes["."] else "."
+    if fractions[mark] or grouped[mark]:
+        plain = (fractions[mark] | doubtful[mark]) - grouped[mark]
+        places = () if layout.private else set(range(JUDGED_COLUMNS)) - plain
+        return Notation(mark, frozenset(places))
     # Points between thousands come with semicolons, and leave the smaller numbers without one.
-    if doubtful[","] or (delimiter != "," and doubtful["."] & whole):
+    if mark == "," or (delimiter != "," and doubtful["."] & whole):
         raise InputError(
             "numbers written like 1,234 or 1.234 could have decimals or thousands: name the "
             "decimal mark with --decimal . or --decimal ,"
         )
-    return "."
+    return Notation(mark, frozenset())

@@ -11,11 +11,10 @@ from nashplane.tables.blocks import Block, Table, error_at
 from nashplane.tables.cells import is_number
 from nashplane.tables.grid import Grid
 from nashplane.tables.heading import commonest, is_blank
-from nashplane.tables.options import MAX_LINE, Layout
+from nashplane.tables.options import DELIMITERS, MAX_LINE, Layout
+from nashplane.tables.private import has_header, private_delimiter
 from nashplane.tables.unpacking import Opener
 
-# In order of preference, since a comma may be a decimal mark.
-DELIMITERS = ("\t", ";", "|", ",")
 SAMPLE_CHARACTERS = 1 << 17
 SAMPLE_LINES = 8
 MAX_SAMPLE_LINES = 20_000
@@ -27,18 +26,28 @@ class DelimitedFile:
     """A file of delimited text, judged by its first lines."""
 
     def __init__(self, opener: Opener, layout: Layout, expected: Sequence[str]) -> None:
-        self._opener = opener
-        with opener() as file:
-            self._encoding = layout.encoding or json.detect_encoding(file.read(4))
-        lines = self._lines()
-        head = _head(lines, layout.skip_rows or 0)
-        self._delimiter = layout.delimiter or _delimiter(head[layout.skip_rows or 0 :])
-        rows, ends = [], [0]
+        self._opener, self._private = opener, layout.private
+        self._encoding = layout.encoding or "utf-8-sig"
+        # The first bytes of a private table may name the encoding only if they are no row's.
+        if not (layout.encoding or (layout.private and not has_header(layout, expected))):
+            with opener() as file:
+                self._encoding = json.detect_encoding(file.read(4))
+        lines, skipped = self._lines(), layout.skip_rows or 0
+        head = _head(lines, skipped)
+        if layout.delimiter:
+            self._delimiter, self._banned = layout.delimiter, ""
+        elif layout.private:
+            first = "".join(head[skipped : skipped + 1])
+            self._delimiter, self._banned = private_delimiter(first, layout, expected)
+        else:
+            self._delimiter, self._banned = _delimiter(head[skipped:]), ""
+        rows: list[list[str]] = [[] for _ in head[:skipped]]
+        ends = list(range(len(rows) + 1))
         # A quoted cell may run on past the last line of the head.
-        for row, end in _records(chain(head, lines), self._delimiter, 1):
+        for row, end in self._records(chain(head[skipped:], lines), skipped + 1):
             rows.append(row)
-            ends.append(end)
-            if end >= len(head):
+            ends.append(skipped + end)
+            if ends[-1] >= len(head):
                 break
         self._is_whole = next(lines, None) is None
         self._grid = Grid.of(rows, layout, expected, self._delimiter)
@@ -68,7 +77,14 @@ class DelimitedFile:
         if self._cells_a_line <= MAX_ARROW_COLUMNS:
             from nashplane.tables.arrow import PlainCsv
 
-            plain = PlainCsv(self._encoding, self._delimiter, self._grid.decimal, self._lines_above)
+            plain = PlainCsv(
+                self._encoding,
+                self._delimiter,
+                self._banned,
+                self._grid.notation,
+                self._lines_above,
+                self._private,
+            )
             wanted = set(numbers) - set(texts)
             numeric = [place in wanted for place in range(self._cells_a_line)]
             with self._opener() as file:
@@ -79,8 +95,33 @@ class DelimitedFile:
                 return
             done = stopped
         lines = islice(self._lines(), self._lines_above + done, None)
-        rows = (row for row, _ in _records(lines, self._delimiter, first_row + done))
+        rows = (row for row, _ in self._records(lines, first_row + done))
         yield from self._grid.blocks(rows, first_row + done)
+
+    def _records(self, lines: Iterable[str], first_row: int) -> Iterator[tuple[list[str], int]]:
+        """Each row with the count of lines read so far. The first has the number `first_row`."""
+        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=True)
+        count = 0
+        try:
+            for row in reader:
+                if self._private and reader.line_num > count + 1:
+                    raise error_at(
+                        "a quote is not closed on its own line, as a private table needs",
+                        first_row + count,
+                    )
+                if self._banned and not set(self._banned).isdisjoint("".join(row)):
+                    raise error_at(
+                        "the rows do not all show the same delimiter: name it with --delimiter",
+                        first_row + count,
+                    )
+                yield row, reader.line_num
+                count += 1
+        except csv.Error:
+            raise error_at(
+                "a quote is misplaced or never closed, or a cell has more than "
+                f"{csv.field_size_limit():,} characters",
+                first_row + count,
+            ) from None
 
 
 def _head(lines: Iterator[str], skipped: int) -> list[str]:
@@ -95,21 +136,6 @@ def _head(lines: Iterator[str], skipped: int) -> list[str]:
     if any("\0" in line for line in head):
         raise InputError("it holds NUL bytes, so it is not plain text in a known format")
     return head
-
-
-def _records(lines: Iterable[str], delimiter: str, number: int) -> Iterator[tuple[list[str], int]]:
-    """Each row with the count of lines read so far. The first row has this `number`."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        for row in reader:
-            yield row, reader.line_num
-            number += 1
-    except csv.Error:
-        raise error_at(
-            "a quote is misplaced or never closed, or a cell has more than "
-            f"{csv.field_size_limit():,} characters",
-            number,
-        ) from None
 
 
 def _delimiter(head: Sequence[str]) -> str:

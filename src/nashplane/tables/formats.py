@@ -2,7 +2,9 @@
 
 import io
 import lzma
+import math
 import re
+import shutil
 import zipfile
 import zlib
 from codecs import BOM_UTF8
@@ -11,14 +13,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from xml.parsers.expat import ExpatError
 
 from nashplane.errors import InputError
 from nashplane.names import name_key
 from nashplane.tables.blocks import Table
-from nashplane.tables.cells import NUMBER, PLAIN
+from nashplane.tables.cells import NUMBER, PLAIN, Notation
 from nashplane.tables.delimited import DelimitedFile
 from nashplane.tables.matrices import libsvm_table, numpy_table
 from nashplane.tables.options import Layout
+from nashplane.tables.private import private_format
 from nashplane.tables.unpacking import Opener, is_packed, opener_for
 
 FilePath = str | PathLike[str]
@@ -27,7 +31,7 @@ SIGNATURES = {b"PAR1": "parquet", b"\x93NUMPY": "numpy", b"\xd0\xcf\x11\xe0": "e
 LIBSVM_START = re.compile(
     rb"(?:(?:#[^\n]*+|[-+\d. \t\r]*+)\n)*+ *[-+]?[\d.e]+[ \t]+(?:qid:\d+ +)?\d+:[-+.\w]+\s"
 )
-DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, ExpatError)
 
 
 @contextmanager
@@ -57,22 +61,23 @@ def open_table(
     if (layout.skip_rows or 0) < 0:
         raise InputError("--skip-rows must not be negative")
     opener = opener_for(Path(path))
-    kind = format_of(path, layout)
+    kind, size = format_of(path, layout), Path(path).stat().st_size
+    if layout.private and not layout.format:
+        kind = private_format(kind, expected)
     if kind == "csv":
         table = DelimitedFile(opener, layout, expected).table()
     elif kind == "libsvm":
-        table = libsvm_table(opener, expected)
+        table = libsvm_table(opener, layout, expected)
     elif kind == "numpy":
-        table = numpy_table(_seekable(Path(path), opener), layout.sheet, streamed)
+        table = numpy_table(_seekable(Path(path), opener), size, layout.sheet, streamed)
     elif kind == "parquet":
         from nashplane.tables.arrow import parquet_table
 
-        table = parquet_table(_seekable(Path(path), opener), layout.decimal)
+        table = parquet_table(_seekable(Path(path), opener), size, layout)
     else:
         from nashplane.tables.workbook import workbook_table
 
-        with opener() as file:
-            table = workbook_table(io.BytesIO(file.read()), layout, expected)
+        table = workbook_table(_in_memory(opener), size, layout, expected)
     return _renamed(table, layout.names) if layout.names else table
 
 
@@ -91,10 +96,15 @@ def format_of(path: FilePath, layout: Layout) -> str:
 
 
 def _seekable(path: Path, opener: Opener) -> str | io.BytesIO:
-    if not is_packed(path):
-        return str(path)
+    return _in_memory(opener) if is_packed(path) else str(path)
+
+
+def _in_memory(opener: Opener) -> io.BytesIO:
+    content = io.BytesIO()
     with opener() as file:
-        return io.BytesIO(file.read())
+        shutil.copyfileobj(file, content)
+    content.seek(0)
+    return content
 
 
 def _renamed(table: Table, names: Sequence[str]) -> Table:
@@ -115,13 +125,22 @@ def read_cells(path: FilePath, layout: Layout | None = None) -> list[dict[str, s
         keys, places = [name_key(name) for name in table.names], range(len(table.names))
         if len(set(keys) - {""}) < len(keys) - keys.count(""):
             raise InputError("two columns have the same name")
-        number, plain = NUMBER[table.decimal], PLAIN[table.decimal]
         for block in table.blocks((), places):
             columns = []
-            for codes, values in map(block.texts, places):
-                values = [
-                    text.translate(plain) if number.fullmatch(text) else text for text in values
-                ]
+            for place in places:
+                codes, values = block.texts(place)
+                values = [_plain(text, place, table.notation) for text in values]
                 columns.append([values[code] for code in codes])
             rows += [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
     return rows
+
+
+def _plain(text: str, place: int, notation: Notation) -> str:
+    if not NUMBER[notation.decimal].fullmatch(text):
+        return text
+    if math.isnan(notation.parse(text, place)):
+        raise InputError(
+            f"{text} could have decimals or thousands: write every number with the same decimal "
+            "mark, and with no mark between thousands"
+        )
+    return text.translate(PLAIN[notation.decimal])

@@ -7,10 +7,20 @@ from itertools import islice
 import numpy as np
 
 from nashplane.errors import InputError
-from nashplane.tables.blocks import BLOCK_CELLS, Block, Blocks, CellBlock, Table, error_at, numbered
-from nashplane.tables.cells import decimal_mark, holds_text
+from nashplane.tables.blocks import (
+    BLOCK_CELLS,
+    Block,
+    Blocks,
+    CellBlock,
+    Table,
+    check_blank_rows,
+    error_at,
+    numbered,
+)
+from nashplane.tables.cells import Notation, find_notation, holds_text
 from nashplane.tables.heading import Heading, Row, find_heading, is_blank
 from nashplane.tables.options import MAX_COLUMNS, Layout
+from nashplane.tables.private import private_heading
 
 
 @dataclass(frozen=True)
@@ -18,8 +28,9 @@ class Grid:
     """What the first rows of a table show, and how to read the rest of it."""
 
     heading: Heading
-    decimal: str
+    notation: Notation
     sample: CellBlock
+    private: bool
 
     @classmethod
     def of(
@@ -28,21 +39,21 @@ class Grid:
         """Judge a table by its first `rows`."""
         if any(len(row) > MAX_COLUMNS for row in rows):
             raise InputError(f"it has more columns than the limit of {MAX_COLUMNS:,}")
-        heading = find_heading(rows, layout, expected)
+        heading = (private_heading if layout.private else find_heading)(rows, layout, expected)
         body = rows[heading.start :]
-        decimal = layout.decimal or decimal_mark(body, delimiter)
-        sample = _block(body, heading.start + 1, heading.width, decimal)
+        notation = find_notation(body, delimiter, layout)
+        filled = list(_filled(body, heading.start + 1, heading.width, layout.private))
+        sample = _block(filled, heading.width, notation)
         if not len(sample.rows):
             raise InputError("there is a header, but there are no rows below it")
-        return cls(heading, decimal, sample)
+        return cls(heading, notation, sample, layout.private)
 
     def blocks(self, rows: Iterable[Row], first_row: int) -> Iterator[Block]:
         """Data rows as blocks. The first has the number `first_row`."""
-        remaining = iter(rows)
+        remaining = _filled(rows, first_row, self.heading.width, self.private)
         size = max(1, BLOCK_CELLS // 8 // self.heading.width)
         while some := list(islice(remaining, size)):
-            yield _block(some, first_row, self.heading.width, self.decimal)
-            first_row += len(some)
+            yield _block(some, self.heading.width, self.notation)
 
     def table(self, blocks: Blocks) -> Table:
         """The table whose rows `blocks` reads."""
@@ -54,23 +65,32 @@ class Grid:
             blocks,
             self.sample.texts,
             frozenset(place for place, cells in enumerate(columns) if holds_text(cells)),
-            decimal=self.decimal,
+            notation=self.notation,
         )
 
 
-def _block(rows: Sequence[Row], first_row: int, width: int, decimal: str) -> CellBlock:
-    kept, numbers = [], []
+def _filled(
+    rows: Iterable[Row], first_row: int, width: int, private: bool
+) -> Iterator[tuple[int, Row]]:
+    """The rows that are not blank, each with its number."""
+    last = first_row - 1
     for number, row in enumerate(rows, first_row):
         if is_blank(row):
+            check_blank_rows(number - last, number, private)
             continue
         if len(row) < width or not is_blank(row[width:]):
             raise error_at(
                 f"a row has {'fewer' if len(row) < width else 'more'} cells than the table's "
-                f"{width} columns: remove any note or total, and quote cells with a delimiter",
+                f"{width} columns: remove any note or total, and quote cells with a delimiter "
+                "(or set --delimiter)",
                 number,
             )
-        kept.append(row[:width])
-        numbers.append(number)
+        last = number
+        yield number, row[:width]
+
+
+def _block(rows: Sequence[tuple[int, Row]], width: int, notation: Notation) -> CellBlock:
+    numbers = np.array([number for number, _ in rows], np.int64)
     return CellBlock(
-        np.array(numbers, np.int64), np.array(kept, object).reshape(-1, width), decimal
+        numbers, np.array([row for _, row in rows], object).reshape(-1, width), notation
     )

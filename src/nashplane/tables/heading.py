@@ -10,7 +10,7 @@ from itertools import islice, pairwise
 
 from nashplane.errors import InputError
 from nashplane.names import name_key
-from nashplane.tables.blocks import error_at
+from nashplane.tables.blocks import error_at, numbered
 from nashplane.tables.cells import (
     JUDGED_COLUMNS,
     Cell,
@@ -54,10 +54,11 @@ def find_heading(rows: Sequence[Row], layout: Layout, expected: Sequence[str] = 
     first = filled[0]
     if layout.skip_rows is None:
         first = _below_titles(rows, filled, body)
-    below = [rows[at] for at in filled if at > first][:JUDGED_ROWS]
-    if _is_header(rows[first], below, layout, expected, first + 1):
-        names = _names(rows[first], below)
-        width = max([len(names), *map(_extent, below[:1])])
+    rest = [rows[at] for at in filled if at > first]
+    below = rest[:JUDGED_ROWS]
+    if _is_header(rows[first], rest, layout, expected, first + 1):
+        names = header_names(rows[first], below)
+        width = max([len(names), *map(extent, below[:1])])
         if width > max(len(names), len(rows[first])):
             raise error_at(
                 "the rows have more cells than the header: name the index column too, and quote "
@@ -74,10 +75,10 @@ def find_heading(rows: Sequence[Row], layout: Layout, expected: Sequence[str] = 
             "leave the text out with --skip-rows (with decimal commas, set --delimiter)",
             above[-1] + 1,
         )
-    return Heading(None, min([first, *above]), commonest([_extent(row) for row in body]))
+    return Heading(None, min([first, *above]), commonest([extent(row) for row in body]))
 
 
-def _extent(row: Row) -> int:
+def extent(row: Row) -> int:
     """A row's length without the empty cells at its end."""
     return next((at + 1 for at in reversed(range(len(row))) if cell_text(row[at])), 0)
 
@@ -119,8 +120,9 @@ def _only_text(row: Row) -> bool:
 
 
 def _is_header(
-    row: Row, below: Sequence[Row], layout: Layout, expected: Sequence[str], number: int
+    row: Row, rest: Sequence[Row], layout: Layout, expected: Sequence[str], number: int
 ) -> bool:
+    below = rest[:JUDGED_ROWS]
     if layout.header is not None:
         return layout.header
     if expected and not layout.names:
@@ -133,11 +135,29 @@ def _is_header(
     if not below:
         return _only_text(row)
     verdict = _looks_like_names(row, below)
-    if verdict is None:
+    if verdict is None or (not verdict and _has_words_of_its_own(row, rest)):
         raise error_at(
             "the first row could be names or data: say which with --header or --no-header", number
         )
     return verdict
+
+
+def _has_words_of_its_own(row: Row, rest: Sequence[Row]) -> bool:
+    """Whether the columns of categories all start with a word that no other row has."""
+    verdicts = []
+    for place, top in enumerate(row[:JUDGED_COLUMNS]):
+        if not (is_number(top) or is_missing(top)):
+            cells = [name_key(cell_text(each[place])) for each in rest if place < len(each)]
+            # Among numbered columns a word needs no repeats below it to raise the doubt.
+            if len(set(cells)) < len(cells) or _is_numbering(row):
+                verdicts.append(name_key(cell_text(top)) not in cells)
+    return all(verdicts) if verdicts else len(rest) >= 3 and len(row) >= 4 and _is_numbering(row)
+
+
+def _is_numbering(row: Row) -> bool:
+    """Whether the numbers in a row are 1, 2, 3, ..., like those of a questionnaire's items."""
+    numbers = [cell_text(cell) for cell in row if is_number(cell)]
+    return len(numbers) > 1 and numbers == numbered(len(numbers))
 
 
 def _looks_like_names(row: Row, below: Sequence[Row]) -> bool | None:
@@ -185,7 +205,7 @@ def _steps(values: Sequence[float]) -> list[float]:
 
 def _has_row_names(header: Row, below: Sequence[Row]) -> bool:
     """Whether the rows start with a name or number that the header skips, as R writes them."""
-    if len(header) < 2 or any(_extent(row) != len(header) + 1 for row in below):
+    if len(header) < 2 or any(extent(row) != len(header) + 1 for row in below):
         return False
     firsts = [cell_text(row[0]) for row in below]
     if all(first.isdigit() for first in firsts):
@@ -193,9 +213,10 @@ def _has_row_names(header: Row, below: Sequence[Row]) -> bool:
     return len(set(firsts)) == len(firsts) and _only_text(firsts)
 
 
-def _names(header: Row, below: Sequence[Row]) -> list[str]:
-    names = [" ".join(cell_text(cell).split()) for cell in header[: _extent(header)]]
-    if names[0] == "#" and below and len(names) == _extent(below[0]) + 1:
+def header_names(header: Row, below: Sequence[Row] = ()) -> list[str]:
+    """The names in a header. The rows `below` may show that it skips a column of row names."""
+    names = [" ".join(cell_text(cell).split()) for cell in header[: extent(header)]]
+    if names[0] == "#" and below and len(names) == extent(below[0]) + 1:
         del names[0]
     # NumPy's savetxt writes its header as a comment.
     names[0] = names[0].removeprefix("# ")

@@ -11,6 +11,7 @@ import numpy as np
 
 from nashplane.arrays import Indices
 from nashplane.errors import InputError
+from nashplane.names import find_names
 from nashplane.protocol.game import Category
 from nashplane.tables.blocks import Matrix, error_at
 from nashplane.tables.categories import Coder, TooManyValuesError, check_is_categorical
@@ -29,7 +30,8 @@ class Contents:
     """`inputs` names the features, and `categories` those that are text; the rest are `numbers`.
 
     `extras` may hold each row's "weights", "radii", "bars" and "labels", the last as positions
-    in `classes`. Columns that are not `named` are matched by position.
+    in `classes`, or -1 for the rows of a private table that are not of its one class. Columns
+    that are not `named` are matched by position.
     """
 
     inputs: tuple[str, ...]
@@ -107,7 +109,7 @@ def load(
             f"from its rows: declare them with --categories '{undeclared[0]}=A,B,...', or leave "
             "the column out with --ignore"
         )
-    reading, labels = Reading(table, roles), Coder(table.names[roles.label or 0])
+    reading, labels = Reading(table, roles), _label_coder(table.names[roles.label or 0], options)
     sized: dict[str, Sequence[int | None]] = {
         "weights": [roles.weights],
         "radii": [roles.radii],
@@ -152,13 +154,21 @@ def load(
         numbers,
         codes,
         extras,
-        tuple(labels.values),
+        () if roles.label is None else tuple(labels.values),
     )
     if isinstance(numbers, np.ndarray) and numbers.size and len(numbers) >= TELLING_ROWS:
         _refuse_totals(numbers, last_row)
         if not expected and not options.columns:
             _note_counter(path, contents)
     return contents
+
+
+def _label_coder(column: str, options: TableOptions) -> Coder:
+    """A private table's labels are each compared with `only_class`, and never with each other."""
+    if options.layout.private and options.only_class is not None:
+        return Coder(column, [options.only_class], allow_unseen=True)
+    (found,) = find_names([column], list(options.categories))
+    return Coder(column, () if found is None else list(options.categories.values())[found])
 
 
 def _review_categories(path: FilePath, coder: Coder, rows: int, is_declared: bool) -> None:

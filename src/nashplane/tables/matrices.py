@@ -4,6 +4,7 @@ import io
 import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -18,27 +19,28 @@ from nashplane.tables.blocks import (
     Matrix,
     MatrixBlock,
     Table,
+    check_blank_rows,
     error_at,
     numbered,
 )
-from nashplane.tables.options import MAX_COLUMNS, MAX_LINE
-from nashplane.tables.unpacking import Opener
+from nashplane.tables.options import MAX_COLUMNS, MAX_LINE, Layout
+from nashplane.tables.unpacking import Opener, check_archive, check_unpacked_size
 
 LABEL = "label"
-LIBSVM_BLOCK_BYTES = 1 << 23
+LIBSVM_BLOCK_BYTES = 1 << 22
 
 
-def numpy_table(source: Any, array_name: str | None, streamed: bool) -> Table:
+def numpy_table(source: Any, file_size: int, array_name: str | None, streamed: bool) -> Table:
     """An .npy file, mapped into memory, or an .npz file with one matrix and perhaps `y`."""
     is_mapped = not isinstance(source, io.BytesIO)
     try:
         matrix, labels = np.load(source, mmap_mode="r" if is_mapped else None), None
         if isinstance(matrix, np.lib.npyio.NpzFile):
             with matrix as archive:
-                matrix, labels = _from_archive(archive, source, array_name)
+                matrix, labels = _from_archive(archive, source, file_size, array_name)
     except InputError:
         raise
-    except ValueError:
+    except (ValueError, MemoryError):
         raise InputError(
             "it is cut short, or holds Python objects, which are never loaded: save an array of "
             "numbers"
@@ -52,6 +54,8 @@ def numpy_table(source: Any, array_name: str | None, streamed: bool) -> Table:
     if isinstance(matrix, np.ndarray):
         matrix = np.asarray(matrix).reshape(len(matrix), math.prod(matrix.shape[1:]))
     count, width = matrix.shape
+    if not width:
+        raise InputError("it has no columns")
     if width > MAX_COLUMNS:
         raise InputError(f"it has more columns than the limit of {MAX_COLUMNS:,}")
     if labels is not None and labels.shape not in ((count,), (count, 1)):
@@ -70,10 +74,15 @@ def numpy_table(source: Any, array_name: str | None, streamed: bool) -> Table:
     return Table([*numbered(width), LABEL], False, blocks, part(0, 200).texts, label=width)
 
 
-def _from_archive(archive: Any, source: Any, name: str | None) -> tuple[Matrix, Any]:
+def _from_archive(
+    archive: Any, source: Any, file_size: int, name: str | None
+) -> tuple[Matrix, Any]:
+    check_archive(archive.zip, file_size)
     if "format" in archive and "shape" in archive:
         from scipy import sparse
 
+        # Rows of zeros take no room in the file, but each has an index of 8 bytes in memory.
+        check_unpacked_size(8 * int(archive["shape"][0]), file_size)
         if isinstance(source, io.BytesIO):
             source.seek(0)
         matrix = sparse.csr_array(sparse.load_npz(source))
@@ -93,12 +102,12 @@ def _record_table(records: Any) -> Table:
     if records.ndim != 1 or any(records.dtype[name].kind not in "biufU" for name in names):
         raise InputError("its records must have fields of plain numbers or text")
     cells = np.array(records.tolist(), object).reshape(-1, len(names))
-    block = CellBlock(np.arange(len(cells)) + 1, cells, ".")
+    block = CellBlock(np.arange(len(cells)) + 1, cells)
     text = frozenset(place for place, name in enumerate(names) if records.dtype[name].kind == "U")
     return Table(names, True, lambda *_: iter([block]), block.texts, text)
 
 
-def libsvm_table(opener: Opener, expected: Sequence[str]) -> Table:
+def libsvm_table(opener: Opener, layout: Layout, expected: Sequence[str]) -> Table:
     """LIBSVM text. With `expected` columns it is streamed; otherwise its width is found first."""
     known = None
     if expected and all(re.fullmatch(r"\d{1,7}:", name) for name in expected):
@@ -108,12 +117,12 @@ def libsvm_table(opener: Opener, expected: Sequence[str]) -> Table:
         parts = None
         start, stop = known or (1, len(expected) + 1)
     else:
-        parts = list(_libsvm_parts(opener))
+        parts = list(_libsvm_parts(opener, layout))
         start = 0 if any((part.matrix.indices == 0).any() for part in parts) else 1
         stop = max([2, *(part.matrix.shape[1] for part in parts)])
 
     def blocks(*_: Sequence[int]) -> Iterator[Block]:
-        for part in parts or _libsvm_parts(opener):
+        for part in parts or _libsvm_parts(opener, layout):
             indices = part.matrix.indices
             # An index that a model trained on LIBSVM text never met has the coefficient zero.
             if (indices < start).any() or (not known and (indices >= stop).any()):
@@ -128,13 +137,19 @@ def libsvm_table(opener: Opener, expected: Sequence[str]) -> Table:
     return Table(names, bool(known or not expected), blocks, sample, label=stop - start)
 
 
-def _libsvm_parts(opener: Opener) -> Iterator[MatrixBlock]:
-    first = 1
+def _libsvm_parts(opener: Opener, layout: Layout) -> Iterator[MatrixBlock]:
+    last = layout.skip_rows or 0
+    first = last + 1
     with opener() as file:
+        for _ in islice(file, last):
+            pass
         while text := file.read(LIBSVM_BLOCK_BYTES) + file.readline(MAX_LINE):
             lines = text.splitlines()
             lines[0] = lines[0].removeprefix(b"\xef\xbb\xbf")
             rows = [at for at, line in enumerate(lines, first) if line.partition(b"#")[0].strip()]
+            for before, after in pairwise([last, *rows, first + len(lines)]):
+                check_blank_rows(after - before - 1, before + 1, layout.private)
+            last = rows[-1] if rows else last
             parsed = _parse_libsvm(lines)
             if parsed is None:
                 raise error_at(

@@ -1,20 +1,33 @@
 """What a user can say about a file. Whatever is left unsaid is read from the file itself."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 FORMATS = ("csv", "parquet", "excel", "numpy", "libsvm")
+#: In order of preference, since a comma may be a decimal mark.
+DELIMITERS = ("\t", ";", "|", ",")
 MAX_COLUMNS = 1_000_000
 #: For one text column, over all sites.
 MAX_CATEGORIES = 1_000
 MAX_CLASSES = 32
 #: Characters in one line of text.
 MAX_LINE = 1 << 26
+#: Blank rows, one after another. A spreadsheet has no more rows than this.
+MAX_BLANK_ROWS = 1 << 20
+#: A compressed file may unpack to this many bytes, and `MAX_PACKING` more for each of its own.
+FREE_UNPACKED_BYTES = 1 << 26
+MAX_PACKING = 250
+#: A sheet may span this many cells from A1, and `MAX_SPARSENESS` more for each that is filled.
+FREE_SHEET_CELLS = 2_000_000
+MAX_SPARSENESS = 10
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How a table was saved. `names` replaces its header, or stands in for a missing one."""
+    """How a table was saved. `names` replaces its header, or stands in for a missing one.
+
+    A `private` table has exactly one row on each line, and no row decides how another is read.
+    """
 
     format: str | None = None
     header: bool | None = None
@@ -24,6 +37,7 @@ class Layout:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    private: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +62,10 @@ class TableOptions:
     uncertainty_p: float | None = None
     uncertainty: str | None = None
     error_suffix: str | None = None
+
+    def for_private_holder(self) -> "TableOptions":
+        """The same, with no row deciding how another is read."""
+        return replace(self, layout=replace(self.layout, private=True))
 
     @property
     def is_uncertain(self) -> bool:

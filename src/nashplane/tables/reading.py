@@ -8,7 +8,7 @@ import numpy as np
 from nashplane.arrays import Floats, Indices
 from nashplane.tables.blocks import BLOCK_CELLS, Block, Matrix, Table, dense, error_at
 from nashplane.tables.categories import Coder
-from nashplane.tables.cells import why_not_a_number
+from nashplane.tables.cells import is_missing, why_not_a_number
 from nashplane.tables.roles import Roles
 
 
@@ -51,7 +51,11 @@ class Reading:
         row, place = found[0], places[found[1]]
         positions, texts = block.texts(place)
         cause = why_not_a_number(texts[positions[row]])
-        if len(places) > 1 and texts[positions[row]] and np.isnan(dense(matrix[[row]])).all():
+        if (
+            len(places) > 1
+            and not is_missing(texts[positions[row]])
+            and np.isnan(dense(matrix[[row]])).all()
+        ):
             cause = "has a row with no numbers at all: remove any units, notes or second header"
         raise error_at(f"column {self._name(place)!r} {cause}", block.rows[row])
 

@@ -2,28 +2,42 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import zipfile
 from collections.abc import Callable
-from functools import partial
-from io import BufferedReader
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from nashplane.errors import InputError
+from nashplane.tables.options import FREE_UNPACKED_BYTES, MAX_PACKING
 
 #: Opens the same bytes from their start, as often as it is called.
 Opener = Callable[[], BinaryIO]
 
 
-def _open_zstandard(path: Path) -> Any:
+def check_unpacked_size(unpacked: int, packed: int) -> None:
+    """Refuse a small file that would fill the memory."""
+    if unpacked > FREE_UNPACKED_BYTES + MAX_PACKING * packed:
+        raise InputError(
+            f"it unpacks to more than the limit of {FREE_UNPACKED_BYTES >> 20} MiB plus "
+            f"{MAX_PACKING} times its own size: if that is right, save it uncompressed"
+        )
+
+
+def check_archive(archive: zipfile.ZipFile, size: int) -> None:
+    """`check_unpacked_size` for a workbook or an .npz file of `size` bytes."""
+    check_unpacked_size(sum(member.file_size for member in archive.infolist()), size)
+
+
+def _open_zstandard(file: BinaryIO) -> Any:
     import pyarrow as pa
 
-    return BufferedReader(pa.input_stream(str(path), compression="zstd"))
+    return pa.input_stream(file, compression="zstd")
 
 
-def _open_zip(path: Path) -> Any:
-    with zipfile.ZipFile(path) as archive:
+def _open_zip(file: BinaryIO) -> Any:
+    with zipfile.ZipFile(file) as archive:
         members = [
             member
             for member in archive.infolist()
@@ -34,13 +48,34 @@ def _open_zip(path: Path) -> Any:
         return archive.open(members[0])
 
 
-UNPACKERS: dict[str, Callable[[Path], Any]] = {
+UNPACKERS: dict[str, Callable[[BinaryIO], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zst": _open_zstandard,
     ".zip": _open_zip,
 }
+
+
+class _Unpacked(io.RawIOBase):
+    """A compressed file's bytes, refused as soon as they outgrow the part of it that was read."""
+
+    def __init__(self, path: Path) -> None:
+        self._packed, self._count = path.open("rb"), 0
+        self._stream = UNPACKERS[path.suffix.lower()](self._packed)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count: int = self._stream.readinto(buffer)
+        self._count += count
+        check_unpacked_size(self._count, self._packed.tell())
+        return count
+
+    def close(self) -> None:
+        self._packed.close()
+        super().close()
 
 
 def is_packed(path: Path) -> bool:
@@ -53,4 +88,6 @@ def opener_for(path: Path) -> Opener:
     path.stat()
     if not path.is_file():
         raise InputError("it is a folder or a pipe, not a file")
-    return partial(UNPACKERS.get(path.suffix.lower(), partial(open, mode="rb")), path)
+    if is_packed(path):
+        return lambda: io.BufferedReader(_Unpacked(path), 1 << 16)
+    return lambda: path.open("rb")

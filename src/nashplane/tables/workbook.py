@@ -1,41 +1,89 @@
 """Excel and OpenDocument workbooks."""
 
-from collections.abc import Sequence
-from typing import BinaryIO
+from collections.abc import Collection, Sequence
+from io import BytesIO
+from xml.etree.ElementTree import ParseError
+from zipfile import ZipFile
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetVisibleEnum,
+)
 
 from nashplane.errors import InputError
 from nashplane.names import find_names, listed
 from nashplane.tables.blocks import Table
 from nashplane.tables.cells import Cell
 from nashplane.tables.grid import Grid
+from nashplane.tables.heading import is_blank
 from nashplane.tables.options import Layout
+from nashplane.tables.sheet_xml import ODS_CONTENT, XLSX_INDEX, check_ods, check_xlsx_sheet
+from nashplane.tables.unpacking import check_archive
 
 SAMPLE_ROWS = 1000
 NOTE_ROWS = 30
+NO_VALUE = "#N/A"
 
 
 def _cell(value: object) -> Cell:
-    return value if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return value
+    return NO_VALUE if isinstance(value, CellError) else str(value)
 
 
-def workbook_table(file: BinaryIO, layout: Layout, expected: Sequence[str]) -> Table:
-    """The chosen sheet, or the only visible one with a table. Formulas give their values."""
+class _Book:
+    """A workbook whose sheets are measured before they are loaded."""
+
+    def __init__(self, file: BytesIO, size: int) -> None:
+        self._xlsx = None
+        if file.getvalue().startswith(b"PK"):
+            archive = ZipFile(BytesIO(file.getvalue()))
+            check_archive(archive, size)
+            if XLSX_INDEX in archive.namelist():
+                self._xlsx = archive
+            elif ODS_CONTENT in archive.namelist():
+                check_ods(archive)
+        self._book = CalamineWorkbook.from_filelike(file)
+        self.names = self._book.sheet_names
+        self.visible = [
+            each.name
+            for each in self._book.sheets_metadata
+            if each.visible == SheetVisibleEnum.Visible
+        ]
+
+    def sheet(self, name: str) -> tuple[CalamineSheet, Collection[int]]:
+        """A sheet, and the numbers of the rows in which a formula should have left a value."""
+        formulas = check_xlsx_sheet(self._xlsx, name) if self._xlsx else ()
+        return self._book.get_sheet_by_name(name, load_merged_cells=False), formulas
+
+
+def workbook_table(file: BytesIO, size: int, layout: Layout, expected: Sequence[str]) -> Table:
+    """The chosen sheet, or the only visible one with a table. Formulas give their values.
+
+    An error, or a formula with no stored value, is a missing cell.
+    """
     try:
-        book = CalamineWorkbook.from_filelike(file)
-        sheet = _sheet(book, _sheet_name(book, layout.sheet))
-        above, left = sheet.start or (0, 0)
-        rows = [list(map(_cell, row[left:])) for row in sheet.to_python(skip_empty_area=False)]
-    except CalamineError:
+        book = _Book(file, size)
+        sheet, formulas = book.sheet(_sheet_name(book, layout))
+        values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    except InputError:
+        raise
+    except (CalamineError, ParseError, LookupError, ValueError):
         raise InputError("it is damaged, protected by a password, or not a workbook") from None
+    above, left = sheet.start or (0, 0)
+    # One row's cell could move the edge of a private table, and with it every numbered column.
+    left = 0 if layout.private else left
+    rows = [list(map(_cell, row[left:])) for row in values]
+    rows += [[]] * (max(formulas, default=0) - len(rows))
+    for number in formulas:
+        if is_blank(rows[number - 1]):
+            rows[number - 1] = [NO_VALUE] * max(1, sheet.width)
     grid = Grid.of(rows[: above + (layout.skip_rows or 0) + SAMPLE_ROWS], layout, expected)
     start = grid.heading.start
     return grid.table(lambda *_: grid.blocks(rows[start:], start + 1))
-
-
-def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
-    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _holds_table(sheet: CalamineSheet) -> bool:
@@ -45,16 +93,15 @@ def _holds_table(sheet: CalamineSheet) -> bool:
     return any(isinstance(cell, float) for row in sheet.to_python() for cell in row)
 
 
-def _sheet_name(book: CalamineWorkbook, chosen: str | None) -> str:
-    names = book.sheet_names
-    if chosen is not None:
-        (place,) = find_names([chosen], names)
+def _sheet_name(book: _Book, layout: Layout) -> str:
+    names, used = book.names, book.visible
+    if layout.sheet is not None:
+        (place,) = find_names([layout.sheet], names)
         if place is None:
-            raise InputError(f"it has no sheet {chosen!r}, only {listed(names)}")
+            raise InputError(f"it has no sheet {layout.sheet!r}, only {listed(names)}")
         return names[place]
-    used = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-    if len(used) > 1:
-        used = [name for name in used if _holds_table(_sheet(book, name))]
+    if len(used) > 1 and not layout.private:
+        used = [name for name in used if _holds_table(book.sheet(name)[0])]
     if len(used) > 1:
         raise InputError(f"it has the sheets {listed(used)}: choose one with --sheet")
     return (used or names)[0]

@@ -43,6 +43,8 @@ def review_files(
     """Review a transcript against a table, read in the columns that its handshake declared."""
     own = _handshake(transcript)
     options = replace(options, categories={each.column: each.values for each in own.categories})
+    if own.policy:
+        options = options.for_private_holder()
     names = inputs_of(own.columns, own.categories)
     source = read_table(table, options, served=False, names=names)
     return review(transcript, Rows(source.matrix(own.columns), source.weights))
