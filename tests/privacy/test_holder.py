@@ -16,7 +16,7 @@ from nashplane.protocol.game import Category, Describe, Extreme, Project
 from nashplane.protocol.private import View
 from nashplane.protocol.scores import Histogram, Loss
 from nashplane.rows.memory import Rows
-from nashplane.tables.options import TableOptions
+from nashplane.tables.options import Layout, TableOptions
 from nashplane.transport.codec import encode_answer
 
 ROWS, ONES, EDGES = [[1, 2], [3, 4], [5, 6]], np.ones(2), np.array([5.0, 9.0])
@@ -128,7 +128,11 @@ def test_private_play_without_bounds_is_refused(tmp_path):
     ],
 )
 def test_names_and_categories_come_from_the_bounds_file_alone(tmp_path, bounds, header, rows):
-    holder = open_private_holder(write_csv(tmp_path / "a.csv", header, rows), bounds, 1e6)
+    table, options = (
+        write_csv(tmp_path / "a.csv", header, rows),
+        TableOptions(Layout(header=None if header else False)),
+    )
+    holder = open_private_holder(table, bounds, 1e6, options=options)
     description = holder.answer(Request(Describe()))
     assert description.columns == ("age", "job=cook", "job=pilot", "dose")
     assert description.categories == (Category("job", ("cook", "pilot")),)

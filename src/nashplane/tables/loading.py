@@ -166,7 +166,7 @@ def load(
 def _label_coder(column: str, options: TableOptions) -> Coder:
     """A private table's labels are each compared with `only_class`, and never with each other."""
     if options.layout.private and options.only_class is not None:
-        return Coder(column, [options.only_class], allow_unseen=True)
+        return Coder(column, [options.only_class.strip()], allow_unseen=True)
     (found,) = find_names([column], list(options.categories))
     return Coder(column, () if found is None else list(options.categories.values())[found])
 

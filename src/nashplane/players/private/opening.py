@@ -52,7 +52,6 @@ def open_private_holder(
     names another budget. `store(files, options, names=..., read=...)` holds the rows on shards.
     """
     budget, (names, declared) = Budget.of(epsilon, delta), read_bounds(bounds)
-    options = options.for_private_holder()
     _check_options(options)
     options = replace(options, categories={c.column: c.values for c in declared.categories})
     tables = [files] if isinstance(files, str | PathLike) else list(files)

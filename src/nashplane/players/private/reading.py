@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from nashplane.errors import InputError
 from nashplane.players.private.labelled import LabelledRows
 from nashplane.rows.memory import Rows
-from nashplane.tables.categories import value_key
 from nashplane.tables.formats import FilePath, blaming
 from nashplane.tables.loading import Contents, load
 from nashplane.tables.options import TableOptions
@@ -15,12 +12,11 @@ from nashplane.tables.source import TableSource, read_table
 
 
 class _LabelledTable(TableSource):
-    def __init__(self, contents: Contents, options: TableOptions, wanted: str) -> None:
+    def __init__(self, contents: Contents, options: TableOptions) -> None:
         if not contents.classes:
             raise InputError("--class needs --label")
         super().__init__(contents, options)
-        is_wanted = [value_key(label) == value_key(wanted.strip()) for label in contents.classes]
-        self._members = np.array(is_wanted)[contents.extras["labels"]]
+        self._members = contents.extras["labels"] == 0
 
     def rows(self, columns: Sequence[str] = ()) -> Rows:
         return LabelledRows(self.matrix(columns), self._members)
@@ -30,7 +26,8 @@ def read_privately(
     path: FilePath, options: TableOptions, *, served: bool = True, names: Sequence[str] = ()
 ) -> TableSource:
     """As `read_table`, but `only_class` marks its rows and drops none. It may match no row."""
+    options = options.for_private_holder()
     if options.only_class is None:
         return read_table(path, options, served=served, names=names)
     with blaming(path):
-        return _LabelledTable(load(path, options, served, names), options, options.only_class)
+        return _LabelledTable(load(path, options, served, names), options)
