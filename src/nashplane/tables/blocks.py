@@ -94,7 +94,7 @@ class CellBlock:
 
     def numbers(self, places: Sequence[int]) -> Matrix:
         cells = self.cells[:, places]
-        typed = "".join(cell for cell in cells.flat if isinstance(cell, str))
+        typed = "".join(cell for cell in cells.ravel().tolist() if isinstance(cell, str))
         # Python's own floats are quick, but they take 2020_01 for a number.
         if self.notation.decimal == "." and "_" not in typed:
             try:

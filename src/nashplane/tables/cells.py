@@ -12,9 +12,10 @@ from nashplane.tables.options import Layout
 #: Text as it was typed, or a number that a workbook stored as one.
 Cell = str | float
 
-# So many columns and cells show how a table is written.
+# So many columns show how a table is written.
 JUDGED_COLUMNS = 2000
-JUDGED_CELLS = 20_000
+# So many rows with a mark, and so many cells in those rows, show which is the decimal mark.
+VOTING_ROWS, VOTING_CELLS = 10, 1000
 MISSING = frozenset(
     {"", "na", "n/a", "<na>", "nan", "null", "none", "?", "-", "--", "."}
     | {"#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"}
@@ -172,7 +173,8 @@ def find_notation(rows: Iterable[Sequence[Cell]], delimiter: str, layout: Layout
                 doubtful[mark].add(place)
         # Each row votes as it would be read alone, so that one odd row cannot rescale the others.
         votes.update(certain or possible)
-        if votes.total() * len(row) > JUDGED_CELLS and any(fractions.values()):
+        is_enough = votes.total() >= max(VOTING_ROWS, VOTING_CELLS / max(1, len(row)))
+        if is_enough and any(fractions.values()):
             break
     mark = "," if votes[","] > votes["."] else "."
     if fractions[mark] or grouped[mark]:
