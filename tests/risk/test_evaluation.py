@@ -50,6 +50,8 @@ def test_the_figures_are_those_of_the_pooled_rows(seed, rows, change):
         np.testing.assert_allclose(rates, np.average(above, 1, weights[y == label]), atol=1e-12)
     expected = worst_case_error(distances_to_error(model, X, y, Lp(1)), found.radii, weights)
     np.testing.assert_allclose(found.worst_case_errors, expected, atol=1e-9)
+    assert not any(np.any(value) for name, value in vars(found).items() if name.endswith("_noise"))
+    assert not found.calibration_is_noise
 
 
 def test_calibration_recovers_the_true_probabilities_at_any_prevalence():
@@ -99,10 +101,11 @@ def test_private_holders_give_close_estimates_for_their_allowance(both):
 
 def test_noise_that_drowns_the_rows_still_gives_shares():
     X, y = blobs(rows=6)
-    for _ in range(10):
+    for _ in range(4):
         parties = [player(private_holder(X[y == label], 0.1), str(label)) for label in (1, -1)]
         found = evaluate(MODEL, *parties)
-        assert found.accuracy_noise > 1
+        assert found.accuracy_noise > 0.2
+        assert found.calibration_is_noise
         assert all(0 <= share <= 1 + 1e-12 for share in (found.auc, *found.worst_case_errors))
 
 

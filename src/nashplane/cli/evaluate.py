@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     from nashplane.api import meet
     from nashplane.coordinator.pairs import pair_of
     from nashplane.models.document import Model
-    from nashplane.models.evaluation import measure
+    from nashplane.models.evaluation import check_can_calibrate, measure
     from nashplane.models.hyperplane import Hyperplane
 
     model = Model.read(args.model)
@@ -65,18 +65,26 @@ def run(args: argparse.Namespace) -> int:
         check_output("--calibrate", args.model, args.parties)
     found = []
     with _parties(model, args) as parties, meet(parties, args.backend) as match:
+        if args.calibrate and match.is_private:
+            check_can_calibrate(match, args.allowance)
         for plane, allowance in zip(model.planes, _allowances(model, match, args), strict=True):
             pair = pair_of(match, (plane.positive, plane.negative))
             hyperplane = Hyperplane.saved(model, plane)
             found.append(measure(pair, hyperplane, args.radii, args.prevalence, allowance))
     # A budget may have paid for the figures, so they are shown even if the model is not written.
     print(_as_json(model, found) if args.json else _as_text(model, match.names, found), flush=True)
-    if any(each.auc < 0.5 for each in found):
+    if any(each.auc + 2 * each.auc_noise < 0.5 for each in found):
         order = ", ".join(map(str, model.classes))
         cause = f"the model does worse than chance: are the parties in the order {order}?"
         if args.calibrate:
             raise InputError(f"{cause} No calibration was stored")
         print(f"warning: {cause}", file=sys.stderr)
+    if found[0].calibration_is_noise and args.calibrate:
+        slope = _estimate(found[0].calibration.slope, found[0].slope_noise, ".4g")
+        raise InputError(
+            f"the calibration is mostly privacy noise (its slope is {slope}), so none was stored. "
+            "It needs more held-out rows or a larger epsilon"
+        )
     if args.calibrate:
         model.model_copy(update={"calibration": found[0].calibration}).write(args.model)
         print(f"note: {args.model} now predicts probabilities too", file=sys.stderr)
@@ -145,9 +153,12 @@ def _as_text(model: "Model", names: list[str], found: list["Evaluation"]) -> str
     for plane, each in zip(model.planes, found, strict=True):
         seats = plane.positive, plane.negative
         lines = [
-            (role, f"{model.classes[seat]}: {weight:,.6g} rows from {names[seat]}")
-            for role, seat, weight in zip(
-                ("positive", "negative"), seats, each.weights, strict=True
+            (
+                role,
+                f"{model.classes[seat]}: {_estimate(size, noise, ',.6g')} rows from {names[seat]}",
+            )
+            for role, seat, size, noise in zip(
+                ("positive", "negative"), seats, each.weights, each.weights_noise, strict=True
             )
         ]
         unit = "the columns' units" if plane.scale is None else "standard deviations"
@@ -157,20 +168,36 @@ def _as_text(model: "Model", names: list[str], found: list["Evaluation"]) -> str
 
 
 def _figures(found: "Evaluation", unit: str) -> list[tuple[str, str]]:
-    noise = f" (privacy noise: {found.accuracy_noise:.2%}; every figure is an estimate)"
-    calibration = found.calibration
-    curve = zip(found.radii, found.worst_case_errors, strict=True)
-    return [
-        ("accuracy", f"{found.accuracy:.2%}{noise if found.spend else ''}"),
-        ("balanced accuracy", f"{found.balanced_accuracy:.2%}"),
-        ("sensitivity", f"{found.sensitivity:.2%}"),
-        ("specificity", f"{found.specificity:.2%}"),
-        ("AUC", f"{found.auc:.4f}"),
+    def percent(share: float, noise: float) -> str:
+        return _estimate(100 * share, 100 * noise, ".2f", "%")
+
+    line = found.calibration
+    slope = _estimate(line.slope, found.slope_noise, ".4g")
+    intercept = _estimate(line.intercept, found.intercept_noise, "+.4g")
+    if found.spend:
+        slope, intercept = f"({slope})", f"+ ({intercept})"
+    curve = zip(found.radii, found.worst_case_errors, found.worst_case_errors_noise, strict=True)
+    lines = [
+        ("accuracy", percent(found.accuracy, found.accuracy_noise)),
+        ("balanced accuracy", percent(found.balanced_accuracy, found.balanced_accuracy_noise)),
+        ("sensitivity", percent(found.sensitivity, found.sensitivity_noise)),
+        ("specificity", percent(found.specificity, found.specificity_noise)),
+        ("AUC", _estimate(found.auc, found.auc_noise, ".4f")),
         ("worst-case error", f"by Wasserstein radius, in {unit}"),
-        *(("", f"{radius:<8g}{error:>8.2%}") for radius, error in curve),
+        *(("", f"{radius:<8g}{percent(error, noise):>8}") for radius, error, noise in curve),
         (
             "calibration",
-            f"log-odds {calibration.slope:.4g} * score {calibration.intercept:+.4g}, "
-            f"at prevalence {calibration.prevalence:.4g}",
+            f"log-odds {slope} * score {intercept}, at prevalence {line.prevalence:.4g}",
         ),
     ]
+    if found.spend:
+        lines.append(("privacy noise", "± is one standard error; twice as much is not unusual"))
+    return lines
+
+
+def _estimate(value: float, noise: float, exact: str, unit: str = "") -> str:
+    """`value` down to the first digit of its noise, or in the format `exact` if it has none."""
+    if not noise:
+        return f"{value:{exact}}{unit}"
+    place = -int(f"{noise:.0e}".partition("e")[2])
+    return " ± ".join(f"{round(each, place):z,.{max(place, 0)}f}{unit}" for each in (value, noise))

@@ -4,7 +4,8 @@ The first bins double in width away from 0, since the scale is not yet known. La
 the empty ones and split the full ones, most finely where the classes overlap.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -14,6 +15,7 @@ from nashplane.coordinator.match import Match
 from nashplane.coordinator.private.spending import Allowance, shares, spends
 from nashplane.coordinator.result import Spend
 from nashplane.coordinator.risk import check_counts
+from nashplane.errors import InputError
 from nashplane.protocol.scores import Histogram, ScoreCounts
 
 # Exact holders' bins are split at least twice, into this many more each time.
@@ -26,19 +28,23 @@ DOUBLINGS, PRIVATE_DOUBLINGS = 48, 14
 ROUGH_PART, FINE_PART, SIDES_PART = 0.15, 0.5, 0.35
 # A noisy count below this many deviations may be that of an empty bin.
 SIGNIFICANT = 3.5
+# This many simulated evaluations measure a figure's noise to about 5%.
+REPLICATES = 200
 
 
 @dataclass(frozen=True, eq=False)
 class ScoreBins:
     """`counts[c, i]` is the weight of class c with scores in (edges[i-1], edges[i]]. 0 is an edge.
 
-    `noise` is, for each class, the deviation of its weight on either side of 0.
+    `noise` is, for each class, the deviation of the noise that was added to each count.
+    `replicates` are the outcomes of the same private questions, simulated on these counts.
     """
 
     edges: Floats
     counts: Floats
     noise: Floats
     spend: tuple[Spend | None, ...] = ()
+    replicates: tuple["ScoreBins", ...] = ()
 
     @property
     def zero(self) -> int:
@@ -51,10 +57,15 @@ class ScoreBins:
         return np.r_[self.edges[0], self.edges[:-1] / 2 + self.edges[1:] / 2, self.edges[-1]]
 
 
+#: Edges and a part of the allowance give each class's counts, and the deviation of their noise.
+Ask = Callable[[Floats, float], tuple[Floats, Floats]]
+
+
 def score_bins(match: Match, coef: Floats, intercept: float, allowance: Allowance) -> ScoreBins:
     """A few rounds. Private holders pay `allowance`, and their counts are estimates."""
-    weights = np.array(match.weights("evaluation"))
+    least, most = _size_limits(match)
     taken = shares(match, allowance)
+    deviations: dict[float, Floats] = {}
 
     def ask(edges: Floats, part: float) -> tuple[Floats, Floats]:
         questions = [
@@ -64,33 +75,84 @@ def score_bins(match: Match, coef: Floats, intercept: float, allowance: Allowanc
         answers = match.exchange.round(questions, ScoreCounts)
         for name, answer in zip(match.names, answers, strict=True):
             check_counts(name, answer, edges)
-        return np.array([a.counts for a in answers]), np.array([a.deviation for a in answers])
+        deviations[part] = np.array([a.deviation for a in answers])
+        return np.array([a.counts for a in answers]), deviations[part]
 
     doublings = PRIVATE_DOUBLINGS if match.is_private else DOUBLINGS
     sizes = _largest_score(match, coef, intercept) * 0.5 ** np.arange(doublings)
     edges = np.unique(np.r_[-sizes, 0, sizes])
-    counts, noise = ask(edges, ROUGH_PART)
     if not match.is_private:
-        for done in range(MAX_REFINEMENTS):
-            if done >= 2 and counts[0] @ counts[1] <= TIED * weights.prod():
-                break
-            edges = _refined(edges, counts, SPLITS)
-            counts, noise = ask(edges, 0)
-        return ScoreBins(edges, counts, noise)
+        return _exact_bins(ask, edges)
+    bins = _noisy_bins(ask, edges, least, most)
+    simulated = _simulated_holders(bins, deviations)
+    replicates = tuple(_noisy_bins(simulated, edges, least, most) for _ in range(REPLICATES))
+    return replace(bins, spend=spends(match, taken), replicates=replicates)
+
+
+def least_noise(match: Match, allowance: Allowance) -> float:
+    """Known before anything is spent: the noise of a final bin as a share of its class, at least.
+
+    It is that of the noisier class. A replaced row moves two counts by 1, hence the root of 2.
+    """
+    deviations = [
+        np.sqrt(2 / (FINE_PART * share)) / each.policy.mu if each.policy else 0.0
+        for each, share in zip(match.descriptions, shares(match, allowance), strict=True)
+    ]
+    return float((deviations / _size_limits(match)[1]).max())
+
+
+def _size_limits(match: Match) -> tuple[Floats, Floats]:
+    """The least and the most that each class can weigh. They are equal where that is public."""
+    for name, each in zip(match.names, match.descriptions, strict=True):
+        if not (each.weight or each.rows):
+            raise InputError(f"evaluation needs classes of rows, and {name} holds another set")
+    limits = [(each.weight or 1, each.weight or each.rows) for each in match.descriptions]
+    least, most = np.array(limits, np.float64).T
+    return least, most
+
+
+def _exact_bins(ask: Ask, edges: Floats) -> ScoreBins:
+    counts, noise = ask(edges, 0)
+    for done in range(MAX_REFINEMENTS):
+        if done >= 2 and counts[0] @ counts[1] <= TIED * counts.sum(axis=1).prod():
+            break
+        edges = _refined(edges, counts, SPLITS)
+        counts, noise = ask(edges, 0)
+    return ScoreBins(edges, counts, noise)
+
+
+def _noisy_bins(ask: Ask, edges: Floats, least: Floats, most: Floats) -> ScoreBins:
+    rough, noise = ask(edges, ROUGH_PART)
+    weights = np.clip(rough.sum(axis=1), least, most)
     splits = min(SPLITS, 2 / np.sqrt((noise / weights).max() + 1e-12))
-    floors = np.minimum(SIGNIFICANT * noise, np.abs(counts).max(axis=1) / 2)
-    edges = _refined(edges, counts * (counts > floors[:, None]), splits)
-    bins = ScoreBins(edges, *ask(edges, FINE_PART))
-    sides, noise = ask(np.zeros(1), SIDES_PART)
-    # A class's size is public, so each side's count measures the other's too.
+    floors = np.minimum(SIGNIFICANT * noise, np.abs(rough).max(axis=1) / 2)
+    edges = _refined(edges, rough * (rough > floors[:, None]), splits)
+    fine = ScoreBins(edges, *ask(edges, FINE_PART))
+    sides, _ = ask(np.zeros(1), SIDES_PART)
+    weights = np.clip(sides.sum(axis=1), least, most)
+    # Where a class's size is public, each side's count measures the other's too.
     below = np.clip((weights + sides[:, 0] - sides[:, 1]) / 2, 0, weights)
-    counts = np.array(
-        [
-            np.r_[_consistent(each[: bins.zero], low), _consistent(each[bins.zero :], total - low)]
-            for each, low, total in zip(bins.counts, below, weights, strict=True)
-        ]
-    )
-    return ScoreBins(edges, counts, noise / np.sqrt(2), spends(match, taken))
+    counts = [
+        np.r_[_consistent(each[: fine.zero], low), _consistent(each[fine.zero :], total - low)]
+        for each, low, total in zip(fine.counts, below, weights, strict=True)
+    ]
+    return replace(fine, counts=np.array(counts))
+
+
+def _simulated_holders(bins: ScoreBins, deviations: dict[float, Floats]) -> Ask:
+    """Holders whose scores are spread evenly within `bins`, with the real holders' noise."""
+    knots = np.r_[np.nextafter(bins.edges[0], -np.inf), bins.edges]
+    knots = np.r_[knots, np.nextafter(knots[-1], np.inf)]
+    running = np.pad(bins.counts.cumsum(axis=1), ((0, 0), (1, 0)))
+    # This noise protects nothing. The seed makes the same answers give the same figures.
+    random = np.random.default_rng(0)
+
+    def ask(edges: Floats, part: float) -> tuple[Floats, Floats]:
+        ends = np.r_[-np.inf, edges, np.inf]
+        counts = np.diff([np.interp(ends, knots, each) for each in running])
+        return random.normal(counts, deviations[part][:, None]), deviations[part]
+
+    return ask
 
 
 def _largest_score(match: Match, coef: Floats, intercept: float) -> float:

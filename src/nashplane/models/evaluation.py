@@ -1,6 +1,6 @@
 """A two-class model's quality on held-out rows that stay with their holders."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import optimize, special
 
 from nashplane.api import EUCLIDEAN, meet
 from nashplane.arrays import Floats, nonnegative_array
-from nashplane.coordinator.histograms import ScoreBins, score_bins
+from nashplane.coordinator.histograms import ScoreBins, least_noise, score_bins
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.private.spending import Allowance
 from nashplane.coordinator.result import Spend
@@ -24,6 +24,15 @@ from nashplane.transport.hosting import Party
 RADIUS_SHARES = (0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 # A few wild scores would flatten the calibration, so it clips this share at each end.
 TAIL = 0.005
+# A bin has half its weight in the calibration if its rarer class is this many deviations of noise.
+FAINT, REFITS = 0.1, 2
+# A slope whose noise is above this share of it can be out by half. The limit is strict because
+# among noisy slopes, those that look precise are the ones that came out too steep.
+NOISY_SLOPE = 0.15
+# Where a bin's noise is above this share of its class, few slopes of any model are that precise.
+HOPELESS_NOISE = 0.05
+# Replicates that differ by less than this, relatively, differ by rounding.
+ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,17 +40,22 @@ class Evaluation:
     """The figures of one hyperplane. If `spend` is not empty, all are estimates from noisy counts.
 
     `accuracy` and `worst_case_errors` are for the held-out rows' own mix of the classes.
+    A field that ends in `_noise` is the standard error that privacy noise gives its figure.
     """
 
     #: The weight of the positive class's rows, and of the negative's.
     weights: tuple[float, float]
+    weights_noise: tuple[float, float]
     accuracy: float
-    #: The standard deviation that privacy noise adds to `accuracy`.
     accuracy_noise: float
     balanced_accuracy: float
+    balanced_accuracy_noise: float
     sensitivity: float
+    sensitivity_noise: float
     specificity: float
+    specificity_noise: float
     auc: float
+    auc_noise: float
     #: The most by which the unknown order within the bins can change `auc`.
     auc_resolution: float
     #: The ROC curve: the rates when a score above each threshold counts as positive.
@@ -50,9 +64,17 @@ class Evaluation:
     true_positive_rates: Floats = field(repr=False)
     radii: Floats
     worst_case_errors: Floats
+    worst_case_errors_noise: Floats
     calibration: Calibration
+    slope_noise: float
+    intercept_noise: float
     rounds: int
     spend: tuple[Spend | None, ...] = ()
+
+    @property
+    def calibration_is_noise(self) -> bool:
+        """Whether privacy noise leaves the calibration too uncertain to be used."""
+        return self.slope_noise > max(0, NOISY_SLOPE * self.calibration.slope)
 
 
 def evaluate(
@@ -95,36 +117,76 @@ def measure(
             raise InputError(f"{name}: evaluation needs rows without uncertainty")
     coef = plane.coef_for(match)
     bins = score_bins(match, coef, plane.intercept, allowance)
-
-    totals = bins.counts.sum(axis=1)
-    above = np.cumsum(bins.counts[:, ::-1], axis=1)
-    true_rates, false_rates = np.hstack([np.zeros((2, 1)), above / above[:, -1:]])
-    sensitivity, false_rate = bins.counts[:, bins.zero :].sum(axis=1) / totals
-    binned = _binned_risk(bins, plane.dual_norm)
     if chosen is None:
         chosen = _default_radii(bins, plane.dual_norm)
-    exact = not match.is_private
-    risk = JointRisk(match, coef, plane.intercept, plane.dual_norm) if exact else binned
-    errors = risk.worst_case_error(chosen)
+
+    def figures(each: ScoreBins) -> dict[str, Any]:
+        if match.is_private:
+            errors = _binned_risk(each, plane.dual_norm).worst_case_error(chosen)
+        else:
+            risk = JointRisk(match, coef, plane.intercept, plane.dual_norm)
+            errors = risk.worst_case_error(chosen)
+        return {**_rates(each), **asdict(_calibrate(each, prevalence)), "worst_case_errors": errors}
+
+    found = figures(bins)
+    replicates = [figures(each) for each in bins.replicates] or [found]
+    noise = {
+        f"{name}_noise": _deviation([each[name] for each in replicates], value)
+        for name, value in found.items()
+        if name != "prevalence"
+    }
+    calibration = Calibration(found.pop("slope"), found.pop("intercept"), found.pop("prevalence"))
+    true_rates, false_rates = _roc_curve(bins)
     match.exchange.close_round()
     return Evaluation(
-        weights=(float(totals[0]), float(totals[1])),
-        accuracy=float(totals @ [sensitivity, 1 - false_rate] / totals.sum()),
-        accuracy_noise=float(np.linalg.norm(bins.noise) / totals.sum()),
-        balanced_accuracy=float(sensitivity + 1 - false_rate) / 2,
-        sensitivity=float(sensitivity),
-        specificity=float(1 - false_rate),
-        auc=float(np.trapezoid(true_rates, false_rates)),
+        **found,
+        **noise,
         auc_resolution=float(np.diff(true_rates) @ np.diff(false_rates) / 2),
         thresholds=np.r_[np.inf, bins.edges[::-1], -np.inf],
         false_positive_rates=false_rates,
         true_positive_rates=true_rates,
         radii=chosen,
-        worst_case_errors=errors,
-        calibration=_calibrate(bins, prevalence),
+        calibration=calibration,
         rounds=match.exchange.rounds,
         spend=bins.spend,
     )
+
+
+def check_can_calibrate(match: Match, allowance: Allowance = None) -> None:
+    """Refuse, before anything is spent, where no model's calibration is likely to be kept."""
+    if least_noise(match, allowance) > HOPELESS_NOISE:
+        raise InputError(
+            "a class is too small for this budget: the calibration would be mostly privacy noise. "
+            "Nothing was spent; evaluate without calibrating, or use more rows or a larger epsilon"
+        )
+
+
+def _deviation(replicates: list[Any], value: Any) -> Any:
+    """The root of the replicates' mean squared error, in the type of `value`. It covers bias."""
+    errors = np.array(replicates) - value
+    root = np.hypot.reduce(np.abs(errors)) / np.sqrt(len(errors))
+    root = np.where(root > ROUNDING * np.abs(value), root, 0.0)
+    return root if isinstance(value, np.ndarray) else type(value)(root.tolist())
+
+
+def _roc_curve(bins: ScoreBins) -> Floats:
+    """The true and the false positive rates, from the highest threshold down."""
+    above = np.cumsum(bins.counts[:, ::-1], axis=1)
+    return np.hstack([np.zeros((2, 1)), above / above[:, -1:]])
+
+
+def _rates(bins: ScoreBins) -> dict[str, Any]:
+    totals = bins.counts.sum(axis=1)
+    right = np.array([bins.counts[0, bins.zero :].sum(), bins.counts[1, : bins.zero].sum()])
+    sensitivity, specificity = (right / totals).tolist()
+    return {
+        "weights": tuple(totals.tolist()),
+        "accuracy": float(right.sum() / totals.sum()),
+        "balanced_accuracy": (sensitivity + specificity) / 2,
+        "sensitivity": sensitivity,
+        "specificity": specificity,
+        "auc": float(np.trapezoid(*_roc_curve(bins))),
+    }
 
 
 def _binned_risk(bins: ScoreBins, dual_norm: float) -> Risk:
@@ -156,15 +218,27 @@ def _calibrate(bins: ScoreBins, prevalence: float | None) -> Calibration:
     targets = np.array([totals[0] + 1, 1]) / (totals + 2)
     positive, mass = targets @ bins.counts / totals.sum(), bins.counts.sum(axis=0) / totals.sum()
 
-    def deviance(line: Floats) -> tuple[float, Floats]:
-        odds = design @ line
-        slopes = mass * special.expit(odds) - positive
-        return mass @ np.logaddexp(0, odds) - positive @ odds, slopes @ design
-
-    slope, intercept = optimize.minimize(deviance, np.zeros(2), jac=True, tol=1e-10).x
+    line = _logistic_fit(design, positive, mass)
+    # Noise puts rows of each class far into the other's side, where they would flatten the line.
+    for _ in range(REFITS if bins.noise.any() else 0):
+        chances = special.expit(design @ line)
+        rarer = bins.counts.sum(axis=0) * chances * (1 - chances)
+        noise = np.hypot(bins.noise[0] * (1 - chances), bins.noise[1] * chances)
+        trust = rarer / np.maximum(rarer + FAINT * noise, 1e-300)
+        line = _logistic_fit(design, trust * positive, trust * mass)
+    slope, intercept = line
     fitted = Calibration(
         float(slope / unit),
         float(intercept - slope * middle / unit),
         float(totals[0] / totals.sum()),
     )
     return fitted if prevalence is None else fitted.at(prevalence)
+
+
+def _logistic_fit(design: Floats, positive: Floats, mass: Floats) -> Floats:
+    def deviance(line: Floats) -> tuple[float, Floats]:
+        odds = design @ line
+        slopes = mass * special.expit(odds) - positive
+        return float(mass @ np.logaddexp(0, odds) - positive @ odds), slopes @ design
+
+    return optimize.minimize(deviance, np.zeros(2), jac=True, tol=1e-8).x
