@@ -3,19 +3,21 @@
 import json
 import re
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 from risk.helpers import blobs, hulls, player, private_holder
 
 from nashplane import Ball, Hull, InputError, load_model
+from nashplane.accounting import Budget
 from nashplane.cli.evaluate import _estimate
 from nashplane.cli.main import main
 from nashplane.coordinator import histograms
 from nashplane.models.evaluation import evaluate
 from nashplane.players.private import holder
-from nashplane.protocol.game import Description
+from nashplane.players.private.bounds import Bounds
+from nashplane.players.private.labelled import LabelledRows
+from nashplane.players.private.ledger import Ledger
 from nashplane.transport.grpc.kits import load_kit, provision
 from nashplane.transport.grpc.server import serving
 
@@ -29,23 +31,17 @@ def seeded_noise(monkeypatch):
     monkeypatch.setattr(holder, "add_gaussian_noise", np.random.default_rng(0).normal)
 
 
-@dataclass
-class OfUnknownSize:
-    """A holder that declares only the length of the table from which its class is picked."""
-
-    holder: object
-    rows: int
-
-    def answer(self, request):
-        answer = self.holder.answer(request)
-        hidden = isinstance(answer, Description)
-        return replace(answer, weight=None, rows=self.rows) if hidden else answer
+def labelled_holder(X, members):
+    """It picks its class from the whole table, so it does not declare the class's size."""
+    bounds, ledger = Bounds.of(-8, 8, X.shape[1]), Ledger(Budget(1.0, 1e-6), None)
+    return holder.PrivateHolder(LabelledRows(X, members), bounds, ledger, "its class")
 
 
 def private_evaluation(X, y, sizes_public=True):
-    holders = [private_holder(X[y == label], 1.0) for label in (1, -1)]
-    if not sizes_public:
-        holders = [OfUnknownSize(each, len(X)) for each in holders]
+    holders = [
+        private_holder(X[y == label], 1.0) if sizes_public else labelled_holder(X, y == label)
+        for label in (1, -1)
+    ]
     return evaluate(MODEL, *map(player, holders, "AB"), radii=RADII)
 
 
@@ -92,9 +88,9 @@ def test_an_exact_holders_own_figure_has_no_noise():
         evaluate(MODEL, Hull(X), Ball(1, center=[0, 0, 0]))
 
 
-def test_a_class_of_unknown_size_may_be_empty_for_all_that_the_noise_shows():
-    X, y = blobs(rows=400, positive=0.005)
-    found = private_evaluation(X, y, sizes_public=False)
+def test_a_class_of_unknown_size_may_be_empty():
+    X, y = blobs(rows=400)
+    found = private_evaluation(X, np.full_like(y, -1), sizes_public=False)
     assert np.isfinite([figures(found), noises(found)]).all()
     assert found.sensitivity_noise > 0.2
     assert found.calibration_is_noise
