@@ -116,6 +116,15 @@ def test_a_ledger_that_has_gone_is_asked_for_and_followed_when_it_is_shown():
 
 
 @pytest.mark.usefixtures("spent")
+def test_an_older_copy_of_the_ledger_undoes_no_spending(caplog):
+    shutil.copy("first.csv.ledger", "backup")
+    spend(serve("first.csv"), 0.125)
+    Path("backup").replace("first.csv.ledger")
+    assert left("first.csv") == left("first.csv") == 0.125
+    assert caplog.text.count("older copy; the 12.5% spent since") == 1
+
+
+@pytest.mark.usefixtures("spent")
 def test_held_out_rows_start_freely_and_keep_their_own_ledger():
     assert left(save(people(1), "held-out.csv")) == left("held-out.csv") == 1
     assert left("first.csv") == 0.25
@@ -204,9 +213,9 @@ def test_copies_that_start_together_get_one_ledger():
 
 @pytest.mark.usefixtures("spent")
 def test_the_record_is_the_owners_alone_and_holds_no_value(home):
-    paths = sorted((home / "served").iterdir())
-    assert [path.stat().st_mode & 0o777 for path in paths] == [0o600, 0o600]
-    data = paths[1].read_bytes()
+    paths = list((home / "served").iterdir())
+    assert {path.stat().st_mode & 0o777 for path in paths} == {0o600}
+    data = b"".join(path.read_bytes() for path in paths)
     for value in PEOPLE.to_numpy().ravel():
         assert value.tobytes() not in data
         assert repr(float(value))[:10].encode() not in data

@@ -1,12 +1,14 @@
 """What a private holder has spent, the answers that it paid for, and what runs have reserved."""
 
 import math
+import secrets
 import sqlite3
+import struct
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from os import PathLike
@@ -19,6 +21,7 @@ from nashplane.arrays import Floats
 from nashplane.errors import InputError, RefusedError
 from nashplane.players.private import ledger_file
 from nashplane.protocol.private import MIN_SHARE
+from nashplane.storage import write_atomically
 
 # A reservation lapses this many seconds after its run was last heard of. A run that has spent
 # something needs the rest to get a model for it, so it has time to be resumed.
@@ -69,6 +72,7 @@ class Ledger:
     def __init__(self, budget: Budget | None, path: str | PathLike[str] | None = None) -> None:
         self.path = None if path is None else Path(path).resolve()
         self._lock = threading.Lock()
+        self._mirror: Path | None = None
         if self.path is None:
             assert budget is not None
             self.is_new, self._database = True, ledger_file.in_memory(budget)
@@ -118,7 +122,30 @@ class Ledger:
             row = request, now, statistic, float(share), float(deviation), answer, only_class
             ledger_file.append(database, row, run)
             _hold(database, run, spent + share, held)
+        self._update_mirror()
         return values, deviation
+
+    def mirror_to(self, path: Path) -> float:
+        """Keep the total spending in a second file, so that an older copy cannot undo any.
+
+        What that file knows and this ledger lacks is entered as "lost". Returns that share.
+        """
+        with self._transaction(writing=True) as database:
+            lost = _read_mirror(path) - _balance(database).spent
+            if lost > SHARE_ROUNDING:
+                row = secrets.token_bytes(), _moment(time.time()), "lost", lost, 0.0, b"", ""
+                ledger_file.append(database, row)
+                database.execute("UPDATE runs SET share = 0")
+        self._mirror = path
+        self._update_mirror()
+        return lost if lost > SHARE_ROUNDING else 0.0
+
+    def _update_mirror(self) -> None:
+        if self._mirror is not None:
+            # The ledger has the answer, so a full disk here is no reason to hold it back.
+            with self._transaction(writing=True) as database, suppress(OSError):
+                total = struct.pack("<d", max(_balance(database).spent, _read_mirror(self._mirror)))
+                write_atomically(self._mirror, total + ledger_file.checksum(total), private=True)
 
     def reserve(self, run: str, share: float) -> float:
         """Hold `share` for a run, in place of its earlier reservation. Returns what it has spent.
@@ -179,6 +206,12 @@ class Ledger:
                     ledger_file.seal(database)
         except sqlite3.Error as error:
             raise RefusedError(f"the holder's ledger cannot be used: {error}") from None
+
+
+def _read_mirror(path: Path) -> float:
+    """A missing or damaged mirror leaves the ledger to speak for itself."""
+    data = path.read_bytes() if path.exists() else b""
+    return struct.unpack("<d", data[:8])[0] if ledger_file.checksum(data[:8]) == data[8:] else 0.0
 
 
 def _moment(seconds: float) -> str:

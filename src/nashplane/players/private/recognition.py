@@ -61,6 +61,8 @@ def ledger_for(
     assert ledger.path is not None
     entry = replace(chosen, path=ledger.path) if chosen else Known(ledger.name, ledger.path, label)
     record.add(sketch, entry)
+    if lost := ledger.mirror_to(record.folder / f"{ledger.name}.spent"):
+        log.warning("%s is an older copy; the %.1f%% spent since still counts", path, 100 * lost)
     return ledger
 
 

@@ -42,8 +42,8 @@ class Known:
 class Record:
     """The record, locked against other holders that start at the same time."""
 
-    def __init__(self, database: sqlite3.Connection, key_file: Path) -> None:
-        self._database = database
+    def __init__(self, database: sqlite3.Connection, folder: Path) -> None:
+        self._database, self.folder, key_file = database, folder, folder / "key"
         (version,) = database.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
             raise sqlite3.DatabaseError(f"it is from a newer release (version {version})")
@@ -110,7 +110,7 @@ def opened_record() -> Iterator[Record]:
     try:
         with closing(connect(path, WAIT_SECONDS)) as database, database:
             database.execute("BEGIN IMMEDIATE")
-            yield Record(database, path.with_name("key"))
+            yield Record(database, path.parent)
     except (OSError, sqlite3.Error) as error:
         raise InputError(
             f"the record of served rows in {path.parent} cannot be used ({error}). Without it, a "
