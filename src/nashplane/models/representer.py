@@ -155,8 +155,7 @@ class _Average:
         fixed = shares.copy()
         fixed[band] = 0
         left = 1 - fixed.sum()
-        block = rows.matrix[rows.index[band]]
-        block = sparse.csr_array(block if rows.is_sparse else block - rows.center)
+        block = rows.centered_sparse(rows.index[band])
         if self._by_cell:
             moves = sparse.vstack([sparse.eye_array(size), -sparse.eye_array(size)])
             budgets = abs(moves.T)

@@ -1,8 +1,8 @@
 """Compiled loops that read rows. Dense and sparse rows differ only in a few primitives.
 
 A matrix is a two-dimensional array or the (data, indices, indptr) of a CSR matrix. Dense rows are
-read relative to a `center`, which keeps sums accurate far from the origin. Sparse rows ignore it,
-so theirs must be zero.
+read relative to a `center`, which keeps sums accurate far from the origin. Sparse rows ignore it:
+`Rows.raw` has already moved them by `Rows.center`.
 """
 
 from typing import Any
@@ -214,4 +214,4 @@ def survey_sparse(
     for column in range(size):
         if stored[column] < len(index):
             low[column], high[column] = min(low[column], 0.0), max(high[column], 0.0)
-    return sums, squares, low, high, lengths
+    return sums, squares, low + center, high + center, lengths

@@ -1,14 +1,12 @@
 """The Euclidean projection on a reduced hull of wide rows, by coordinate descent on the shares."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from nashplane.arrays import Floats, Indices, power_of_two_near
 from nashplane.compiled import compiled
 from nashplane.rows import access
-from nashplane.rows.memory import Rows
+from nashplane.rows.memory import BLOCK_ENTRIES, Rows
 from nashplane.rows.prefetch import ahead, prefetch
 from nashplane.rows.selection import tail_shares
 
@@ -102,7 +100,8 @@ class Descent:
             self._identity = Rows(sparse.eye_array(rows.count))
             self._diagonal = self._gram.matrix.diagonal().copy()
         else:
-            self._diagonal = np.concatenate([self._lengths(block) for block, _ in rows.blocks()])
+            parts = np.array_split(rows.index, rows.entries // BLOCK_ENTRIES + 1)
+            self._diagonal = np.concatenate([self._lengths(index) for index in parts])
         self._penalty = PENALTY * float(self._diagonal.mean()) or 1.0
         self._shares, self._multiplier, self._k = np.empty(0), 0.0, 0.0
         self._point = np.zeros(rows.dimension)
@@ -132,12 +131,13 @@ class Descent:
         self._settle(caps)
         return self._origin + self._point / stretch
 
-    def _lengths(self, block: Any) -> Floats:
+    def _lengths(self, index: Indices) -> Floats:
         """The Gram matrix's diagonal for some rows."""
         if self._rows.is_sparse:
+            block = self._rows.centered_sparse(index)
             block.data = (block.data * self._stretch[block.indices]) ** 2
             return block.sum(axis=1)
-        block = (block - self._origin) * self._stretch
+        block = (self._rows.matrix[index] - self._origin) * self._stretch
         return np.vecdot(block, block)
 
     def _settle(self, caps: Floats) -> None:

@@ -22,6 +22,9 @@ BLOCK_ENTRIES = 1 << 18
 CACHED_ENTRIES = 1 << 15
 # Below this size a row-major copy costs less than reading rows with a stride.
 COPY_BYTES = 1 << 26
+# A sparse column is centred if, in a sample of rows, its offset is this many times its deviation.
+# One zero in the sample rules that out, so a column that is really sparse stays so.
+OFFSET_RATIO, OFFSET_SAMPLE = 8, 48
 
 
 def _read_only(array: Any) -> Any:
@@ -97,17 +100,39 @@ class Rows:
     def raw(self) -> access.Matrix:
         """The matrix as the compiled loops take it."""
         if self.is_sparse:
-            parts = self.matrix.data, self.matrix.indices, self.matrix.indptr
+            parts = self._moved.data, self._moved.indices, self._moved.indptr
             return tuple(_read_only(part) for part in parts)
         return _read_only(self.matrix)
 
     @cached_property
     def center(self) -> Floats:
-        """A typical dense row, or zero for sparse rows."""
+        """A typical row. For sparse rows it is zero, except in columns with a large offset."""
+        typical = self.spaced(3)[:3]
+        if self.lightest < self.weights.max():
+            shares = self.weight * np.array([1, 3, 5]) / 6
+            typical = self.index[self.weights.cumsum().searchsorted(shares)]
+        sample = self.matrix[typical].toarray() if self.is_sparse else self.matrix[typical]
+        center = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
         if self.is_sparse:
-            return np.zeros(self.dimension)
-        sample = self.matrix[self.spaced(3)[:3]]
-        return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+            columns = np.flatnonzero(center)
+            sample = self.matrix[self.spaced(OFFSET_SAMPLE)][:, columns].toarray()
+            with np.errstate(all="ignore"):
+                spread = OFFSET_RATIO * np.std(sample / center[columns], axis=0)
+            center[columns[~(spread < 1)]] = 0
+            # A common category is not worth a copy of the matrix.
+            if len(ones := np.flatnonzero(center == 1)):
+                stored = np.bincount(self.matrix[:, ones][self.index].indices, minlength=len(ones))
+                center[ones[stored < self.count]] = 0
+        return center
+
+    @cached_property
+    def _moved(self) -> Any:
+        """The sparse matrix with `center` taken from the listed rows; a copy unless that is 0."""
+        if not self.center.any():
+            return self.matrix
+        listed = np.zeros((self.matrix.shape[0], 1))
+        listed[self.index] = 1
+        return self.matrix - sparse.csr_array(listed) @ sparse.csr_array(self.center[None])
 
     @cached_property
     def survey(self) -> Survey:
@@ -149,10 +174,14 @@ class Rows:
     def centered(self, index: Indices) -> Floats:
         """A dense copy of some rows, less `center`."""
         if self.is_sparse:
-            return self.matrix[index].toarray()
+            return self._moved[index].toarray()
         block = np.empty((len(index), self.dimension))
         access.gather_dense(self.raw, index, self.center, block)
         return block
+
+    def centered_sparse(self, index: Indices) -> Any:
+        """As `centered`, in a sparse matrix."""
+        return self._moved[index] if self.is_sparse else sparse.csr_array(self.centered(index))
 
     def blocks(self) -> Iterator[tuple[Any, Floats]]:
         """The rows in order as small float64 copies, sparse if they are, with their weights."""

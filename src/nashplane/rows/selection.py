@@ -29,24 +29,26 @@ def select(scores: Floats, weights: Floats, k: float) -> tuple[float, float, flo
             sample[slot] = value
         for place in range(size):
             total += source_masses[place]
-        rank, spread = min(int(k / total * drawn), drawn - 1), drawn // 10
+        rank, spread = min(int(min(k / total, 1.0) * drawn), drawn - 1), drawn // 10
         low, high = sample[max(rank - spread, 0)], sample[min(rank + spread, drawn - 1)]
         if low == sample[0] and high == sample[drawn - 1]:
             low = high = sample[rank]
-        below = above = 0.0
+        # Each weight is a sum of its own: the total less a heavy part would lose the light rows.
+        below = within = above = 0.0
         for place in range(size):
-            below += source_masses[place] if source[place] < low else 0.0
-            above += source_masses[place] if source[place] > high else 0.0
+            value, mass = source[place], source_masses[place]
+            below += mass if value < low else 0.0
+            within += mass if (value >= low) & (value <= high) else 0.0
+            above += mass if value > high else 0.0
         if below > 0 and k <= below + slack:
             following, low, high = low, -np.inf, np.nextafter(low, -np.inf)
-        elif above > 0 and k > total - above + slack:
-            k, low, high = k - (total - above), np.nextafter(high, np.inf), np.inf
+        elif above > 0 and k > below + within + slack:
+            k, low, high = k - (below + within), np.nextafter(high, np.inf), np.inf
         elif low < high:
             k -= below
         else:
-            tied = total - above - below
-            if k - below < tied - slack:
-                return low, (k - below) / tied, low
+            if k - below < within - slack:
+                return low, (k - below) / within, low
             break
         kept = 0
         for place in range(size):

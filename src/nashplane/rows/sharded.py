@@ -9,7 +9,7 @@ factor of hundreds a trip until one score is left, and a last trip sums the rows
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from nashplane.compiled import compiled
 from nashplane.errors import InputError
 from nashplane.pooling import pool
 from nashplane.protocol.game import Extremes, Moments
+from nashplane.rounding import is_far, storage_error
 from nashplane.rows import access
 from nashplane.rows.band import band_size
 from nashplane.rows.memory import Rows
@@ -90,6 +91,7 @@ class Scan:
     center: Floats
     brackets: Floats
     origin: Floats  # Sums are of row - origin.
+    single: bool  # One of the rows at the threshold stands for them all.
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +157,7 @@ class _Pass:
 
     def __init__(self, rows: Rows, scan: Scan) -> None:
         self._rows, self._scan, fan = rows, scan, len(scan.normals)
-        self._origin = np.zeros(rows.dimension) if rows.is_sparse else np.array(scan.origin)
+        self._origin = rows.center if rows.is_sparse else np.array(scan.origin)
         sums, masses = np.zeros((fan + 1, rows.dimension)), np.zeros(fan + 1)
         self._above = above = np.full(fan, np.inf)
         brackets, lows = scan.brackets.tolist(), scan.brackets[:, :1]
@@ -186,7 +188,7 @@ class _Pass:
         following = self._above.copy()
         for normal, (scores, threshold) in enumerate(zip(self._scores, thresholds, strict=True)):
             for side, chosen in enumerate((scores < threshold, scores == threshold)):
-                places = self._places[normal][chosen]
+                places = self._places[normal][chosen][: 1 if self._scan.single else None]
                 weights = rows.weights[places]
                 access.combine(
                     rows.raw, rows.index[places], self._origin, weights, sums[side, normal]
@@ -215,6 +217,12 @@ def _scores(rows: Rows, normals: Floats, center: Floats, index: Indices) -> Floa
     scores = rows.centered_scores(normals, index)
     scores += (normals @ (rows.center - center))[:, None]
     return scores
+
+
+def _sum_about(center: Floats, rows: Rows) -> Floats:
+    total = rows.weight * (rows.center - center)
+    access.combine(rows.raw, rows.index, rows.center, rows.weights, total)
+    return total
 
 
 class Shard:
@@ -285,7 +293,12 @@ class ShardedStore:
 
     @cached_property
     def _moments(self) -> Moments:
-        return merged_moments(self._trip("apply", Rows.moments), self._shares)
+        moments = merged_moments(self._trip("apply", Rows.moments), self._shares)
+        if not storage_error(moments.low, moments.high).any():
+            return moments
+        # The certificate allows for one rounding of the mean, and the shards' means have had one.
+        shift = self.total(partial(_sum_about, self._center)) / self.weight
+        return replace(moments, mean=np.clip(self._center + shift, moments.low, moments.high))
 
     def moments(self) -> Moments:
         return self._moments
@@ -299,13 +312,14 @@ class ShardedStore:
         return float(self._narrow(query, sketches, k * (1 - SNAP))[0])
 
     def tails(self, normals: Floats, k: float, curvature: bool = False) -> Extremes:
-        self.moments()  # This refuses NaN and infinity.
+        moments = self.moments()  # This refuses NaN and infinity.
         reach, typical = k * (1 - SNAP), self.weight / self.count
         size = band_size(self.dimension, k / typical, self.count) if curvature else 0
-        # A single row comes back bit for bit only if it is not moved.
-        origin = self._center * (k > 1)
+        # A single row comes back to the last bit if it is moved only where that is exact.
+        origin = self._center * (is_far(moments.low, moments.high) | (k > self.lightest))
+        single = k <= self.lightest and bool(storage_error(moments.low, moments.high).any())
         brackets = self._likely_brackets(normals, k, size * typical)
-        query, sketches = self._scan(Scan(normals, self._center, brackets, origin), reach)
+        query, sketches = self._scan(Scan(normals, self._center, brackets, origin, single), reach)
         last = self._narrow(query, sketches, reach)
         window = None
         if curvature:
@@ -314,6 +328,9 @@ class ShardedStore:
             window = (*ends, size)
         sums, masses, nexts, bands = zip(*self._trip("finish", query, last, window), strict=True)
         (under, tied), (under_weight, tied_weight) = np.sum(sums, axis=0), np.sum(masses, axis=0)
+        if single:
+            first = np.array(masses)[:, 1].argmax(axis=0), 1, np.arange(len(normals))
+            tied, tied_weight = np.array(sums)[first], np.array(masses)[first]
         whole = k - under_weight >= tied_weight - SNAP * k
         share = np.where(whole, 1, (k - under_weight) / tied_weight)
         points = under / k + tied * (share / k)[:, None] + origin

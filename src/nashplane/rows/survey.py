@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from nashplane.arrays import Floats
+from nashplane.arrays import NOT_FINITE, Floats
 from nashplane.errors import InputError
 from nashplane.protocol.game import MAX_CURVED_DIMENSION, Moments
 from nashplane.rows import access
@@ -44,7 +44,7 @@ def survey(rows: "Rows") -> Survey:
             )
     if not np.isfinite(squares).all():
         column = int(np.argmin(np.isfinite(squares))) + 1
-        raise InputError(f"the rows must be finite, but column {column} holds NaN or infinity")
+        raise InputError(f"the rows must be finite, but column {column} holds {NOT_FINITE}")
     shift = sums / rows.weight
     deviation = scale * np.sqrt(np.maximum(squares / rows.weight - shift**2, 0)) * (low < high)
     mean = np.clip(rows.center + scale * shift, low, high)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from nashplane.arrays import Floats, Indices
 from nashplane.compiled import compiled
 from nashplane.protocol.game import Extremes
+from nashplane.rounding import is_far, storage_error
 from nashplane.rows.access import PART, Matrix, add, dot, flush
 from nashplane.rows.band import band_curvature, band_size
 from nashplane.rows.prefetch import ahead, prefetch
@@ -28,6 +29,11 @@ SAMPLE = 500
 # A new screen serves later rounds too, so one fan need only repay this share of it.
 RENEWAL = 0.7
 MOST_SCORES_AT_ONCE = 1 << 20
+# A running sum keeps the rounding of every row that passed through it. Once those rows weigh this
+# many times k it is summed afresh, so its error stays that of a sum of about k rows.
+MOST_TURNOVER = 64
+# Each update rounds the whole sum, so it counts as at least this share of k.
+LEAST_TURNOVER = 0.1
 
 
 @compiled
@@ -42,12 +48,13 @@ def _move_reference(
     threshold: float,
     normal: Floats,
     origin: Floats,
-) -> float:
-    """Make `inside` the rows below the threshold, keep their `total`, and return their weight.
+) -> tuple[float, float]:
+    """Make `inside` the rows below the threshold, and keep their `total`.
 
-    Unless `normal` is empty, the scores about `origin` are computed in the same pass.
+    Returns their weight, and that of the rows that changed sides. Unless `normal` is empty, the
+    scores about `origin` are computed in the same pass.
     """
-    weight, part, added = 0.0, np.zeros(len(total)), 0
+    weight, moved, part, added = 0.0, 0.0, np.zeros(len(total)), 0
     for place in range(len(index)):
         if len(normal):
             prefetch(matrix, ahead(index, place))
@@ -56,12 +63,13 @@ def _move_reference(
         weight += weights[place] * below
         if below != inside[place]:
             inside[place] = below
+            moved += weights[place]
             add(matrix, index[place], center, weights[place] * (2.0 * below - 1), part)
             added += 1
             if added % PART == 0:
                 flush(part, total)
     flush(part, total)
-    return weight
+    return weight, moved
 
 
 @compiled
@@ -79,11 +87,12 @@ def _correct_sums(
     windows: Floats,
     sums: Floats,
     thresholds: Floats,
+    single: bool,
 ) -> None:
     """Sum the tail of each normal in `fan`, which weighs `missing` more than the reference's.
 
     The two differ only in the normal's first `ends` rows. Where the thresholds show that this was
-    too few, by leaving their window, they stay NaN.
+    too few, by leaving their window, they stay NaN. If `single`, one row takes the whole tail.
     """
     part, added = np.zeros(len(total)), 0
     for turn in range(len(fan)):
@@ -99,6 +108,13 @@ def _correct_sums(
             continue
         thresholds[normal, 0] = last
         thresholds[normal, 1] = following if following < np.inf else last
+        if single:
+            first = -1
+            for place in range(len(own)):
+                if own[place] == last and (first < 0 or index[place] < first):
+                    first = index[place]
+            add(matrix, first, center, k, out)
+            continue
         for column in range(len(out)):
             out[column] = total[column]
         for place in range(len(own)):
@@ -120,15 +136,18 @@ class Tails:
         self._screen: Screen | None = None
         # What reading a row costs, against handling one score.
         self._read_cost = rows.entries / rows.count / 6
+        low, high = self._survey.moments.low, self._survey.moments.high
+        self._far, self._is_coarse = is_far(low, high), bool(storage_error(low, high).any())
         self._reset(0.0)
 
     def answer(self, normals: Floats, k: float, curvature: bool) -> Extremes:
         rows, count = self._rows, len(normals)
         normals = np.array(normals, np.float64, order="C")
-        if not self._k / 2 <= k <= self._k * 2 or (k > 1) != (self._k > 1):
+        is_hard = k <= rows.lightest
+        if not self._k / 2 <= k <= self._k * 2 or is_hard != (self._k <= rows.lightest):
             self._reset(k)
         band = band_size(rows.dimension, k * rows.count / rows.weight, rows.count) * curvature
-        sums, thresholds = np.empty(normals.shape), np.empty((count, 2))
+        sums, thresholds = np.zeros(normals.shape), np.empty((count, 2))
         ends, windows = np.empty(count, np.int64), np.empty((count, 2))
         thresholds.fill(np.nan)
         bend = None
@@ -143,7 +162,7 @@ class Tails:
                 used = reference or self._move_reference(scores[0], k)[0]
                 _correct_sums(
                     rows.raw, *used[:4], k - used.weight, self._center, scores, part, ends,
-                    windows, sums, thresholds,
+                    windows, sums, thresholds, is_hard and self._is_coarse,
                 )  # fmt: skip
                 if band and part[0] == 0 and not np.isnan(thresholds[0, 0]):
                     own = scores[0, : ends[0]]
@@ -160,8 +179,13 @@ class Tails:
 
     def _reset(self, k: float) -> None:
         rows = self._rows
-        # Uncentred, a single row comes back to the last bit.
-        self._k, self._center, self._screen = k, rows.center * (k > 1), None
+        # A single row comes back to the last bit if it is moved only where that is exact.
+        moved = self._far | (k > rows.lightest or rows.is_sparse)
+        self._k, self._center, self._screen = k, rows.center * moved, None
+        self._forget_sum()
+
+    def _forget_sum(self) -> None:
+        rows, self._turnover = self._rows, 0.0
         nothing = np.zeros(rows.count, np.bool_), np.zeros(rows.dimension), 0.0
         self._all = Reference(rows.index, rows.weights, *nothing)
 
@@ -169,14 +193,18 @@ class Tails:
         """Make the tail of these scores the reference for all rows; return it and its threshold."""
         threshold = select(scores, self._rows.weights, k)[0]
         self._sweep(scores, threshold, np.empty(0))
+        if self._turnover > MOST_TURNOVER * k:
+            self._forget_sum()
+            self._sweep(scores, threshold, np.empty(0))
         return self._all, threshold
 
     def _sweep(self, scores: Floats, threshold: float, normal: Floats) -> None:
         rows, every = self._rows, self._all[:4]
-        weight = _move_reference(
+        weight, moved = _move_reference(
             rows.raw, *every, self._center, scores, threshold, normal, rows.center
         )
         self._all = Reference(*every, weight)
+        self._turnover += max(moved, LEAST_TURNOVER * self._k)
 
     def _screen_for(
         self, normals: Floats, k: float, least_rows: int, ends: Indices, windows: Floats
