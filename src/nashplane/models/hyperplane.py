@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from nashplane.arrays import Floats, finite_array, nonnegative_array
+from nashplane.arrays import Floats, finite_array, nonnegative_array, refuse_missing
 from nashplane.coordinator.match import Match
+from nashplane.dataframes import column_names
 from nashplane.errors import InputError
 from nashplane.names import find_names, index_range, inputs_of, listed
 from nashplane.protocol.game import Category
@@ -92,8 +93,7 @@ class Hyperplane:
 
     def rows(self, X: Any) -> Rows:
         """`X` in the model's coordinates. A data frame's columns are found by name."""
-        names = list(getattr(X, "columns", ()))
-        if self.columns and names and all(isinstance(name, str) for name in names):
+        if self.columns and (names := list(column_names(X, self.columns))):
             X = X.iloc[:, _check_offered(list(self.columns), names, "the rows have no column")]
         rows = Rows(X)
         self._check_width(rows.dimension, "the rows have")
@@ -101,6 +101,7 @@ class Hyperplane:
 
     def distances(self, rows: Rows, y: ArrayLike) -> Floats:
         """Each row's distance to misclassification: equation (20) of Ho-Nguyen and Wright."""
+        refuse_missing(y, "the labels")
         labels = np.asarray(y)
         if labels.shape != (rows.count,):
             raise InputError(f"there must be one label for each of the {rows.count} rows")

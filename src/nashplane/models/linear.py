@@ -10,7 +10,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from nashplane.arrays import Floats, nonnegative_array
+from nashplane.arrays import Floats, nonnegative_array, refuse_missing
+from nashplane.dataframes import column_names, labels_of
 from nashplane.errors import InputError
 from nashplane.models.votes import class_pairs as class_pairs
 from nashplane.models.votes import class_votes
@@ -26,12 +27,16 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     #: One row for each of `class_pairs`.
     coef_: Floats
     intercept_: Floats
+    #: The training frame's column labels, and whether they are more than pandas' 0, 1, 2...
+    _labels: tuple[str, ...] = ()
+    _has_names = False
 
     def decision_function(self, X: Any) -> Floats:
         """For two classes, a score that is positive for `classes_[1]`; else `class_votes`."""
         if not hasattr(self, "coef_"):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
-        scores = validate_data(self, X, reset=False, **_ACCEPTED) @ self.coef_.T + self.intercept_
+        rows = validate_data(self, self._named(X), reset=False, **_ACCEPTED)
+        scores = rows @ self.coef_.T + self.intercept_
         if len(self.classes_) == 2:
             return scores[:, 0]
         return class_votes(scores, class_pairs(len(self.classes_)))
@@ -41,6 +46,17 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
 
+    def _named(self, X: Any) -> Any:
+        """X as scikit-learn should see it: that ignores masks, and labels that are not text."""
+        refuse_missing(X, "X")
+        names = column_names(X, self._labels)
+        if not names or all(isinstance(label, str) for label in X.columns):
+            return X
+        X = X.set_axis(names, axis=1)
+        if set(names) == set(self._labels):
+            X = X[list(self._labels)]
+        return X if self._has_names else X.to_numpy()
+
     def _split(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, class_weight: Any = None
     ) -> list[Rows]:
@@ -48,7 +64,9 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
 
         A class whose rows all weigh 0 is left out. The stores refuse NaN in their own first pass.
         """
-        X, labels = validate_data(self, X, y, ensure_all_finite=False, **_ACCEPTED)
+        refuse_missing(y, "y")
+        self._labels, self._has_names = labels_of(X), bool(column_names(X))
+        X, labels = validate_data(self, self._named(X), y, ensure_all_finite=False, **_ACCEPTED)
         if labels.dtype.kind not in "biu":
             check_classification_targets(labels)
         weights = None

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array
 
-from nashplane.arrays import Floats, real_array
+from nashplane.arrays import Floats, real_array, refuse_missing
+from nashplane.dataframes import column_names
 from nashplane.errors import InputError
 from nashplane.models.document import Model
 from nashplane.models.linear import LinearClassifier
@@ -64,10 +65,10 @@ class SavedClassifier(LinearClassifier):
         return np.column_stack([first, 1 - first])[:, self._order]
 
     def _rows(self, X: Any) -> Any:
-        names = list(getattr(X, "columns", ()))
-        is_named = names and all(isinstance(name, str) for name in names)
-        if self.model.columns and is_named and names != self.model.columns:
+        names = list(column_names(X, self.model.inputs))
+        if self.model.columns and names and names != self.model.columns:
             X = self._encoded(X, names)
+        refuse_missing(X, "X")
         rows = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32))
         if rows.shape[1] != self.model.dimension:
             raise InputError(f"X has {rows.shape[1]} columns, but the model {self.model.dimension}")
@@ -78,13 +79,14 @@ class SavedClassifier(LinearClassifier):
         places = dict(zip(model.inputs, find_names(model.inputs, names), strict=True))
         if missing := [name for name, place in places.items() if place is None]:
             raise InputError(f"X has no column {listed(missing)}")
-        own = {name: frame[names[place or 0]] for name, place in places.items()}
+        own = {name: frame[frame.columns[place or 0]] for name, place in places.items()}
         numeric = [name for name in own if name not in model.categories]
         numbers = np.empty((count, len(numeric)))
         for column, name in zip(numbers.T, numeric, strict=True):
             column[:] = real_array(own[name], f"column {name!r}")
         codes = np.empty((count, len(model.categories)), np.int64)
         for place, (name, values) in enumerate(model.categories.items()):
+            refuse_missing(own[name], f"column {name!r}")
             cells = np.array([[str(cell)] for cell in own[name]], object).reshape(count, 1)
             codes[:, place] = Coder(name, values).codes(CellBlock(np.arange(count) + 1, cells), 0)
         return Placement.of(numeric, model.encoding, model.columns).rows(numbers, codes)

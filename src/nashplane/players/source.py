@@ -4,6 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
+from nashplane.dataframes import is_shuffled_numbering
 from nashplane.errors import InputError
 from nashplane.names import find_names
 from nashplane.protocol.game import Category
@@ -31,9 +32,10 @@ class PlainSource:
             raise InputError("two columns have the same name, so they cannot be matched by name")
 
     def select(self, columns: tuple[str, ...]) -> ConvexSet:
-        if columns in ((), self.columns):
+        own = self.columns or self._set.labels
+        if columns in ((), own) or (not own and is_shuffled_numbering(columns)):
             return self._set
-        places = find_names(columns, self.columns)
-        if len(places) != len(self.columns) or set(places) != set(range(len(places))):
+        places = find_names(columns, own)
+        if len(places) != len(own) or set(places) != set(range(len(places))):
             raise InputError("the request names other columns than this player has")
         return self._set.reordered(np.array(places))

@@ -15,6 +15,8 @@ class ConvexSet(ABC):
     dimension: int | None = None
     #: The names of the coordinates. Where both sets have them, they are matched by name.
     columns: tuple[str, ...] = ()
+    #: A data frame's own labels, which may be only pandas' 0, 1, 2...
+    labels: tuple[str, ...] = ()
 
     @abstractmethod
     def extreme_points(self, normals: Floats) -> Floats:

@@ -8,6 +8,7 @@ from nashplane.errors import InputError
 from nashplane.protocol.game import Moments
 from nashplane.sets.base import ConvexSet
 from nashplane.spaces.lp import p_gradients, p_norms
+from nashplane.spaces.mahalanobis import CORRELATION_ROUNDING, correlation_of
 
 
 class Ellipsoid(ConvexSet):
@@ -16,19 +17,20 @@ class Ellipsoid(ConvexSet):
     def __init__(self, covariance: ArrayLike, center: ArrayLike | None = None) -> None:
         self.covariance = finite_array(covariance, "an ellipsoid's covariance", 2)
         self.dimension = size = len(self.covariance)
-        if self.covariance.shape != (size, size) or not size:
-            raise InputError(f"a covariance must be square, not of shape {self.covariance.shape}")
+        # Factoring the correlations keeps columns of very different sizes accurate.
+        correlation, units = correlation_of(self.covariance, "a covariance")
         self.center = np.zeros(size) if center is None else finite_array(center, "the center", 1)
         if len(self.center) != size:
             raise InputError(f"the center has {len(self.center)} entries, the covariance {size}")
-        # Factoring the correlations keeps columns of very different sizes accurate.
-        self._reach = np.sqrt(np.abs(self.covariance.diagonal()))
-        units = np.where(self._reach > 0, self._reach, 1)
-        correlation = self.covariance / units / units[:, None]
         values, vectors = np.linalg.eigh(correlation)
-        if np.abs(correlation - correlation.T).max() > 1e-8 or values[0] < -1e-10:
-            raise InputError("a covariance must be symmetric and positive semi-definite")
+        if values[0] < -size * CORRELATION_ROUNDING:
+            raise InputError(
+                "a covariance must be positive semi-definite, but its correlations have the "
+                f"eigenvalue {values[0]:.2g}, and rounding explains at most "
+                f"{-size * CORRELATION_ROUNDING:.2g}"
+            )
         self._axes = units[:, None] * vectors * np.sqrt(np.maximum(values, 0))
+        self._reach = p_norms(self._axes, 2)
 
     def extreme_points(self, normals: Floats) -> Floats:
         return self.center - p_gradients(normals @ self._axes, 2) @ self._axes.T

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nashplane.arrays import Floats, Indices
+from nashplane.dataframes import column_names, labels_of
 from nashplane.errors import InputError
 from nashplane.protocol.game import Extremes, Moments
 from nashplane.rows.memory import Rows
@@ -14,6 +15,7 @@ from nashplane.rows.store import RowStore
 from nashplane.sets.base import ConvexSet
 from nashplane.sets.uncertainty import ErrorBars, Uncertainty, attach
 
+# A cap is typed as 1/k, which rounds: a k this near a whole number is that number.
 SNAP = 1e-12
 
 
@@ -35,9 +37,8 @@ class Hull(ConvexSet):
         radii: ArrayLike = 1.0,
         weights: ArrayLike | None = None,
     ) -> None:
-        names = tuple(getattr(rows, "columns", ()))
-        self.columns = names if all(isinstance(n, str) for n in names) else ()
-        is_store = hasattr(rows, "tails")
+        self.columns, self.labels = column_names(rows), labels_of(rows)
+        is_store = hasattr(type(rows), "tails")
         if is_store and weights is not None:
             raise InputError("a row store carries its own weights")
         self.rows: RowStore = rows if is_store else Rows(rows, weights)

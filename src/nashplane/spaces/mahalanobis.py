@@ -12,16 +12,28 @@ from nashplane.protocol.game import Parameter, SpaceSpec
 from nashplane.spaces.charted import ChartedSpace
 from nashplane.spaces.lp import p_norms
 
+# How far a correlation can be off if its covariance was written to 7 digits or summed in float32.
+CORRELATION_ROUNDING = 2e-6
 
-def inverse_root(matrix: Floats, name: str) -> Floats:
-    """The symmetric matrix^(-1/2), accurate also where the columns' scales differ widely."""
+
+def correlation_of(matrix: Floats, name: str) -> tuple[Floats, Floats]:
+    """A covariance's correlations, which must be symmetric up to rounding, and their units."""
     if matrix.shape[0] != matrix.shape[1] or not matrix.size:
         raise InputError(f"{name} must be square, not of shape {matrix.shape}")
     units = np.sqrt(np.abs(matrix.diagonal()))
     units[units == 0] = 1
     correlation = matrix / units / units[:, None]
-    if np.abs(correlation - correlation.T).max() > 1e-8:
-        raise InputError(f"{name} must be symmetric")
+    if (skew := np.abs(correlation - correlation.T).max()) > CORRELATION_ROUNDING:
+        raise InputError(
+            f"{name} must be symmetric, but two of its correlations that should be equal differ by "
+            f"{skew:.2g}, and rounding explains at most {CORRELATION_ROUNDING:.2g}"
+        )
+    return (correlation + correlation.T) / 2, units
+
+
+def inverse_root(matrix: Floats, name: str) -> Floats:
+    """The symmetric matrix^(-1/2), accurate also where the columns' scales differ widely."""
+    correlation, units = correlation_of(matrix, name)
     values, vectors = np.linalg.eigh(correlation)
     if values[0] <= len(values) * EPS * values[-1]:
         raise InputError(
