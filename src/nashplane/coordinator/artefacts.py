@@ -7,6 +7,7 @@ import numpy as np
 
 from nashplane.coordinator.match import Match
 from nashplane.names import coordinate, inputs_of, listed
+from nashplane.rounding import constant_columns
 
 
 def site_warnings(match: Match) -> list[str]:
@@ -42,7 +43,9 @@ def separating_columns(match: Match, first: int, second: int) -> list[str]:
     if len(inputs) == 1 or math.log(2 * len(inputs)) - log_orders > math.log(0.5):
         return []
     one, other = (match.moments()[seat] for seat in (first, second))
-    apart = {columns[at] for at in np.flatnonzero((one.low > other.high) | (other.low > one.high))}
+    varies = ~constant_columns([(one.low, one.high), (other.low, other.high)])
+    disjoint = (one.low > other.high) | (other.low > one.high)
+    apart = {columns[at] for at in np.flatnonzero(varies & disjoint)}
     if categories:
         shared = {columns[at] for at in np.flatnonzero((one.high > 0) & (other.high > 0))}
         for each in categories:

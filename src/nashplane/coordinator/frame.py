@@ -10,10 +10,18 @@ from scipy.sparse.linalg import splu
 from nashplane.arrays import EPS, Floats, power_of_two_near
 from nashplane.coordinator.match import Match
 from nashplane.protocol.game import Extremes
+from nashplane.rounding import SUM_ERROR, constant_columns, is_far, storage_error
 from nashplane.spaces.base import Space
+from nashplane.spaces.lp import Lp
 
-# What summing many rows may add to the error of a point, as a share of the range.
-SUM_ERROR = 5e-13
+# Two points coincide if no column parts them by more than this share of its range: both players'
+# `SUM_ERROR`, and as much again for the coordinator's own averages.
+TOUCHING = 1e-12
+# A hull rounds a point once. Other sets build theirs from parts, and may round this many times.
+SET_ROUNDINGS = 8
+# A k-th score is moved to the player's zero and back to the frame's, by a sum over the columns
+# each time. That costs each player about this many rounding errors of every column's offset.
+SCORE_ROUNDINGS = 2
 
 
 class Frame:
@@ -21,6 +29,9 @@ class Frame:
 
     `scale` standardises, `unit` brings the sets to about size 1, and L is the space's chart. The
     origin and the unit are chosen so that neither rounds. Arrays hold one vector in each row.
+
+    Between classes of rows in a p-norm, a column that is constant up to rounding is 0 here for
+    both players, and no normal has any part in it.
     """
 
     def __init__(self, match: Match, space: Space, scale: Floats | None) -> None:
@@ -30,20 +41,34 @@ class Frame:
         first, second = match.moments()
         low, high = np.minimum(first.low, second.low), np.maximum(first.high, second.high)
         middle, reach = low / 2 + high / 2, high / 2 - low / 2
-        self._origin = np.where(np.abs(middle) > 4 * reach, middle, 0.0)
+        self._origin = np.where(is_far(low, high), middle, 0.0)
+        constant = np.zeros(match.dimension, np.bool_)
+        if match.has_rows and isinstance(space, Lp):
+            constant = constant_columns([(each.low, each.high) for each in (first, second)])
+        self._constant = np.flatnonzero(constant & (middle != 0))
+        #: Each player's mean in the constant columns, and 0 in the others.
+        self.constants = np.array([first.mean, second.mean]) * constant
+        hidden, reach = 2 * (reach * constant), reach * ~constant
         spread = np.ones(match.dimension) if scale is None else scale
         self.unit = power_of_two_near(float((reach / spread).max()))
         self._step = spread * self.unit
         self.dimension: int = match.dimension if self._chart is None else self._chart.shape[0]
-        #: Half of each coordinate's range, and the rounding error of one number in it.
-        self.reach, rounding = (
-            sizes / self._step if self._chart is None else abs(self._chart) @ (sizes / self._step)
-            for sizes in (reach, EPS * (np.abs(middle) + reach))
-        )
-        self._noise = SUM_ERROR * self.reach + 8 * rounding
-        extent = 2 * self.space.norm(self.directions(reach))
-        #: Sets that come this close overlap.
-        self.touching = 1e-12 * extent + 16 * self.space.norm(rounding)
+        #: Half of each coordinate's range.
+        self.reach = self._sizes(reach)
+        #: How far the rounding in the constant columns may part the sets.
+        self.hidden = self._sizes(hidden)
+        coarse = (storage_error(low, high) > 0) & ~constant
+        #: For each player, what storing one of its points may add to each coarse coordinate.
+        self.errors = [
+            self._sizes(storage_error(own.low, own.high) * coarse)
+            if each.rows and not each.uncertain
+            else self._sizes(storage_error(low, high) * coarse * SET_ROUNDINGS)
+            for each, own in zip(match.descriptions, (first, second), strict=True)
+        ]
+        #: What rounding may add to the sum of the players' k-th scores, by coordinate.
+        self.score_error = self._sizes(2 * SCORE_ROUNDINGS * EPS * np.abs(middle) * coarse)
+        #: No two points that coincide are further apart than this.
+        self.touching = self.space.norm(2 * TOUCHING * self.reach)
 
     @property
     def is_plain(self) -> bool:
@@ -51,12 +76,24 @@ class Frame:
         return self._chart is None
 
     def noise(self, normals: Floats) -> Floats:
-        """For each unit normal, the widest slab that rounding alone could explain."""
-        return np.abs(normals) @ self._noise
+        """For each unit normal, the widest slab that the rounding of sums could explain."""
+        return np.abs(normals) @ self.reach * SUM_ERROR
+
+    def coincide(self, first: Floats, second: Floats) -> bool:
+        """Whether two points differ only by rounding, in every coordinate."""
+        return bool((np.abs(first - second) <= 2 * TOUCHING * self.reach).all())
+
+    def longest(self, difference: Floats, error: Floats) -> float:
+        """The most that the norm can be if each coordinate is off by up to its `error`."""
+        if isinstance(self.space, Lp):
+            return self.space.norm(np.abs(difference) + error)
+        axes = (error[at] * np.eye(1, self.dimension, at)[0] for at in error.nonzero()[0].tolist())
+        return self.space.norm(difference) + sum(map(self.space.norm, axes))
 
     def directions(self, vectors: Floats) -> Floats:
         """Differences of players' points, in this frame."""
         moved = vectors / self._step
+        moved[..., self._constant] = 0
         return moved if self._chart is None else np.ascontiguousarray((self._chart @ moved.T).T)
 
     def points(self, original: Floats) -> Floats:
@@ -89,12 +126,26 @@ class Frame:
             points = (guess + self._unchart(points.T - self._chart @ guess)).T
         return points * self._step + self._origin
 
+    def original_pair(self, first: Floats, second: Floats) -> Floats:
+        """A point of each player in its own units, with its own value in each constant column."""
+        points = self.original_points(np.array([first, second]))
+        points[:, self._constant] = self.constants[:, self._constant]
+        return points
+
     def original_normals(self, normals: Floats) -> Floats:
         """Normals of the same dual norm that rank a player's points as these do here."""
         pulled = (
             normals if self._chart is None else np.ascontiguousarray((self._chart.T @ normals.T).T)
         )
-        return pulled if self.scale is None else pulled / self.scale
+        pulled = pulled.copy() if self.scale is None else pulled / self.scale
+        pulled[..., self._constant] = 0
+        return pulled
+
+    def _sizes(self, sizes: Floats) -> Floats:
+        """Bounds on the size of each column, as bounds on each coordinate."""
+        return (
+            sizes / self._step if self._chart is None else abs(self._chart) @ (sizes / self._step)
+        )
 
     @cached_property
     def _unchart(self) -> Callable[[Floats], Floats]:

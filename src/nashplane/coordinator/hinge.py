@@ -14,7 +14,7 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.coordinator.exchange import OutOfRoundsError
 from nashplane.coordinator.game import Game
-from nashplane.coordinator.loop import Verdict, conclude
+from nashplane.coordinator.loop import HIDDEN, Verdict, conclude, whole_upper
 from nashplane.coordinator.margins import SoftMargins
 from nashplane.coordinator.result import Result, Status
 from nashplane.errors import InputError
@@ -22,6 +22,11 @@ from nashplane.errors import InputError
 MAX_GAMES = 60
 # A game goes on until its own gap is this small a part of the objective's.
 OWN_SHARE = 0.1
+# A hinge loss is k times a difference of scores. Its rounding is added to it where that could
+# exceed this share of the objective, as it can with very heavy rows.
+OBJECTIVE_ERROR = 1e-9
+# The objective is a sum, and its bounds cannot be relied on to come nearer than this share.
+CLOSEST = 1e-13
 
 
 @dataclass(frozen=True)
@@ -63,24 +68,35 @@ class _Bounds:
     def is_tight(self, tol: float) -> bool:
         """The gap is measured against the normal's own term, which may be the smaller by far."""
         scale = min(self.model.length**2 / self.strength, self.primal)
-        return self.primal - self.dual <= max(tol * scale, 1e-13 * self.primal)
+        return self.primal - self.dual <= max(tol * scale, CLOSEST * self.primal)
+
+    def dual_at(self, k: float, distance: float) -> float:
+        """The lower bound from two points of the hulls at k that are this far apart."""
+        return 2 * k - self.strength * (k * distance) ** 2 / 2
 
     def has_told_enough(self, game: Game, tol: float) -> bool:
         """Take the game's pair into account, and say whether playing on at this k would help."""
         assert game.k is not None
-        dual = 2 * game.k - self.strength * (game.k * game.upper) ** 2 / 2
+        dual = self.dual_at(game.k, game.upper)
         if dual >= self.dual:
             self.dual, self.game = dual, game
         own = self.strength * game.k**2 * (game.upper**2 - game.lower**2) / 2
         return self.is_tight(tol) or own <= OWN_SHARE * (self.primal - self.dual)
 
     def _observe(self, k: float, normals: Floats, widths: Floats, thresholds: Floats) -> None:
-        for normal, width, (first, second) in zip(normals, widths, thresholds, strict=True):
-            for own, other in set(zip(first, second, strict=True)):
-                if own + other > 0:
-                    length = 2 / (own + other)
-                    hinge = max(k * (2 - length * width), 0.0)
-                    self._models.append(_Model(length * normal, 1 - length * own, length, hinge))
+        frame = self._margins.frame
+        errors = zip(np.abs(normals) @ frame.score_error, frame.noise(normals), strict=True)
+        for normal, width, scores, (error, noise) in zip(
+            normals, widths, thresholds, errors, strict=True
+        ):
+            for own, other in set(zip(*scores, strict=True)):
+                if own + other > error + noise:
+                    length, longest = 2 / (own + other), 2 / (own + other - error)
+                    least = min(width * longest, 2 * width / (own + other + error))
+                    hinge, doubt = max(k * (2 - least), 0.0), k * longest * noise
+                    if doubt > OBJECTIVE_ERROR * (hinge + longest**2 / (2 * self.strength)):
+                        hinge += doubt
+                    self._models.append(_Model(length * normal, 1 - length * own, longest, hinge))
         self._mix()
 
     def _mix(self) -> None:
@@ -127,17 +143,27 @@ def solve_at_c(margins: SoftMargins, C: float, tol: float) -> Result:
     game, verdict = margins.play(bounds.game.k, tol, settle=True)
     bounds.has_told_enough(game, tol)
     model, frame = bounds.model, margins.frame
-    certified = bounds.primal - bounds.dual <= max(tol, 1e-13) * bounds.primal
-    if not certified and verdict.status != Status.UNDECIDED:
-        verdict = Verdict(Status.UNDECIDED, "the bounds on the C form's objective did not meet")
-    elif verdict.status == Status.OVERLAPPING and not model.length:
+    dual = bounds.dual
+    if frame.hidden.any():
+        dual = bounds.dual_at(bounds.game.k, whole_upper(bounds.game))
+    enough = (1 - max(tol, CLOSEST)) * bounds.primal
+    if dual >= enough and (model.length or game.lower > 0):
+        # The hulls at this k may be too near for their distance to be certified as well.
+        verdict = Verdict(Status.SEPARATED, "the bounds on the objective agree to the tolerance")
+    elif dual >= enough and verdict.status == Status.OVERLAPPING:
         verdict = Verdict(verdict.status, "the best normal is zero: the larger class always wins")
-    objective = (C * min(bounds.dual, bounds.primal), C * bounds.primal)
+    elif dual < enough <= bounds.dual:
+        verdict = Verdict(Status.UNDECIDED, HIDDEN)
+    elif verdict.status != Status.UNDECIDED:
+        verdict = Verdict(Status.UNDECIDED, "the bounds on the C form's objective did not meet")
+    objective = (C * min(max(dual, 0), bounds.primal), C * bounds.primal)
     intercept = _middle_intercept(margins, game, model)
     coef = frame.original_normals(model.normal) / frame.unit
     origin = frame.original_points(np.zeros(frame.dimension))
     return replace(
         conclude(game, verdict),
+        status=verdict.status,
+        reason=verdict.reason,
         coef=coef,
         intercept=intercept - float(coef @ origin),
         C=C,

@@ -11,11 +11,23 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from nashplane.coordinator.exchange import OutOfRoundsError
-from nashplane.coordinator.game import Game, Pair
+from nashplane.coordinator.game import Game
 from nashplane.coordinator.result import Result, Status
 from nashplane.errors import PlayerError
 
 PATIENCE = 30
+# Sets whose extreme points come from a solver may cross the bounds by this share, and no others.
+CONTRADICTION = 1e-7
+# Play is over once all but this share of the gap is the allowance for rounding.
+ROUNDING_SHARE = 0.01
+COARSE = (
+    "a column's offset is so large against its spread that its rounding keeps the bounds apart: "
+    "subtract the offset at every site, or raise tol"
+)
+HIDDEN = (
+    "a column is constant up to rounding and was left out, but in its own units that rounding "
+    "keeps the bounds apart: standardise, or drop the column"
+)
 # Records of longer vectors would outgrow the rest of the run.
 MAX_RECORDED_DIMENSION = 2048
 
@@ -53,9 +65,13 @@ def run(
     record = (np.inf, -np.inf)
     moves = strategy.play(game)
     try:
+        game.begin()
         while not (verdict := _decide(game, tol)):
             if enough and game.slab and enough(game):
                 return Verdict(Status.UNDECIDED, "stopped before the tolerance was reached")
+            if _only_rounding_is_left(game):
+                verdict = Verdict(Status.UNDECIDED, COARSE)
+                break
             bounds = (game.upper, game.slab.width if game.slab else -np.inf)
             if bounds[0] < record[0] * (1 - 1e-14) or bounds[1] > record[1] + 1e-14 * game.upper:
                 record, improved = bounds, exchange.rounds
@@ -75,24 +91,40 @@ def run(
 
 def _decide(game: Game, tol: float) -> Verdict | None:
     lower, upper = game.lower, game.upper
-    if lower > upper * (1 + 1e-7) + game.frame.touching:
+    if lower > upper * (1 + CONTRADICTION) + game.frame.touching:
         raise PlayerError(
             " or ".join(game.match.names), "the answers contradict each other: no certificate"
         )
     if lower > 0 and upper - lower <= tol * upper:
         if game.settled and game.settled.distance - lower <= tol * game.settled.distance:
-            game.pair = game.settled
+            game.pair, game.waiting = game.settled, []
         return Verdict(Status.SEPARATED, "the bounds on the distance agree to the tolerance")
-    if lower == 0 and upper <= game.frame.touching:
+    if game.is_touching:
         advice = (
             "use a soft margin with a larger nu (nu='auto' finds one), or less uncertainty"
             if game.match.has_rows
             else "shrink them or move them apart"
         )
+        but = " except for the rounding of a constant column" if game.frame.hidden.any() else ""
         return Verdict(
-            Status.OVERLAPPING, f"the sets overlap, so no plane separates them: {advice}"
+            Status.OVERLAPPING, f"the sets overlap{but}, so no plane separates them: {advice}"
         )
     return None
+
+
+def _only_rounding_is_left(game: Game) -> bool:
+    if game.slab is None or not any(error.any() for error in game.frame.errors):
+        return False
+    distance = game.space.norm(game.pair.first - game.pair.second)
+    allowance = game.upper - distance
+    return allowance > 0 and distance - game.slab.width <= ROUNDING_SHARE * allowance
+
+
+def whole_upper(game: Game) -> float:
+    """The upper bound with the constant columns put back, in the frame's unit."""
+    if not game.frame.hidden.any():
+        return game.upper
+    return game.space.norm(np.append(game.frame.hidden, game.upper))
 
 
 def _why_stalled(game: Game) -> str:
@@ -106,22 +138,23 @@ def _why_stalled(game: Game) -> str:
     )
 
 
-def _payoffs(game: Game, pair: Pair | None) -> tuple[float, float] | None:
-    if pair is None or pair.payoffs is None:
-        return None
-    return pair.payoffs[0] * game.frame.unit, pair.payoffs[1] * game.frame.unit
+def _payoffs(game: Game) -> tuple[float, float] | None:
+    payoffs = game.pair.payoffs
+    return payoffs and (payoffs[0] * game.frame.unit, payoffs[1] * game.frame.unit)
 
 
 def _standing(game: Game) -> dict[str, Any]:
     frame, pair = game.frame, game.pair
     standing = {
         "lower": min(game.lower, game.upper) * frame.unit,
-        "upper": game.upper * frame.unit,
-        "payoffs": _payoffs(game, game.settled),
+        "upper": whole_upper(game) * frame.unit,
+        "payoffs": _payoffs(game),
     }
+    if pair.payoffs is None:
+        game.waiting.append(len(game.match.exchange.history) + 1)
     if game.match.dimension > MAX_RECORDED_DIMENSION:
         return standing
-    first, second = frame.original_points(np.array([pair.first, pair.second]))
+    first, second = frame.original_pair(pair.first, pair.second)
     normal = frame.original_normals(pair.normal)
     offset = float(normal @ (first + second) / 2)
     return {**standing, "points": (first, second), "normal": normal, "offset": offset}
@@ -131,7 +164,11 @@ def conclude(game: Game, verdict: Verdict) -> Result:
     """The result of a finished game, in the players' own units."""
     match, frame, pair, slab = game.match, game.frame, game.pair, game.slab
     match.exchange.close_round()
-    first, second = frame.original_points(np.array([pair.first, pair.second]))
+    upper = whole_upper(game)
+    is_widened = upper > game.upper and upper - game.lower > game.tol * upper
+    if verdict.status == Status.SEPARATED and is_widened:
+        verdict = Verdict(Status.UNDECIDED, HIDDEN)
+    first, second = frame.original_pair(pair.first, pair.second)
     normal = frame.original_normals(slab.normal if slab else pair.normal)
     offset = float(normal @ (first / 2 + second / 2))
     coef = intercept = None
@@ -148,14 +185,14 @@ def conclude(game: Game, verdict: Verdict) -> Result:
         status=verdict.status,
         reason=verdict.reason,
         lower=min(game.lower, game.upper) * frame.unit,
-        upper=game.upper * frame.unit,
+        upper=upper * frame.unit,
         points=(first, second),
         normal=normal,
         offset=offset,
         rounds=match.exchange.rounds,
         history=tuple(match.exchange.history),
         space=frame.original_space,
-        payoffs=(0.0, 0.0) if overlapping else _payoffs(game, pair),
+        payoffs=(0.0, 0.0) if overlapping else _payoffs(game),
         coef=coef,
         intercept=intercept,
         k=k,

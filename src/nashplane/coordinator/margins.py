@@ -46,7 +46,7 @@ class SoftMargins:
         self.weights = [min(weights)] * 2 if balanced else weights
         self.largest_k, self.total = min(self.weights), sum(self.weights)
         self.game: Game | None = None
-        #: Called with the k, normals, widths and thresholds of every fan.
+        #: Called with the k, normals, least possible widths and thresholds of every fan.
         self.observer: Callable[[float, Floats, Floats, Floats], None] | None = None
         #: Every k above this one is known to separate the hulls.
         self._separating = np.inf
@@ -96,11 +96,13 @@ class SoftMargins:
     def _observe(self, normals: Floats, widths: Floats, thresholds: Floats) -> None:
         assert self.game is not None and self.game.k is not None  # noqa: PT018
         k, slopes = self.game.k, thresholds[:, :, 0].sum(axis=1)
-        rising = widths > self.frame.noise(normals)
-        roots = k * (1 - widths[rising] / np.maximum(slopes, widths)[rising])
+        sure = widths - self.game.rounding(normals)
+        slopes += np.abs(normals) @ self.frame.score_error
+        rising = sure > self.frame.noise(normals)
+        roots = k * (1 - sure[rising] / np.maximum(slopes, sure)[rising])
         self._separating = float(roots.min(initial=self._separating))
         if self.observer:
-            self.observer(k, normals, widths, thresholds)
+            self.observer(k, normals, sure, thresholds)
 
     def _opening(self, k: float) -> Opening:
         """The last game's points, carried to k.

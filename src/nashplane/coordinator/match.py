@@ -7,9 +7,11 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.coordinator.columns import joint_categories, joint_columns
 from nashplane.coordinator.exchange import Exchange, OutOfRoundsError
+from nashplane.dataframes import is_shuffled_numbering
 from nashplane.errors import InputError, RefusedError
 from nashplane.pooling import pool
 from nashplane.protocol.game import Category, Describe, Description, Moments
+from nashplane.rounding import SUM_ERROR, constant_columns
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,22 @@ class Match:
         return [each.moments for each in self.descriptions if each.moments is not None]
 
     def joint_scale(self) -> Floats:
-        """Each column's standard deviation over the rows of all classes, or 1 where that is 0."""
-        weights = np.array(self.weights("standardising"))
-        scale = pool(self.moments(), weights / weights.sum()).deviation
+        """Each column's standard deviation over the rows of all classes.
+
+        A constant column has a scale of 1, or as much more as makes its rounding negligible.
+        """
+        weights, moments = np.array(self.weights("standardising")), self.moments()
+        scale = pool(moments, weights / weights.sum()).deviation
+        # The box around uncertain rows is wider than the rows.
+        ranges = [
+            (own.mean - own.deviation, own.mean + own.deviation)
+            if each.uncertain and own.deviation is not None
+            else (own.low, own.high)
+            for each, own in zip(self.descriptions, moments, strict=True)
+        ]
+        constant = constant_columns(ranges)
+        rounding = np.ptp(np.array(ranges)[..., constant], axis=(0, 1))
+        scale[constant] = np.maximum(1.0, rounding / SUM_ERROR)
         return np.where(scale > 0, scale, 1.0)
 
 
@@ -75,9 +90,9 @@ def handshake(exchange: Exchange) -> Match:
             raise InputError(f"{seen[each.instance]} and {name} are the same player")
         seen[each.instance or name] = name
     columns = joint_columns(names, descriptions)
-    exchange.columns = [
-        columns if each.columns not in ((), columns) else () for each in descriptions
-    ]
+    # A player with no names may hold a frame that pandas numbered, and then follows the numbers.
+    settled = [columns] if is_shuffled_numbering(columns) else [columns, ()]
+    exchange.columns = [() if each.columns in settled else columns for each in descriptions]
     sizes = [len(columns) if each.columns else each.dimension for each in descriptions]
     known = {size for size in sizes if size is not None}
     if len(known) > 1:

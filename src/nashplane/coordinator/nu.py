@@ -85,12 +85,11 @@ def _overlap_advice(margins: SoftMargins, usable: tuple[float, float] | None) ->
             f"the hulls overlap for nu <= {usable[0]:.4g}; "
             f"the usable range is {usable[0]:.4g} < nu <= {usable[1]:.4g}"
         )
-    if margins.game is None or margins.game.upper > margins.frame.touching:
+    if margins.game is None or not margins.game.is_touching:
         return None
-    means = margins.frame.space.norm(margins.game.means[0] - margins.game.means[1])
     cause = (
         "the classes' means coincide"
-        if means <= margins.frame.touching
+        if margins.frame.coincide(*margins.game.means)
         else "the smaller class's mean lies within the other's hull even at the largest nu; "
         "weight the classes equally, reduce any uncertainty, or add columns"
     )

@@ -51,7 +51,8 @@ class Projector:
             opening.points = lambda: known
         game = Game(match, frame, opening=opening)
         run(game, Fan(responses=False), max(question.accuracy**2, TOLERANCE), settle=False)
-        if points := opening.points():
+        # In a coarse column, points that were carried along would gather rounding.
+        if (points := opening.points()) and not frame.errors[0].any():
             self._support, self._k = frame.original_points(points[0]), k
         return frame.original_points(game.pair.first)
 

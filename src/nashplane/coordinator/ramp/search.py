@@ -161,7 +161,7 @@ class Search:
         normal = given[:-1] * frame.unit * (1 if frame.scale is None else frame.scale)
         if not frame.is_plain:
             normal = lsqr(frame.original_space.chart(size)[0].T, normal, atol=0, btol=0)[0]
-        return np.append(normal, given[-1])
+        return np.append(normal, given[-1] + given[:-1] @ frame.constants[0])
 
     def _stages(self) -> list[Smoothing]:
         """(32) is approached by ever less smoothing. In (36) only a kinked norm's shrinks."""

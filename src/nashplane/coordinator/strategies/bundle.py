@@ -10,6 +10,8 @@ from nashplane.spaces.lp import Lp
 
 # A point with no weight is dropped after this many rounds.
 MEMORY = 4
+# Within this many times the distance at which points can coincide, only that question is left.
+NEAR = 1e3
 
 
 class Bundle:
@@ -48,15 +50,24 @@ class Bundle:
         weights, normal = nearest_pair(
             game.space, self.atoms, self.groups, self.weights[0], guess, game.lower
         )
-        self.weights[0] = weights
-        second = weights * self.groups
         # Payoffs belong to M(x1 - x2) itself, which an iterative solver's normal only approaches.
-        exact = is_euclidean(game.space) or not game.space.smooth
-        game.offer(
-            (weights - second) @ self.atoms, -(second @ self.atoms), normal if exact else None
-        )
-        self._idle[weights > 0] = 0
+        self._offer(weights, normal if is_euclidean(game.space) or not game.space.smooth else None)
+        is_near = game.space.norm(weights @ self.atoms) <= NEAR * game.frame.touching
+        if game.lower == 0 and is_near and not game.is_touching:
+            # Wide columns now drown the narrow ones. Whether the hulls meet does not depend on the
+            # norm, so measure each column by its own range.
+            reach = np.where(game.frame.reach > 0, game.frame.reach, 1)
+            weights, normal = nearest_pair(
+                Lp(2), self.atoms / reach, self.groups, weights, guess, 0
+            )
+            self._offer(weights, None)
+            normal = normal / reach
         return normal / length if (length := game.space.dual_norm(normal)) else guess
+
+    def _offer(self, weights: Floats, normal: Floats | None) -> None:
+        self.weights[0], self._idle[weights > 0] = weights, 0
+        second = weights * self.groups
+        self._game.offer((weights - second) @ self.atoms, -(second @ self.atoms), normal)
 
     def step(
         self, center: Floats, level: float, curvature: Floats, anchor: Floats, steps: Floats

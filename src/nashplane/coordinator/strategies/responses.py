@@ -13,6 +13,8 @@ from nashplane.coordinator.game import Game
 MEMORY = 20
 # Projections need only be this accurate against the last step.
 INEXACT = 0.03
+# If this many rounds do not halve the step, their errors may be the cause, and they get finer.
+SLOW, FINER = 8, 3e-4
 # The bundle takes over if this many rounds do not halve the step.
 PATIENCE = 40
 RIDGE = 1e-9
@@ -28,14 +30,15 @@ def accelerated_responses(game: Game) -> Iterator[None]:
         # Both players at once, so that they also prepare their rows at the same time.
         target = game.project(np.array(game.means[::-1]), accuracy=0.1)[1]
         yield
-    last, stored = None, 0
+    last, stored, inexact = None, 0, INEXACT
     step, mark, waited = 1.0, np.inf, 0
     gap_per_step, unbounded, previous = 0.0, 0, np.inf
     while waited < PATIENCE:
+        inexact = FINER if waited == SLOW else inexact
         unbounded += 1
         bounded = unbounded >= ROUNDS_BETWEEN_BOUNDS or gap_per_step * step < 2 * game.tol
         normals = game.pair.normal[None] if bounded and last else None
-        first, second = game.respond_in_turn(target, normals, INEXACT * step)
+        first, second = game.respond_in_turn(target, normals, inexact * step)
         game.opening.normal, game.opening.second = game.pair.normal, second
         yield
         if normals is not None:
@@ -43,7 +46,7 @@ def accelerated_responses(game: Game) -> Iterator[None]:
         residual, distance = second - target, game.space.norm(first - second)
         step = min(max(game.space.norm(residual) / distance, 1e-15), 1.0)
         mark, waited = (step, 0) if step < mark / 2 else (mark, waited + 1)
-        if distance > previous * (1 + max(1e-12, (INEXACT * step) ** 2)):
+        if distance > previous * (1 + max(1e-12, (inexact * step) ** 2)):
             stored = 0
         elif last:
             slot, stored = stored % MEMORY, stored + 1
