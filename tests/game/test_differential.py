@@ -21,8 +21,8 @@ from nashplane.transport.vetting import VettedPlayer
 
 CASES = int(os.environ.get("NASHPLANE_CASES", "150"))
 TOL = 1e-6
-# What docs/algorithm.md allows the rounding of sums, as a share of each column's range.
-ROUNDING = 1e-12
+# What docs/algorithm.md allows a bound and an overlap, as a share of each column's range.
+ROUNDING, TOUCHING = 2.5e-13, 1e-12
 
 
 @dataclass
@@ -113,7 +113,7 @@ def check(case, result):
         stored = 2 * np.spacing(np.abs(pooled).max(axis=0))
         single = 8 * np.spacing(np.abs(pooled).max(axis=0).astype(np.float32))
         is_constant = case.constant | (ranges <= single) & (result.normal == 0)
-        allowed = 2 * ROUNDING * ranges + stored + ranges * is_constant + 1e-300
+        allowed = 2 * TOUCHING * ranges + stored + ranges * is_constant + 1e-300
         miss = shortest_difference(first, second, exact(allowed))
         assert miss @ miss <= len(miss), "false overlap"
     if result.status == "separated" and result.C is None:
