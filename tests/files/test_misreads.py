@@ -67,6 +67,15 @@ def test_thousands_need_no_flag_where_the_rows_show_the_decimal_mark():
     np.testing.assert_array_equal(read("t.csv").matrix()[:, 0], [1234, 987, 2500])
 
 
+def test_thousands_that_one_column_shows_hold_for_the_others():
+    write("t.csv", 'low,high\n-2.5,7.25\n"-1,500","12,000.5"\n')
+    assert read("t.csv").matrix()[1].tolist() == [-1500, 12000.5]
+
+
+def test_units_are_named_even_where_the_first_column_has_none():
+    assert "units" in refusal(write("t.csv", "n,dose\n-,mg\n1,2\n3,4\n"))
+
+
 def test_a_parquet_column_of_text_is_not_rescaled_by_one_cell():
     pd.DataFrame({"x": ["1.234"] * 50 + ["1,5"]}).to_parquet("t.parquet")
     assert refusal("t.parquet").endswith("(row 51)")

@@ -127,7 +127,7 @@ class PlainCsv:
                 pa.transcoding_input_stream(pa.input_stream(file), self.encoding, "utf-8")
             )
         above, is_first = self.lines_above, True
-        while text := file.read(CSV_BLOCK_BYTES) + file.readline(MAX_LINE):
+        while text := _read_lines(file):
             if is_first:
                 text, is_first = text.removeprefix(codecs.BOM_UTF8), False
             if above:
@@ -143,7 +143,7 @@ class PlainCsv:
         # A piece of this length may end in mid-line, and Arrow would drop a byte-order mark.
         if len(text) >= MAX_LINE or text.startswith(codecs.BOM_UTF8):
             return None
-        if any(mark.encode() in text for mark in self.banned + "\0"):
+        if any(mark.encode() in text for mark in self.banned):
             return None
         if self.delimiter == " " and b"  " in text:
             return None
@@ -172,6 +172,17 @@ class PlainCsv:
         return arrays
 
 
+def _read_lines(file: BinaryIO) -> bytes:
+    """The next whole lines. Measuring them first, where that is possible, saves a copy."""
+    if not file.seekable():
+        return file.read(CSV_BLOCK_BYTES) + file.readline(MAX_LINE)
+    start = file.tell()
+    file.seek(start + CSV_BLOCK_BYTES)
+    rest = len(file.readline(MAX_LINE))
+    file.seek(start)
+    return file.read(CSV_BLOCK_BYTES + rest)
+
+
 def _count_lines(text: bytes) -> int:
     characters = np.frombuffer(text, np.uint8)
     ends = characters == ord("\n")
@@ -182,12 +193,14 @@ def _count_lines(text: bytes) -> int:
 
 def _is_quoted_plainly(text: bytes, delimiter: str) -> bool:
     """Whether each pair of quotes spans a whole cell, or meets the next pair as in "a""b"."""
-    characters = np.frombuffer(b"\n" + text + b"\n", np.uint8)
+    characters = np.frombuffer(text, np.uint8)
     quotes = np.flatnonzero(characters == ord('"'))
-    is_edge = np.zeros(256, bool)
-    is_edge[list(b'"\r\n' + delimiter.encode())] = True
-    before, after = characters[quotes[::2] - 1], characters[quotes[1::2] + 1]
-    return len(before) == len(after) and bool(is_edge[before].all() and is_edge[after].all())
+    # At either end of the text a quote is clipped to itself, which counts as an edge.
+    beside = [
+        characters.take(at, mode="clip").tobytes() for at in (quotes[::2] - 1, quotes[1::2] + 1)
+    ]
+    edges = b'"\r\n' + delimiter.encode()
+    return len(quotes) % 2 == 0 and not b"".join(beside).translate(None, edges)
 
 
 def parquet_table(source: Any, size: int, layout: Layout) -> Table:

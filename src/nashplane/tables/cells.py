@@ -178,7 +178,7 @@ def find_notation(rows: Iterable[Sequence[Cell]], delimiter: str, layout: Layout
             break
     mark = "," if votes[","] > votes["."] else "."
     if fractions[mark] or grouped[mark]:
-        plain = (fractions[mark] | doubtful[mark]) - grouped[mark]
+        plain = set() if grouped[mark] else fractions[mark] | doubtful[mark]
         places = () if layout.private else set(range(JUDGED_COLUMNS)) - plain
         return Notation(mark, frozenset(places))
     # Points between thousands come with semicolons, and leave the smaller numbers without one.

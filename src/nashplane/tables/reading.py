@@ -51,12 +51,10 @@ class Reading:
         row, place = found[0], places[found[1]]
         positions, texts = block.texts(place)
         cause = why_not_a_number(texts[positions[row]])
-        if (
-            len(places) > 1
-            and not is_missing(texts[positions[row]])
-            and np.isnan(dense(matrix[[row]])).all()
-        ):
-            cause = "has a row with no numbers at all: remove any units, notes or second header"
+        if len(places) > 1 and np.isnan(dense(matrix[[row]])).all():
+            cells = (texts[positions[row]] for positions, texts in map(block.texts, places))
+            if not all(map(is_missing, cells)):
+                cause = "has a row with no numbers at all: remove any units, notes or second header"
         raise error_at(f"column {self._name(place)!r} {cause}", block.rows[row])
 
     def sizes(self, block: Block, places: Sequence[int]) -> Floats:
