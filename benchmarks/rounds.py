@@ -14,7 +14,7 @@ from scipy import sparse
 from benchmarks import fedavg
 from benchmarks.data import load
 from nashplane import Hull, Strategy, solve
-from nashplane.coordinator.exchange import Round
+from nashplane.coordinator.result import Round
 from nashplane.coordinator.strategies import STRATEGIES
 from nashplane.coordinator.strategies.admm import Admm
 

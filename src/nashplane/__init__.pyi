@@ -1,14 +1,17 @@
 from .api import solve as solve
 from .api import solve_path as solve_path
+from .api import solve_ramp as solve_ramp
 from .api import usable_nu as usable_nu
 from .coordinator.game import Game as Game
 from .coordinator.loop import Strategy as Strategy
-from .coordinator.ramp.result import RampResult as RampResult
 from .coordinator.result import Result as Result
 from .coordinator.result import Status as Status
+from .coordinator.result import Stop as Stop
 from .errors import InputError as InputError
 from .errors import PlayerError as PlayerError
+from .models.document import Model as Model
 from .models.evaluation import evaluate as evaluate
+from .models.fitting import fit as fit
 from .models.formulations import margin_form as margin_form
 from .models.formulations import svm_form as svm_form
 from .models.representer import representer as representer
@@ -18,7 +21,6 @@ from .models.risk import worst_case_error as worst_case_error
 from .models.saved import load_model as load_model
 from .models.svc import NashSVC as NashSVC
 from .models.wasserstein import WassersteinClassifier as WassersteinClassifier
-from .models.wasserstein import solve_ramp as solve_ramp
 from .sets.affine import AffineImage as AffineImage
 from .sets.affine import MetricBall as MetricBall
 from .sets.ball import Ball as Ball

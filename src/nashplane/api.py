@@ -1,30 +1,29 @@
-"""The library's entry points: seat the parties, shake hands, and play."""
+"""The library's functions for two parties. Each translates its arguments into a plan."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from os import PathLike
-from typing import Literal
+from typing import Any, Literal
 
+from nashplane.coordinator import exact
 from nashplane.coordinator import nu as nu_form
-from nashplane.coordinator.exchange import Exchange, Round
-from nashplane.coordinator.frame import Frame
-from nashplane.coordinator.game import Game
-from nashplane.coordinator.hinge import solve_at_c
-from nashplane.coordinator.loop import Strategy, conclude, run
+from nashplane.coordinator.exchange import Exchange
+from nashplane.coordinator.loop import Strategy
 from nashplane.coordinator.margins import SoftMargins
 from nashplane.coordinator.match import Match, handshake
-from nashplane.coordinator.result import Result
-from nashplane.coordinator.strategies import find_strategy
+from nashplane.coordinator.plan import MAX_ROUNDS, Allowance, OwnCaps, Plan, Ramp, margin_of
+from nashplane.coordinator.private.spending import SmallDataWarning
+from nashplane.coordinator.result import Result, Round
 from nashplane.errors import InputError
 from nashplane.spaces.base import Space
-from nashplane.spaces.lp import Lp
+from nashplane.spaces.lp import EUCLIDEAN
 from nashplane.threads import single_threaded_blas
+from nashplane.training.run import Run, Training, open_run
 from nashplane.transport.hosting import Party, seated
 
-MAX_ROUNDS = 5000
-EUCLIDEAN = Lp(2)
-
-Nu = float | Literal["auto"] | None
+OnRound = Callable[[Round], None] | None
+File = str | PathLike[str]
 
 
 @contextmanager
@@ -34,87 +33,181 @@ def meet(
     *,
     space: Space = EUCLIDEAN,
     max_rounds: int | None = MAX_ROUNDS,
-    on_round: Callable[[Round], None] | None = None,
-    checkpoint: str | PathLike[str] | None = None,
+    time_limit: float | None = None,
+    on_round: OnRound = None,
+    fingerprint: bool = False,
 ) -> Iterator[Match]:
-    """Players for the parties, after their handshake. Every kind of run starts here."""
-    if not isinstance(space, Space):
-        raise InputError(f"space must be a space, such as Lp(2), not {type(space).__name__}")
-    if max_rounds is not None and not max_rounds >= 1:
-        raise InputError(f"max_rounds must be at least 1, not {max_rounds}")
-    with ExitStack() as stack:
-        stack.enter_context(single_threaded_blas())
-        players = stack.enter_context(seated(parties, backend, [space]))
-        if checkpoint is not None:
-            from nashplane.transport.checkpoint import checkpointed
+    """Give each party a player, and shake hands. Every kind of run starts here."""
+    with single_threaded_blas(), seated(parties, backend, [space]) as players:
+        yield handshake(Exchange(players, max_rounds, on_round, time_limit), fingerprint)
 
-            players = stack.enter_context(checkpointed(players, checkpoint))
-        yield handshake(Exchange(players, max_rounds, on_round))
+
+@contextmanager
+def prepare(
+    parties: Sequence[Party],
+    plan: Plan,
+    backend: str = "local",
+    on_round: OnRound = None,
+    checkpoint: File | None = None,
+) -> Iterator[Run]:
+    """Meet the parties and check the plan against them. Nothing is spent before the run plays."""
+    limits: dict[str, Any] = {"max_rounds": plan.max_rounds, "time_limit": plan.time_limit}
+    limits |= {"on_round": on_round, "fingerprint": checkpoint is not None}
+    with (
+        meet(parties, backend, space=plan.space, **limits) as match,
+        open_run(match, plan, checkpoint) as run,
+    ):
+        yield run
+
+
+def play(run: Run) -> Training:
+    """Play a run, after a warning if it is expected to be useless."""
+    if run.match.is_private and (warning := run.preview().warning):
+        warnings.warn(warning, SmallDataWarning, stacklevel=4)
+    return run.play()
+
+
+def train(parties: Sequence[Party], plan: Plan, *hosting: Any) -> list[Result]:
+    """The result for each pair of parties. `hosting` has the further arguments of `prepare`."""
+    with prepare(parties, plan, *hosting) as run:
+        return list(play(run).results.values())
 
 
 def solve(
     first: Party,
     second: Party,
     space: Space = EUCLIDEAN,
-    nu: Nu = None,
+    nu: float | Literal["auto"] | None = None,
     C: float | None = None,
     standardize: bool = False,
     strategy: str | Strategy = "fan",
     backend: str = "local",
-    tol: float = 1e-6,
+    tol: float = exact.TOLERANCE,
     max_rounds: int = MAX_ROUNDS,
     *,
-    on_round: Callable[[Round], None] | None = None,
-    checkpoint: str | PathLike[str] | None = None,
-    allowance: float | Sequence[float] | None = None,
+    time_limit: float | None = None,
+    on_round: OnRound = None,
+    checkpoint: File | None = None,
+    allowance: Allowance = None,
 ) -> Result:
     """Find the nearest pair of points of two convex sets, and the hyperplane between them.
 
-    `first` and `second` are sets or connections; `backend` says where sets are hosted. `nu` (a
-    number or "auto") or `C` sets the caps of both hulls. `on_round` receives each round's record.
-    A run resumes from its `checkpoint` file. Against private holders it takes the share
-    `allowance` of what is left of their budgets, by default all of it.
+    Parameters
+    ----------
+    first, second : ConvexSet or Connection
+        Sets, or players that run elsewhere. The classifier is positive for the first.
+    space : Space
+        The norm in which distance is measured.
+    nu : float or "auto", optional
+        The soft margin of the nu-SVM, which sets both hulls' caps. "auto" chooses it.
+    C : float, optional
+        The soft margin of the C-SVM. With neither `nu` nor `C`, each hull keeps its own cap.
+    standardize : bool
+        Measure each column in its standard deviation over both classes.
+    strategy : str or Strategy
+        How the coordinator chooses its moves.
+    backend : {"local", "grpc", "ray"}
+        Where sets are hosted: in this process, in processes of their own, or in Ray actors.
+    tol : float
+        The relative gap between the bounds at which play stops.
+    max_rounds : int
+        The most rounds to play, with the handshake.
+    time_limit : float, optional
+        No round starts after this many seconds.
+    on_round : callable, optional
+        Receives each round's record.
+    checkpoint : path, optional
+        A file from which the same call resumes. A private run keeps one without being asked.
+    allowance : float or pair of float, optional
+        The share of each private holder's remaining budget to spend. By default all of it.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    InputError
+        For bad input, or what a holder refuses.
+    PlayerError
+        If a player is lost or contradicts itself. After a loss, its `result` has the bounds and
+        records so far. So has a `KeyboardInterrupt` during play.
+
+    Examples
+    --------
+    >>> from nashplane import Ball, solve
+    >>> result = solve(Ball(1, center=[3, 4]), Ball(1))
+    >>> print(result.status, round(result.upper, 6))
+    separated 3.0
     """
-    with meet(
-        [first, second],
-        backend,
+    plan = Plan.of(
+        margin_of(nu=nu, C=C) or OwnCaps(),
         space=space,
+        standardize=standardize,
+        strategy=strategy,
+        tol=tol,
         max_rounds=max_rounds,
-        on_round=on_round,
-        checkpoint=checkpoint,
-    ) as match:
-        return play(match, space, nu, C, standardize, strategy, tol, allowance)
+        time_limit=time_limit,
+        allowance=allowance,
+    )
+    return train([first, second], plan, backend, on_round, checkpoint)[0]
 
 
-def play(
-    match: Match,
+def solve_ramp(
+    first: Party,
+    second: Party,
     space: Space = EUCLIDEAN,
-    nu: Nu = None,
-    C: float | None = None,
-    standardize: bool = False,
-    strategy: str | Strategy = "fan",
-    tol: float = 1e-6,
-    allowance: float | Sequence[float] | None = None,
+    backend: str = "local",
+    max_rounds: int | None = MAX_ROUNDS,
+    *,
+    standardize: bool | Literal["auto"] = "auto",
+    tol: float | None = None,
+    time_limit: float | None = None,
+    on_round: OnRound = None,
+    checkpoint: File | None = None,
+    allowance: Allowance = None,
+    **settings: Any,
 ) -> Result:
-    """`solve`, for two players who have already met."""
-    if nu is not None and C is not None:
-        raise InputError("give nu or C, not both")
-    if isinstance(nu, str) and nu != "auto":
-        raise InputError(f"nu must be a number or 'auto', not {nu!r}")
-    _check_tolerance(tol)
-    if match.is_private:
-        from nashplane.coordinator.private import play_privately
+    """Train the Wasserstein-robust ramp-loss classifier on two classes.
 
-        return play_privately(match, space, nu, C, strategy, allowance)
-    if nu is None and C is None:
-        game = Game(match, _frame(match, space, standardize))
-        return conclude(game, run(game, find_strategy(strategy), tol))
-    soft = _soft_margins(match, space, standardize, strategy)
-    if C is not None:
-        return solve_at_c(soft, C, tol)
-    if isinstance(nu, str) or nu is None:
-        return nu_form.solve_at_automatic_nu(soft, tol)
-    return nu_form.solve_at_nu(soft, nu, tol)
+    Parameters
+    ----------
+    first, second : Hull or Connection
+        The classes. The classifier is positive for the first.
+    space : Space
+        The built-in norm in which rows may move.
+    standardize : bool or "auto"
+        Measure in standard deviations. "auto" does so unless `radius` or `alpha` is given.
+    tol : float, optional
+        The relative size of the gradient at which a descent ends. The default is 1e-5.
+    backend, max_rounds, time_limit, on_round, checkpoint, allowance
+        As in `solve`.
+    **settings
+        `radius`, `alpha`, `sigma`, `loss`, `solver`, `start`, `restarts` and `max_iter`, as in
+        `WassersteinClassifier`, and the `seed` of the random starts. Private holders refuse them.
+
+    Returns
+    -------
+    Result
+        With the status "trained" once a descent has come to rest.
+
+    Examples
+    --------
+    >>> from nashplane import Hull, solve_ramp
+    >>> result = solve_ramp(Hull([[2, 0], [3, 1]]), Hull([[-2, 0], [-3, 1]]), radius=0.1)
+    >>> print(result.status, result.training_error)
+    trained 0.0
+    """
+    plan = Plan.of(
+        Ramp(**settings),
+        space=space,
+        standardize=standardize,
+        tol=tol,
+        max_rounds=max_rounds,
+        time_limit=time_limit,
+        allowance=allowance,
+    )
+    return train([first, second], plan, backend, on_round, checkpoint)[0]
 
 
 def usable_nu(
@@ -125,15 +218,24 @@ def usable_nu(
     backend: str = "local",
     precision: float = 1e-3,
 ) -> tuple[float, float] | None:
-    """The range low < nu <= high in which two classes' hulls separate, or None if they never do.
+    """Find the range of nu in which two classes' reduced hulls are apart.
 
-    It does not depend on the norm or the scale, which only change how fast it is found. `low` is
-    never too small, and too large by at most `precision` times the range.
+    Parameters
+    ----------
+    first, second, space, standardize, backend
+        As in `solve`. The norm and the scale only change how fast the range is found.
+    precision : float
+        The lower end is never too small, and too large by at most this share of the range.
+
+    Returns
+    -------
+    (low, high) or None
+        Every nu with low < nu <= high separates the hulls. None if no nu does.
     """
     if not 0 < precision < 1:
         raise InputError(f"precision must lie between 0 and 1, not {precision}")
-    with meet([first, second], backend, space=space, max_rounds=None) as match:
-        return nu_form.usable_range(_soft_margins(match, space, standardize, "fan"), precision)
+    with _games(first, second, Plan(space=space, standardize=standardize), backend) as margins:
+        return nu_form.usable_range(margins, precision)
 
 
 def solve_path(
@@ -143,28 +245,30 @@ def solve_path(
     space: Space = EUCLIDEAN,
     standardize: bool = False,
     backend: str = "local",
-    tol: float = 1e-6,
+    tol: float = exact.TOLERANCE,
 ) -> list[Result]:
-    """`solve` at each nu, in the order given, with every game started from its neighbour's end.
+    """Solve at several nu, with every game started from its neighbour's end.
 
-    Each result's `rounds` and `history` are those of its own game.
+    Parameters
+    ----------
+    first, second, space, standardize, backend, tol
+        As in `solve`.
+    nus : iterable of float
+        The soft margins.
+
+    Returns
+    -------
+    list of Result
+        In the order of `nus`. Each result's `rounds` and `history` are those of its own game.
     """
-    _check_tolerance(tol)
-    with meet([first, second], backend, space=space, max_rounds=None) as match:
-        return nu_form.solve_path(_soft_margins(match, space, standardize, "fan"), nus, tol)
+    plan = Plan(space=space, standardize=standardize, tol=tol)
+    with _games(first, second, plan, backend) as margins:
+        return nu_form.solve_path(margins, nus, tol)
 
 
-def _check_tolerance(tol: float) -> None:
-    if not 0 <= tol < 1:
-        raise InputError(f"tol must be at least 0 and below 1, not {tol}")
-
-
-def _frame(match: Match, space: Space, standardize: bool) -> Frame:
-    return Frame(match, space, match.joint_scale() if standardize else None)
-
-
-def _soft_margins(
-    match: Match, space: Space, standardize: bool, strategy: str | Strategy
-) -> SoftMargins:
-    frame = _frame(match, space, standardize)
-    return SoftMargins(match, frame, find_strategy(strategy))
+@contextmanager
+def _games(first: Party, second: Party, plan: Plan, backend: str) -> Iterator[SoftMargins]:
+    with meet([first, second], backend, space=plan.space, max_rounds=None) as match:
+        yield SoftMargins(match, exact.frame_of(match, plan), plan.strategy)
+        if (halt := match.exchange.halt) and halt.error:
+            raise halt.error

@@ -2,12 +2,14 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import platformdirs
+
+from nashplane.errors import InputError
 
 
 def state_folder(name: str) -> Path:
@@ -50,3 +52,16 @@ def write_atomically(path: str | os.PathLike[str], data: bytes, private: bool = 
     """Replace `path` with `data`."""
     with replacing(path, private) as file:
         file.write(data)
+
+
+def check_writable(
+    flag: str, path: str | os.PathLike[str], others: Iterable[str | os.PathLike[str] | None]
+) -> None:
+    """Refuse a path that cannot be written, or that is one of the same run's `others` files."""
+    target = Path(path)
+    if any(other and Path(other).resolve() == target.resolve() for other in others):
+        raise InputError(f"{flag} {path} would overwrite another file of this command")
+    if target.exists() and not target.is_file():
+        raise InputError(f"{flag} {path} must be a file, not a folder or a device")
+    if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
+        raise InputError(f"{flag} {path}: its folder does not exist or cannot be written to")

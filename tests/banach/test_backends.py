@@ -5,8 +5,8 @@ import pytest
 from banach.catalogue import COVARIANCE, RADII, ROWS, SETS, SPACES, D
 
 from nashplane import Ball, Hull, MinkowskiSum, NashSVC, OracleSet, solve
-from nashplane.api import meet, play
 from nashplane.sets.affine import MetricBall
+from nashplane.transport.hosting import seated
 
 KINDS = ("box", "polytope", "zonotope", "metric-ball-3", "round-oracle", "error-bars")
 NORMS = ("weighted-3", "mahalanobis-2", "lebesgue-1.5", "image-3", "channels-2", "pixels")
@@ -20,9 +20,9 @@ def test_every_kind_of_set_and_space_crosses_to_another_process(backend):
     own = SPACES["own-smooth"][0]
     games = [(SPACES[name][0], "best-response") for name in NORMS]
     games += [(own, "best-response"), (SPACES["sobolev-1"][0], "fan")]
-    with meet([everything, far], backend, space=own) as match:
+    with seated([everything, far], backend, [own]) as players:
         for space, strategy in games:
-            result = play(match, space, strategy=strategy, tol=1e-4)
+            result = solve(*players, space, strategy=strategy, tol=1e-4)
             assert result.status == "separated"
             assert result.upper == pytest.approx(solve(everything, far, space).upper, rel=1e-4)
 

@@ -183,9 +183,9 @@ def test_it_works_in_a_grid_search_and_survives_pickling():
         ({"uncertainty": Ball(1)}, {"error_bars": np.abs(X)}, "not both"),
         ({}, {"sample_weight": -WEIGHTS}, "negative"),
         ({"epsilon": 1}, {}, "bounds"),
-        ({"epsilon": 1, "bounds": (-5, 5)}, {"sample_weight": WEIGHTS}, "sample_weight"),
+        ({"epsilon": 1, "bounds": (-5, 5)}, {"sample_weight": WEIGHTS}, "row weights"),
         ({"epsilon": 1, "bounds": (-5, 5), "class_weight": "balanced"}, {}, "class_weight"),
-        ({"epsilon": 1, "bounds": (-5, 5), "uncertainty": Ball(1)}, {}, "uncertainty"),
+        ({"epsilon": 1, "bounds": (-5, 5), "uncertainty": Ball(1)}, {}, "uncertain rows"),
     ],
 )
 def test_bad_settings_are_refused(settings, extra, message):

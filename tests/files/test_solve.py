@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, NuSVC
 
 from nashplane import load_model
-from nashplane.cli import parties
+from nashplane.hosting import sites
 
 
 def pair(first, second):
@@ -53,9 +53,9 @@ def test_one_joint_scale(nashplane, flags):
         ("", "a.csv 127.0.0.1:1", "--kit"),
         ("", "a.csv b.csv --model a.csv", "would overwrite"),
         ("", "a.csv b.csv --model nowhere/m.json", "folder does not exist"),
-        ("", "a.csv b.csv --loss ramp --nu 0.1", "--nu applies only to --loss hinge"),
-        ("", "a.csv b.csv --seed 0", "--seed applies only to --loss ramp"),
-        ("x,y\n1,2\n", "a.csv b.csv --allowance 0.5", "--allowance is for private holders"),
+        ("", "a.csv b.csv --loss ramp --nu 0.1", "nu applies only to the hinge loss"),
+        ("", "a.csv b.csv --seed 0", "seed applies only to the ramp loss"),
+        ("x,y\n1,2\n", "a.csv b.csv --allowance 0.5", "allowance is for private holders"),
         ("x,y\n1,2\n", "a.csv b.csv --nu 0.9", "at most 0.666667"),
     ],
 )
@@ -119,7 +119,7 @@ def test_two_tables_give_the_pooled_model(nashplane, flags, reference):
 def test_reading_ahead_changes_nothing(nashplane, monkeypatch):
     two_sites()
     plain = nashplane("solve cases.csv controls.csv --json").json
-    monkeypatch.setattr(parties, "AHEAD_BYTES", 0)
+    monkeypatch.setattr(sites, "AHEAD_BYTES", 0)
     assert nashplane("solve cases.csv controls.csv --json").json == plain
     write("controls.csv", "age\n1\nold\n")
     assert "controls.csv: column 'age' has text" in nashplane("solve cases.csv controls.csv").err

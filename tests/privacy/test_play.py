@@ -8,16 +8,11 @@ from privacy.helpers import accuracy, classes, private_player, sharded, write_cs
 from scipy import sparse
 from scipy.stats import norm
 
-from nashplane import Ball, Hull, InputError, Lp, NashSVC, PlayerError, solve
-from nashplane.api import meet
-from nashplane.coordinator.private import (
-    SmallDataWarning,
-    announce,
-    pair_allowances,
-    train_ramp_privately,
-)
+from nashplane import Ball, Hull, InputError, Lp, NashSVC, PlayerError, fit, solve, solve_ramp
+from nashplane.accounting import Budget
+from nashplane.coordinator.private.spending import SmallDataWarning
 from nashplane.errors import RefusedError
-from nashplane.models.private import solve_privately
+from nashplane.hosting.private import private_recipe
 from nashplane.models.synthetic import FlippedProblem
 from nashplane.players.private.opening import open_private_holder
 from nashplane.protocol.private import Released
@@ -28,6 +23,10 @@ pytestmark = pytest.mark.usefixtures("seeded_noise")
 
 def players(rows, epsilons=(1.0, 1.0)):
     return [private_player(*each) for each in zip(rows, epsilons, "AB", strict=True)]
+
+
+def solve_within(rows, epsilon, bounds):
+    return solve(*(private_recipe(Hull(each), "A", Budget(epsilon), bounds) for each in rows))
 
 
 def bayes_accuracy(sizes, apart):
@@ -57,7 +56,7 @@ def test_accuracy_is_near_the_best_possible(sizes, apart, epsilon, loss):
 def test_the_result_claims_no_certificate_and_states_each_holders_spend():
     first, second = players(classes(), (1.0, 4.0))
     result = solve(first, second)
-    assert (result.status, result.lower, result.upper) == ("undecided", 0, np.inf)
+    assert (result.status, result.lower, result.upper) == ("trained", None, None)
     assert [(each.epsilon, each.delta, each.budget) for each in result.spend] == [
         (1, 1e-6, 1),
         (4, 1e-6, 4),
@@ -76,22 +75,21 @@ def test_an_allowance_is_a_share_of_what_is_left_and_is_announced_first():
     half = solve(first, second, allowance=0.5).spend[0].epsilon
     assert first.ledger.remaining() == pytest.approx(0.5)
     assert 0.5 < half < 0.5**0.5
-    with meet([first, second]) as match:
-        assert "(25% of its budget, leaving 25%)" in announce(match, 0.5)
+    preview = fit([first, second], allowance=0.5, dry_run=True)
+    assert "(25% of its budget, leaving 25%)" in str(preview)
     assert first.ledger.remaining() == pytest.approx(0.5)
 
 
 def test_small_classes_are_warned_of_before_anything_is_spent():
     first, second = players(classes((30, 500)))
-    with meet([first, second]) as match:
-        assert "needs about 94 rows, and has 30" in announce(match)
+    assert "needs about 94 rows, and has 30" in fit([first, second], dry_run=True).warning
     with pytest.warns(SmallDataWarning), pytest.MonkeyPatch.context() as patch:  # noqa: PT031
         patch.setattr(first.ledger, "charge", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             solve(first, second)
 
 
-@pytest.mark.filterwarnings("ignore::nashplane.coordinator.private.SmallDataWarning")
+@pytest.mark.filterwarnings("ignore::nashplane.coordinator.private.spending.SmallDataWarning")
 @pytest.mark.parametrize("epsilon", [1e-4, 1.0, 1e6])
 @pytest.mark.parametrize(
     "rows", [([[1.0]], [[-1.0]]), (np.zeros((50, 3)),) * 2, (np.full((9, 2), 1e300), np.eye(2))]
@@ -133,6 +131,15 @@ def test_a_given_nu_is_played_as_given():
     assert accuracy(result, *rows) > norm.cdf(1.5) - 0.02
 
 
+@pytest.mark.parametrize("nu", [0.02, 0.3])
+def test_a_nu_below_the_usable_range_is_raised_and_the_result_says_so(nu):
+    rows = classes(apart=1.0)
+    result = solve(*players(rows), nu=nu)
+    assert result.nu > 2 * norm.sf(0.5)
+    assert f"so nu was raised to {result.nu:.3g}" in result.reason
+    assert accuracy(result, *rows) > norm.cdf(0.5) - 0.02
+
+
 def test_an_exact_holder_can_play_a_private_one():
     rows = classes()
     result = solve(Hull(rows[0]), private_player(rows[1]))
@@ -155,7 +162,7 @@ def test_a_malformed_answer_names_the_player(monkeypatch):
     monkeypatch.setattr(
         second.ledger, "charge", lambda *_: vars(Released(np.ones(9), 1.0)).values()
     )
-    with pytest.raises(PlayerError, match="B: did not send"):
+    with pytest.raises(PlayerError, match=r"B: sent Released\.values with shape"):
         solve(first, second)
 
 
@@ -167,7 +174,7 @@ def test_shards_play_like_one_table():
 
 def test_sites_may_order_columns_and_declare_categories_differently(tmp_path):
     random, seats = np.random.default_rng(0), []
-    for name, mean, wards, step in (("A", 6, "east|north", 1), ("B", 3, "west|east", -1)):
+    for name, mean, wards, step in (("A", 6, "east|north", 1), ("B", 3, "west|north|east", -1)):
         declared = [["dose", 0, 10, ""], ["ward", "", "", wards]][::step]
         bounds = write_csv(tmp_path / f"{name}-bounds.csv", "column,low,high,categories", declared)
         rows = zip(random.normal(mean, 1, 1000), random.choice(wards.split("|"), 1000), strict=True)
@@ -177,14 +184,14 @@ def test_sites_may_order_columns_and_declare_categories_differently(tmp_path):
     assert result.columns == ("dose", "ward=east", "ward=north", "ward=west")
     assert result.categories[0].values == ("east", "north", "west")
     dose, east, north, west = result.coef
-    assert west < east < north
-    assert -(east + result.intercept) / dose == pytest.approx(4.5, abs=0.3)
+    assert west < min(east, north)
+    assert -(east + result.intercept) / dose == pytest.approx(4.3, abs=0.4)
 
 
 def test_units_do_not_matter():
     scale, shift = np.array([1e-9, 1, 1e9, 3, 1e-3]), np.array([0, 1e6, 0, -50, 7])
     rows = [each * scale + shift for each in classes()]
-    (result,) = solve_privately(rows, [(0, 1)], 1.0, (shift - 10 * scale, shift + 10 * scale))
+    result = solve_within(rows, 1.0, (shift - 10 * scale, shift + 10 * scale))
     assert accuracy(result, *rows) > norm.cdf(1.5) - 0.015
 
 
@@ -193,7 +200,7 @@ def test_sparse_rows_too_wide_to_whiten():
     rates = np.full((2, 1, 600), 0.01)
     rates[0, :, :20] = rates[1, :, 20:40] = 0.2
     rows = [sparse.csr_array(random.random((2000, 600)) < each).astype(float) for each in rates]
-    (result,) = solve_privately(rows, [(0, 1)], 4.0, (0, 1))
+    result = solve_within(rows, 4.0, (0, 1))
     assert accuracy(result, *rows) > 0.95
 
 
@@ -202,10 +209,9 @@ def test_the_private_ramp_loss_survives_wrong_labels_that_mislead_the_game():
     (X, y), (held_X, held_y) = problem.sample(10_000, flipped=0.3), problem.sample(10_000)
     rows, held_out = [X[y > 0], X[y < 0]], [held_X[held_y > 0], held_X[held_y < 0]]
     seats = [private_player(each, bound=30) for each in rows]
-    with meet(seats) as match:
-        with pytest.raises(RefusedError, match="radius cannot be private"):
-            train_ramp_privately(match, Lp(2), radius=0.1)
-        ramp = train_ramp_privately(match, Lp(2))
+    with pytest.raises(RefusedError, match="radius cannot be private"):
+        solve_ramp(*seats, radius=0.1)
+    ramp = solve_ramp(*seats)
     assert seats[0].ledger.remaining() == 0
     game = solve(*(private_player(each, bound=30) for each in rows))
     assert accuracy(ramp, *held_out) > 0.93 > accuracy(game, *held_out)
@@ -213,11 +219,11 @@ def test_the_private_ramp_loss_survives_wrong_labels_that_mislead_the_game():
 
 @pytest.mark.parametrize("allowance", [1.0, 0.6])
 def test_each_holders_allowance_is_split_evenly_over_its_pairs(allowance):
-    pairs, left = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)], np.ones(4)
-    for pair, fractions in zip(pairs, pair_allowances(pairs, allowance), strict=True):
-        taken = left[list(pair)] * fractions
-        assert taken == pytest.approx(allowance / 3)
-        left[list(pair)] -= taken
+    seats = [private_player(rows) for rows in [*classes(), *classes(seed=1)]]
+    model = fit(seats, allowance=allowance)
+    third = Budget(1.0).epsilon_of(allowance / 3)
+    assert [e.epsilon for each in model.results for e in each.spend] == pytest.approx([third] * 12)
+    assert [each.ledger.remaining() for each in seats] == pytest.approx([1 - allowance] * 4)
 
 
 def test_the_estimator_keeps_nothing_that_grows_with_the_rows_or_names_one():

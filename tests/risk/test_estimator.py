@@ -161,7 +161,7 @@ def test_a_given_start_is_in_the_original_units(space):
         ({"radius": np.nan}, "radius"),
         ({"alpha": -1}, "alpha"),
         ({"sigma": 0}, "sigma"),
-        ({"sigma": None}, "sigma"),
+        ({"sigma": "wide"}, "sigma"),
         ({"p": 0.5}, "p must"),
         ({"p": 1, "space": Lp(1)}, "not both"),
         ({"loss": "log"}, "loss"),

@@ -201,7 +201,7 @@ def test_served_private_holders_are_told_the_price(tmp_path, monkeypatch, capsys
         flags = ["--kit", "kits/coordinator", "--json"]
         assert main(["evaluate", "model.json", *addresses, *flags]) == 0
     printed = capsys.readouterr()
-    assert printed.err.count("takes epsilon 1 from") == 2
+    assert printed.err.count(": epsilon 1 at") == 2
     assert json.loads(printed.out)["accuracy"] == pytest.approx(exact["accuracy"], abs=0.005)
 
 

@@ -79,7 +79,7 @@ def test_a_limit_on_rounds_keeps_the_best_so_far_and_claims_nothing(settings):
     for limit in range(2, 30, 3):
         result = solve_ramp(*hulls(X, y), max_rounds=limit, **settings)
         assert result.rounds == len(result.history) == limit
-        assert not result.converged
+        assert (result.status, result.stop) == ("undecided", "round limit")
         assert result.worst_case_error is None
         assert (np.sign(X @ result.coef + result.intercept) == y).mean() > 0.85
     with pytest.raises(InputError, match="no round for training"):

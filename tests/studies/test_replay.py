@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from nashplane import Ball, Hull, Lp, solve
-from nashplane.models.private import solve_privately
+from nashplane.accounting import Budget
+from nashplane.hosting.private import private_recipe
 from nashplane.models.wasserstein import solve_ramp
 from nashplane.studies.notebook import result_html
 from nashplane.studies.replay import write_replay
@@ -88,7 +89,7 @@ def test_a_withheld_page_does_not_depend_on_the_points(tmp_path):
 
 
 def private_play(first, second):
-    return solve_privately([first, second], [(0, 1)], 4.0, (-6, 6))[0]
+    return solve(*(private_recipe(Hull(r), "A", Budget(4.0), (-6, 6)) for r in (first, second)))
 
 
 @pytest.mark.parametrize(

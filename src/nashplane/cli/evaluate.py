@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nashplane.cli.exits import Exit
-from nashplane.cli.file_flags import add_table_flags, comma_list, table_options
-from nashplane.cli.outputs import check_output
-from nashplane.cli.parties import add_party_flags, is_remote, open_parties
+from nashplane.cli.file_flags import add_party_flags, add_table_flags, comma_list
 from nashplane.errors import InputError
+from nashplane.hosting.settings import split_settings
+from nashplane.hosting.sites import is_remote, open_sites
+from nashplane.storage import check_writable
 
 if TYPE_CHECKING:
-    from nashplane.coordinator.match import Match
     from nashplane.models.document import Model
     from nashplane.models.evaluation import Evaluation
     from nashplane.transport.hosting import Party
@@ -53,26 +53,37 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from nashplane.api import meet
-    from nashplane.coordinator.pairs import pair_of
     from nashplane.models.document import Model
-    from nashplane.models.evaluation import check_can_calibrate, measure
+    from nashplane.models.evaluation import check_can_calibrate, measure, open_evaluation
     from nashplane.models.hyperplane import Hyperplane
 
     model = Model.read(args.model)
     if len(model.classes) > 2 and (args.calibrate or args.prevalence is not None):
         raise InputError("--calibrate and --prevalence need a model of two classes")
     if args.calibrate:
-        check_output("--calibrate", args.model, args.parties)
-    found = []
-    with _parties(model, args) as parties, meet(parties, args.backend) as match:
-        if args.calibrate and match.is_private:
-            check_can_calibrate(match, args.allowance)
-        for plane, allowance in zip(model.planes, _allowances(model, match, args), strict=True):
-            pair = pair_of(match, (plane.positive, plane.negative))
-            hyperplane = Hyperplane.saved(model, plane)
-            found.append(measure(pair, hyperplane, args.radii, args.prevalence, allowance))
-    # A budget may have paid for the figures, so they are shown even if the model is not written.
-    print(_as_json(model, found) if args.json else _as_text(model, match.names, found), flush=True)
+        check_writable("--calibrate", args.model, args.parties)
+    planes = {
+        (each.positive, each.negative): Hyperplane.saved(model, each) for each in model.planes
+    }
+    with (
+        _parties(model, args) as parties,
+        meet(parties, args.backend) as match,
+        open_evaluation(match, planes, args.allowance) as account,
+    ):
+        if match.is_private:
+            if args.calibrate:
+                check_can_calibrate(account)
+            print("This evaluation takes:", *account.charges(), sep="\n  ", file=sys.stderr)
+        found = measure(account, planes, args.radii, args.prevalence)
+        # A budget may have paid for the figures, so they are shown even if no model is written.
+        text = _as_json(model, found) if args.json else _as_text(model, match.names, found)
+        print(text, flush=True)
+        _calibrate(model, found, args)
+    return Exit.OK
+
+
+def _calibrate(model: "Model", found: list["Evaluation"], args: argparse.Namespace) -> None:
+    """Store the calibration if that was asked for and is sound, and warn of a reversed order."""
     if any(each.auc + 2 * each.auc_noise < 0.5 for each in found):
         order = ", ".join(map(str, model.classes))
         cause = f"the model does worse than chance: are the parties in the order {order}?"
@@ -88,7 +99,6 @@ def run(args: argparse.Namespace) -> int:
     if args.calibrate:
         model.model_copy(update={"calibration": found[0].calibration}).write(args.model)
         print(f"note: {args.model} now predicts probabilities too", file=sys.stderr)
-    return Exit.OK
 
 
 @contextmanager
@@ -100,10 +110,10 @@ def _parties(model: "Model", args: argparse.Namespace) -> Iterator[list["Party"]
     from nashplane.transport.hosting import Recipe
 
     known = {each.column: each.values for each in model.encoding}
-    options = replace(table_options(args), categories=known)
+    options, reach, _ = split_settings(vars(args) | {"categories": known})
     if len(args.parties) == len(model.classes):
-        with open_parties(args.parties, args, options, model.inputs) as parties:
-            yield parties
+        with open_sites(args.parties, options, reach, names=model.inputs) as sites:
+            yield sites.parties
         return
     classes = list(map(str, model.classes))
     if len(args.parties) > 1 or is_remote(args.parties[0]):
@@ -119,22 +129,6 @@ def _parties(model: "Model", args: argparse.Namespace) -> Iterator[list["Party"]
         Recipe(partial(ExactHolder, sources[labels[class_position(texts, name)]]), f"class {name}")
         for name in classes
     ]
-
-
-def _allowances(model: "Model", match: "Match", args: argparse.Namespace) -> list[Any]:
-    """Each pair's allowance, after saying what the private holders are about to pay."""
-    from nashplane.coordinator.private import pair_allowances, shares, spends
-
-    if not match.is_private:
-        if args.allowance is not None:
-            raise InputError("--allowance is for private holders, and these players answer exactly")
-        return [None] * len(model.planes)
-    for name, spend in zip(match.names, spends(match, shares(match, args.allowance)), strict=True):
-        if spend is not None:
-            print(
-                f"This evaluation takes epsilon {spend.epsilon:.3g} from {name}.", file=sys.stderr
-            )
-    return pair_allowances(model.pairs, args.allowance)
 
 
 def _as_json(model: "Model", found: list["Evaluation"]) -> str:

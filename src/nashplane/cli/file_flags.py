@@ -5,7 +5,7 @@ import csv
 from dataclasses import fields
 
 from nashplane.descriptions import SET_HELP
-from nashplane.tables.options import FORMATS, Layout, TableOptions
+from nashplane.tables.options import FORMATS, Layout
 
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -76,21 +76,27 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
     add_layout_flags(parser)
 
 
+def add_party_flags(parser: argparse.ArgumentParser) -> None:
+    """Where files are hosted, and how players that run elsewhere are reached."""
+    add = parser.add_argument_group("players").add_argument
+    add(
+        "--backend",
+        choices=("local", "grpc", "ray"),
+        default="local",
+        help="host each file in this process, in a process of its own, or in a Ray actor",
+    )
+    add("--kit", metavar="DIR", help="the coordinator's kit, which addresses need")
+    for flag, text in (
+        ("--wait", "how long to keep trying a player that is late or lost (30)"),
+        ("--deadline", "how long one answer may take (600)"),
+        ("--keepalive", "how often to test a silent link (10)"),
+    ):
+        add(flag, type=float, metavar="SECONDS", help=text)
+
+
 def layout_from(args: argparse.Namespace) -> Layout:
     """The values of `add_layout_flags`."""
     given = {
         each.name: getattr(args, each.name) for each in fields(Layout) if each.name != "private"
     }
     return Layout(**{**given, "names": tuple(args.names)})
-
-
-def table_options(args: argparse.Namespace) -> TableOptions:
-    """The values of `add_table_flags`."""
-    given = {each.name: getattr(args, each.name, None) for each in fields(TableOptions)}
-    given.update(
-        layout=layout_from(args),
-        columns=tuple(args.columns or ()),
-        ignore=tuple(args.ignore or ()),
-        categories=dict(args.categories or ()),
-    )
-    return TableOptions(**given)  # type: ignore[arg-type]

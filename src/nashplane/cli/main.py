@@ -14,7 +14,7 @@ from importlib import import_module
 
 from nashplane import __version__
 from nashplane.cli.exits import Exit
-from nashplane.errors import InputError, PlayerError
+from nashplane.errors import InputError, PlayerError, describe
 
 # Each is a module of this package with `configure(parser)` and `run(args)`.
 COMMANDS = {
@@ -98,14 +98,6 @@ def _dispatch(argv: list[str]) -> int:
     chosen.description = module.__doc__
     module.configure(chosen)
     return module.run(chosen.parse_args(argv[1:]))
-
-
-def describe(error: Exception) -> str:
-    """An error for the user's own terminal, with the notes that never leave a player."""
-    text = str(error)
-    if isinstance(error, OSError) and error.filename:
-        text = f"{error.filename}: {error.strerror}"
-    return text + "".join(f" ({note})" for note in getattr(error, "__notes__", ()))
 
 
 def _report(error: Exception, code: Exit) -> Exit:

@@ -5,7 +5,7 @@ import sys
 from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
-    from nashplane.coordinator.exchange import Round
+    from nashplane.coordinator.result import Round
 
 
 class LiveProgress:
@@ -15,9 +15,9 @@ class LiveProgress:
     for the first round.
     """
 
-    def __init__(self, tol: float, waits: bool) -> None:
-        self._waits, self._prefix = waits, ""
-        self._digits = -math.log10(tol) if 0 < tol < 1 else 16.0
+    def __init__(self, tol: float | None, waits: bool) -> None:
+        self._waits = waits
+        self._digits = 6.0 if tol is None else -math.log10(tol) if 0 < tol < 1 else 16.0
         self._bar: Any = None
 
     def __enter__(self) -> Self:
@@ -40,18 +40,18 @@ class LiveProgress:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.pause()
+
+    def pause(self) -> None:
+        """Clear the line until the next round, so that other text can be written."""
         if self._bar and self._bar.live.is_started:
             self._bar.stop()
-
-    def start_pair(self, number: int, count: int) -> None:
-        """Say which of several games follows."""
-        self._prefix = f"pair {number}/{count}  " if count > 1 else ""
 
     def on_round(self, record: "Round") -> None:
         """Show where play stands."""
         if not self._bar:
             return
-        text, done = f"{self._prefix}round {record.number}", 0.0
+        text, done = f"round {record.number}", 0.0
         if record.objective is not None:
             text += f"  objective {record.objective:.6g}"
         elif 0 < record.upper < math.inf:

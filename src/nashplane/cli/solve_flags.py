@@ -1,17 +1,14 @@
-"""The flags of `nashplane solve`, and the combinations of them that make no sense."""
+"""The flags of `nashplane solve`."""
 
 import argparse
 
-from nashplane.cli.file_flags import add_table_flags, comma_list
+from nashplane.cli.file_flags import add_party_flags, add_table_flags, comma_list
 from nashplane.cli.outputs import check_output
-from nashplane.cli.parties import add_party_flags, is_remote
 from nashplane.descriptions import SPACE_HELP
-from nashplane.errors import InputError
-from nashplane.tables.options import MAX_CLASSES
+from nashplane.storage import check_writable
 
-TOLERANCE = 1e-6
-GAME_ONLY = ("nu", "C", "hard_margin", "strategy")
-RAMP_ONLY = ("alpha", "sigma", "solver", "restarts", "seed")
+#: The flags that `fit` does not take under the same name.
+OWN_FLAGS = ("parties", "positive", "json", "report", "report_remote_points", "dry_run", "yes")
 
 
 def _nu(text: str) -> float | str:
@@ -48,7 +45,7 @@ def add_solve_flags(parser: argparse.ArgumentParser) -> None:
     margin, add = group.add_mutually_exclusive_group().add_argument, group.add_argument
     margin("--nu", type=_nu, help="a soft margin, as in the nu-SVM: a number, or auto (default)")
     margin("--C", type=float, help="a soft margin, as in the C-SVM")
-    margin("--hard-margin", "--hard", action="store_true", help="separate every row")
+    margin("--hard-margin", "--hard", dest="hard", action="store_true", help="separate every row")
     add("--p", type=float, help="the norm, from 1 to inf (2)")
     add("--space", help=SPACE_HELP)
     add(
@@ -62,9 +59,16 @@ def add_solve_flags(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="fan (default), best-response, or a rival such as wolfe, gilbert or admm",
     )
-    add("--tol", type=float, help=f"the relative gap at which to stop ({TOLERANCE:g})")
-    add("--max-rounds", type=int, default=5000, metavar="N", help="for each pair (%(default)d)")
+    add("--tol", type=float, help="the relative gap at which to stop (1e-6)")
+    add("--max-rounds", type=int, metavar="N", help="for each pair (5000)")
+    add("--time-limit", type=float, metavar="SECONDS", help="start no round after this long")
     add("--checkpoint", metavar="FILE", help="record every answer here, and resume from it")
+
+    add = parser.add_argument_group("private holders").add_argument
+    add(
+        "--dry-run", action="store_true", help="compare the sites and state the cost; spend nothing"
+    )
+    add("-y", "--yes", action="store_true", help="do not ask before a run that looks useless")
     add(
         "--allowance",
         type=float,
@@ -85,25 +89,11 @@ def add_solve_flags(parser: argparse.ArgumentParser) -> None:
     add_table_flags(parser)
 
 
-def check_flags(args: argparse.Namespace) -> None:
-    """Refuse what would otherwise be ignored, or would fail only after the run."""
-    unfit, needs = (GAME_ONLY, "hinge") if args.loss == "ramp" else (RAMP_ONLY, "ramp")
-    for name in unfit:
-        if getattr(args, name) is not None and getattr(args, name) is not False:
-            raise InputError(f"--{name.replace('_', '-')} applies only to --loss {needs}")
-    count = len(args.parties)
-    if count > MAX_CLASSES:
-        raise InputError(f"{count} parties are more than the limit of {MAX_CLASSES}")
-    if count == 1 and is_remote(args.parties[0]):
-        raise InputError("a game needs two parties: give the other player's address, or a file")
-    if count == 1 and (args.only_class is not None or args.class_names):
-        raise InputError("one table names its classes itself: --positive says which comes first")
-    if count > 1 and args.positive is not None:
-        raise InputError("--positive is for one table; of several parties the first is positive")
-    if args.class_names and not len(set(args.class_names)) == len(args.class_names) == count:
-        raise InputError(f"--class-names needs {count} different names")
+def check_outputs(args: argparse.Namespace) -> None:
+    """Refuse a file that would fail only after the run, or would replace another."""
     outputs = {"--model": args.model, "--report": args.report, "--checkpoint": args.checkpoint}
     for flag, path in outputs.items():
         if path is not None:
             others = [other for name, other in outputs.items() if name != flag]
-            check_output(flag, path, [*args.parties, *others, args.space, args.uncertainty])
+            check = check_output if flag == "--report" else check_writable
+            check(flag, path, [*args.parties, *others, args.space, args.uncertainty])

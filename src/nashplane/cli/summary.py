@@ -4,47 +4,57 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, is_dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nashplane.cli.exits import Exit
-from nashplane.cli.training import Trained, Training, exit_of, status_of
 from nashplane.coordinator.result import Result, Status
+from nashplane.models.fitting import Fitting
+from nashplane.training.run import Preview, Training
 
 SHOWN_COLUMNS = 5
 TERMS_WIDTH = 60
-GAME_FIELDS = ("lower", "upper", "gap", "normal", "offset", "payoffs", "regrets", "nu", "C", "k")
-RAMP_FIELDS = ("loss", "radius", "alpha", "sigma", "worst_case_error", "training_error", "swamped")
-COMMON_FIELDS = ("reason", "rounds", "coef", "intercept", "objective", "scale", "spend")
+FIELDS = (
+    *("status", "stop", "reason", "lower", "upper", "gap", "normal", "offset", "payoffs"),
+    *("regrets", "coef", "intercept", "margin", "nu", "C", "k", "usable_nu", "objective", "loss"),
+    *("radius", "alpha", "sigma", "worst_case_error", "training_error", "swamped", "scale"),
+    *("spend", "rounds"),
+)
 
 Lines = Iterator[tuple[str, str]]
 
 
-def as_json(training: Training, model: str | None, shows_points: bool) -> str:
+def as_json(fitting: Fitting, training: Training, files: dict[str, str], points: bool) -> str:
     """Strict JSON: a number that is not finite is null."""
     pairs = [
-        {"classes": [training.classes[seat] for seat in pair], **_fields(result, shows_points)}
+        {
+            "classes": [fitting.classes[seat] for seat in pair],
+            **{name: getattr(result, name) for name in (*FIELDS, *["points"] * points)},
+            "standardized": result.scale is not None,
+            "bytes": result.traffic,
+        }
         for pair, result in training.results.items()
     ]
     whole = pairs[0]
     if len(pairs) > 1:
-        whole = {"status": status_of(training.worst), "rounds": training.rounds, "pairs": pairs}
-    whole |= {"classes": training.classes, "columns": training.columns}
-    whole |= {"warnings": training.warnings, "model": model}
-    return json.dumps(plain(whole), allow_nan=False)
+        whole = {"status": training.worst.status, "rounds": training.rounds, "pairs": pairs}
+    return json.dumps(plain(whole | _names(fitting) | {"model": files.get("model")}))
 
 
-def _fields(result: Trained, shows_points: bool) -> dict[str, Any]:
-    own = (*GAME_FIELDS, "usable_nu") if isinstance(result, Result) else RAMP_FIELDS
-    found = {name: getattr(result, name) for name in (*own, *COMMON_FIELDS)}
-    if not isinstance(result, Result):
-        plane = {"normal": result.coef, "offset": -result.intercept}
-        found = {"lower": None, "upper": None, **plane, **found}
-    elif shows_points:
-        found["points"] = result.points
-    found |= {"standardized": result.scale is not None, "bytes": _bytes(result)}
-    return {"status": status_of(result), **found}
+def dry_run(fitting: Fitting, preview: Preview, as_json: bool) -> str:
+    """What the sites have declared, and what the run would cost."""
+    if as_json:
+        return json.dumps(plain(asdict(preview) | _names(fitting)))
+    lines = _labelled(
+        "The sites agree. This was a dry run, which spends nothing", _setting(fitting)
+    )
+    return printable(f"{lines}\n{preview}")
+
+
+def _names(fitting: Fitting) -> dict[str, Any]:
+    columns = fitting.run.match.columns
+    return {"classes": fitting.classes, "columns": columns, "warnings": fitting.warnings}
 
 
 def plain(value: Any) -> Any:
@@ -57,82 +67,94 @@ def plain(value: Any) -> Any:
         return {name: plain(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
         return [plain(each) for each in value]
+    if isinstance(value, Path):
+        return str(value)
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _bytes(result: Trained) -> int:
-    return sum(record.bytes_sent + record.bytes_received for record in result.history)
+def as_text(fitting: Fitting, training: Training, files: dict[str, str], by_default: bool) -> str:
+    """The verdict, and below it one labelled line for each thing worth knowing.
 
-
-def as_text(training: Training, files: dict[str, str]) -> str:
-    """The verdict, and below it one labelled line for each thing worth knowing."""
-    worst = training.worst
-    lines = [*_setting(training)]
+    `by_default` says that the user left it open whether to standardise.
+    """
+    lines = [*_setting(fitting, by_default)]
     if len(training.results) == 1:
-        lines += [*_outcome(training, worst), *_plane(training, worst)]
+        lines += [*_outcome(training), *_plane(training)]
     else:
         for (first, second), result in training.results.items():
-            pair = f"{training.classes[first]} | {training.classes[second]}"
+            pair = f"{fitting.classes[first]} | {fitting.classes[second]}"
             lines.append(("pair", f"{pair}: {_brief(result)}"))
-    lines += files.items()
-    shown = [_headline(training), *(f"  {label:<9} {text}" for label, text in lines)]
-    return "\n".join(_printable(line) for line in shown)
+    return _labelled(_headline(training), iter([*lines, *files.items()]))
 
 
-def _printable(text: str) -> str:
+def _labelled(headline: str, lines: Lines) -> str:
+    shown = [headline, *(f"  {label:<9} {text}" for label, text in lines)]
+    return printable("\n".join(line.replace("\n", r"\n") for line in shown))
+
+
+def printable(text: str) -> str:
     """Names come from files and peers, and must not steer the terminal."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+    return "".join(
+        each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in text
+    )
 
 
 def _headline(training: Training) -> str:
-    worst, results = training.worst, training.results.values()
-    size = sum(map(_bytes, results))
+    worst, size = training.worst, sum(each.traffic for each in training.results.values())
     amount = f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"
-    verdict = "Trained privately" if worst.spend else status_of(worst).capitalize()
+    is_done = worst.status in (Status.SEPARATED, Status.TRAINED)
+    verdict = "Trained privately" if worst.spend and is_done else worst.status.capitalize()
     line = f"{verdict} after {training.rounds:,} rounds and {amount}"
-    explain = exit_of(worst) != Exit.OK or getattr(worst, "swamped", False)
+    explain = not is_done or worst.swamped or worst.margin == "balanced nu"
     return f"{line}: {worst.reason}" if explain else line
 
 
-def _setting(training: Training) -> Lines:
-    sizes = [f" ({rows:,} row{'s' * (rows > 1)})" if rows else "" for rows in training.rows]
-    parties = [f"{name}{size}" for name, size in zip(training.classes, sizes, strict=True)]
-    kind = "classes" if all(training.rows) else "sets"
-    yield kind, (" against " if len(parties) == 2 else ", ").join(parties)
-    values = sum(len(each.values) for each in training.categories)
-    text = f"{training.dimension - values + len(training.categories):,}"
+def _setting(fitting: Fitting, by_default: bool = False) -> Lines:
+    match, parties = fitting.run.match, []
+    for name, own in zip(fitting.classes, match.descriptions, strict=True):
+        size = own.rows and f"{'among ' * (not own.weight)}{own.rows:,} row{'s' * (own.rows > 1)}"
+        parties.append(f"{name} ({size})" if size else str(name))
+    separator = " against " if len(parties) == 2 else ", "
+    yield "classes" if match.has_rows else "sets", separator.join(parties)
+    categories = match.categories
+    values = sum(len(each.values) for each in categories)
+    text = f"{match.dimension - values + len(categories):,}"
     if values:
-        text += f", {len(training.categories)} of them text with {values:,} categories"
-    if training.worst.spend:
+        text += f", {len(categories)} of them text with {values:,} categories"
+    if match.is_private:
         text += ", scaled privately"
-    elif training.worst.scale is None:
-        text += ", in their own units"
+    elif fitting.run.plan.standardize:
+        text += ", standardised jointly" + " (the default; see --no-standardize)" * by_default
     else:
-        text += ", standardised jointly"
-        text += " (the default; see --no-standardize)" * training.standardized_by_default
+        text += ", in their own units"
     yield "columns", text
 
 
-def _outcome(training: Training, result: Trained) -> Lines:
-    for name, spend in zip(training.names, result.spend, strict=False):
+def _outcome(training: Training) -> Lines:
+    result = training.worst
+    for name, spend in zip(training.match.names, result.spend, strict=False):
         cost = spend and f"epsilon {spend.epsilon:.3g} of {spend.budget:g}, delta {spend.delta:g}"
         yield "spent", f"{name}: {cost or 'it answered exactly, with no guarantee'}"
     if result.spend:
-        return
-    if not isinstance(result, Result):
+        yield from (("note", note) for note in result.reason.split("; ", 1)[1:])
+    elif result.margin == "ramp":
         sizes = {"radius": result.radius, "alpha": result.alpha}
         named = [f"{name} {size:.4g}" for name, size in sizes.items() if size is not None]
         yield "loss", f"{result.loss} in {result.space!r}, {', '.join(named)}"
         yield "error", _errors(result)
-        return
-    yield "margin", _margin(result)
-    if result.status != Status.OVERLAPPING:
-        yield "distance", f"{_bounds(result)} in {result.space!r}"
+    else:
+        yield "margin", _margin(result)
+        if isinstance(result.objective, tuple):
+            yield "objective", "{:.8g} to {:.8g}".format(*result.objective)
+        if result.status != Status.OVERLAPPING and (result.lower or result.C is None):
+            yield "distance", f"{_bounds(result)} in {result.space!r}"
 
 
 def _margin(result: Result) -> str:
-    if result.nu is None or (result.k == 1 and result.C is None and not result.usable_nu):
-        return "hard"
+    if result.margin == "balanced nu":
+        return "soft between equally weighted classes, as no nu separates them at their real sizes"
+    if result.margin == "hard" or result.nu is None:
+        return result.margin
     text = f"nu = {result.nu:.4g}"
     if result.C is not None:
         return f"C = {result.C:g}, which is {text}"
@@ -145,31 +167,31 @@ def _bounds(result: Result) -> str:
     return f"{result.lower:.8g} to {result.upper:.8g} (gap {result.gap:.1g})"
 
 
-def _errors(result: Any) -> str:
+def _errors(result: Result) -> str:
     errors = {"on the training rows": result.training_error, "at worst": result.worst_case_error}
     known = [f"{error:.2%} {name}" for name, error in errors.items() if error is not None]
     return ", ".join(known) or "not measured"
 
 
-def _brief(result: Trained) -> str:
+def _brief(result: Result) -> str:
     if result.spend:
         spent = [f"{spend.epsilon:.3g}" if spend else "none" for spend in result.spend]
-        return f"epsilon {' and '.join(spent)}"
-    if not isinstance(result, Result):
-        return f"{status_of(result)}, error {_errors(result)}"
-    margin = _margin(result).partition(",")[0]
-    return f"{status_of(result)}, {margin}, distance {_bounds(result)}"
+        return "; ".join([f"epsilon {' and '.join(spent)}", *result.reason.split("; ", 1)[1:]])
+    if result.margin == "ramp":
+        return f"{result.status}, error {_errors(result)}"
+    return f"{result.status}, {_margin(result).partition(',')[0]}, distance {_bounds(result)}"
 
 
-def _plane(training: Training, result: Trained) -> Lines:
+def _plane(training: Training) -> Lines:
+    result, match = training.worst, training.match
     if not training.has_classifier or result.coef is None:
         return
-    names = training.columns or [f"x{place + 1}" for place in range(training.dimension)]
-    if isinstance(result, Result) and not all(training.rows):
-        for point in result.points:
-            shown = ", ".join(f"{each:.6g}" for each in point[:SHOWN_COLUMNS])
-            yield "nearest", f"({shown}{', ...' * (len(point) > SHOWN_COLUMNS)})"
-    pull = np.abs(result.coef if result.scale is None else result.coef * result.scale)
+    names = match.columns or [f"x{place + 1}" for place in range(match.dimension)]
+    for point in () if match.has_rows else result.points or ():
+        shown = ", ".join(f"{each:.6g}" for each in point[:SHOWN_COLUMNS])
+        yield "nearest", f"({shown}{', ...' * (len(point) > SHOWN_COLUMNS)})"
+    # A column matters by how far it moves the score over the rows, not by its coefficient alone.
+    pull = np.abs(result.coef if result.spread is None else result.coef * result.spread)
     order = np.argsort(-pull, kind="stable")[:SHOWN_COLUMNS]
     terms = [f"{result.coef[place]:+.4g} {names[place]}" for place in order if pull[place]]
     while len(terms) > 2 and len("  ".join(terms)) > TERMS_WIDTH:

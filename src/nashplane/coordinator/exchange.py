@@ -2,44 +2,32 @@
 
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
-from nashplane.arrays import Floats
-from nashplane.errors import InputError, PlayerError
+from nashplane.coordinator.result import Round, Stop
+from nashplane.errors import FalseAnswerError, InputError, PlayerError
 from nashplane.protocol import Answer, Pending, Player, Question, Request
 
 Expected = TypeVar("Expected", bound=Answer)
 
 
-@dataclass(frozen=True)
-class Round:
-    """What one round cost, and where play stood after it.
-
-    `seconds` counts from the start of the run. Bytes count the arrays in this round's messages.
-    `points`, `normal` and `offset` are the candidate pair and its midpoint hyperplane; `payoffs`
-    are those of the last pair whose hyperplane the players have seen. A loss has an `objective`.
-    """
-
-    number: int
-    question: str
-    seconds: float
-    bytes_sent: int
-    bytes_received: int
-    lower: float = 0.0
-    upper: float = np.inf
-    points: tuple[Floats, Floats] | None = None
-    normal: Floats | None = None
-    offset: float | None = None
-    payoffs: tuple[float, float] | None = None
-    objective: float | None = None
-
-
 class OutOfRoundsError(Exception):
-    """The run has used all the rounds that it was allowed."""
+    """No further round may start. `Exchange.halt` says why."""
+
+
+@dataclass(frozen=True)
+class Halt:
+    """Why a run was cut short, and the error to raise once its result is safe."""
+
+    stop: Stop
+    reason: str
+    error: BaseException | None = None
 
 
 def payload(message: object) -> int:
@@ -54,10 +42,9 @@ def payload(message: object) -> int:
 
 
 class Exchange:
-    """Carries questions to the players and keeps one record a round.
+    """Carries questions to the players within a run's limits, and keeps one record a round.
 
-    A record is closed when the next round starts or `close_round` is called. It then takes its
-    remaining fields from `standing`, which whoever owns the loop may replace.
+    A record is closed when the next round starts, or when `playing` ends.
     """
 
     def __init__(
@@ -65,24 +52,59 @@ class Exchange:
         players: Sequence[Player],
         max_rounds: int | None = None,
         on_round: Callable[[Round], None] | None = None,
+        time_limit: float | None = None,
     ) -> None:
         self.players = tuple(players)
         self.columns: list[tuple[str, ...]] = [() for _ in players]
-        self.rounds, self.max_rounds = 0, max_rounds
+        self.rounds, self.max_rounds, self._time_limit = 0, max_rounds, time_limit
         self.history: list[Round] = []
-        self.standing: Callable[[], dict[str, Any]] = dict
+        self.halt: Halt | None = None
+        self._progress: Callable[[], dict[str, Any]] = dict
         self._on_round, self._run = on_round, secrets.token_hex(8)
         self._started = time.perf_counter()
         self._question, self._sent, self._received = "", 0, 0
 
     @property
     def is_spent(self) -> bool:
-        """Whether the run has used all the rounds that it was allowed."""
-        return self.max_rounds is not None and self.rounds >= self.max_rounds
+        """Whether no further round may start."""
+        return self.halt is not None or self.rounds_left <= 0
+
+    @property
+    def rounds_left(self) -> float:
+        return np.inf if self.max_rounds is None else self.max_rounds - self.rounds
+
+    def among(self, seats: Sequence[int], players: Sequence[Player]) -> "Exchange":
+        """An exchange with some of the seats, which goes on from this one's rounds and clock."""
+        other = copy(self)
+        other.players, other.columns = tuple(players), [self.columns[seat] for seat in seats]
+        other.history, other._run = [*self.history], secrets.token_hex(8)
+        return other
+
+    @contextmanager
+    def playing(self, progress: Callable[[], dict[str, Any]] = dict) -> Iterator[None]:
+        """Rounds whose records take their remaining fields from `progress`.
+
+        A limit, Ctrl-C or a lost player ends the block quietly and sets `halt`, so that the caller
+        can still conclude from what it knows.
+        """
+        outer, self._progress = self._progress, progress
+        try:
+            yield
+            self.close_round()
+        except OutOfRoundsError:
+            pass
+        except KeyboardInterrupt as error:
+            self.halt = Halt(Stop.INTERRUPTED, "the run was interrupted", error)
+        except FalseAnswerError:
+            raise  # Its earlier answers may be false too, and the bounds with them.
+        except PlayerError as error:
+            self.halt = Halt(Stop.PLAYER_LOST, str(error), error)
+        self.close_round()
+        self._progress = outer
 
     def round(self, questions: Sequence[Question], expected: type[Expected]) -> list[Expected]:
         """Ask each player its question at the same time."""
-        self._open_round()
+        self._open_round(questions[0])
         pending = [self._send(seat, question) for seat, question in enumerate(questions)]
         return [self._receive(seat, answer, expected) for seat, answer in enumerate(pending)]
 
@@ -90,7 +112,7 @@ class Exchange:
         self, first: Question, follow_up: Callable[[Expected], Question], expected: type[Expected]
     ) -> list[Expected]:
         """Ask the first player, then ask the second a question that depends on the answer."""
-        self._open_round()
+        self._open_round(first)
         answer = self._receive(0, self._send(0, first), expected)
         return [answer, self._receive(1, self._send(1, follow_up(answer)), expected)]
 
@@ -99,34 +121,51 @@ class Exchange:
         if len(self.history) < self.rounds:
             seconds = time.perf_counter() - self._started
             record = Round(
-                self.rounds, self._question, seconds, self._sent, self._received, **self.standing()
+                self.rounds, self._question, seconds, self._sent, self._received, **self._progress()
             )
             self.history.append(record)
             if self._on_round:
                 self._on_round(record)
 
-    def _open_round(self) -> None:
+    def _open_round(self, question: Question) -> None:
         self.close_round()
-        if self.is_spent:
+        self._question = type(question).__name__
+        self.halt = self.halt or self._limit_reached()
+        if self.halt:
             raise OutOfRoundsError
         self.rounds += 1
         self._sent = self._received = 0
 
+    def _limit_reached(self) -> Halt | None:
+        if self.rounds_left <= 0:
+            reason = f"stopped at the limit of {self.max_rounds} rounds; raise max_rounds or tol"
+            return Halt(Stop.ROUND_LIMIT, reason)
+        # Without the handshake there would be nothing to report.
+        limit = None if self._question == "Describe" else self._time_limit
+        if limit is not None and time.perf_counter() - self._started >= limit:
+            return Halt(Stop.TIME_LIMIT, f"stopped at the time limit of {limit:g} s")
+        return None
+
     def _send(self, seat: int, question: Question) -> Pending:
-        self._question = type(question).__name__
         self._sent += payload(question)
         request = Request(question, f"{self._run}-{self.rounds}", self.columns[seat])
         return self.players[seat].ask(request)
 
     def _receive(self, seat: int, pending: Pending, expected: type[Expected]) -> Expected:
-        name = self.players[seat].name
-        try:
-            answer = pending.result()
-        except InputError as error:
-            if not str(error).startswith(name):
-                error.args = (f"{name}: {error}",)
-            raise
-        if not isinstance(answer, expected):
-            raise PlayerError(name, f"sent {type(answer).__name__}, not {expected.__name__}")
+        answer = receive(self.players[seat], pending, expected)
         self._received += payload(answer)
         return answer
+
+
+def receive(player: Player, pending: Pending, expected: type[Expected]) -> Expected:
+    """Wait for an answer of the expected type. A refusal names the player."""
+    try:
+        answer = pending.result()
+    except InputError as error:
+        if not str(error).startswith(player.name):
+            error.args = (f"{player.name}: {error}",)
+        raise
+    if not isinstance(answer, expected):
+        cause = f"sent {type(answer).__name__}, not {expected.__name__}"
+        raise FalseAnswerError(player.name, cause)
+    return answer

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import lsqr, splu
 
 from nashplane.arrays import EPS, Floats, power_of_two_near
 from nashplane.coordinator.match import Match
@@ -140,6 +140,11 @@ class Frame:
         pulled = pulled.copy() if self.scale is None else pulled / self.scale
         pulled[..., self._constant] = 0
         return pulled
+
+    def normal(self, original: Floats) -> Floats:
+        """A normal here that `original_normals` takes to this one."""
+        scaled = original if self.scale is None else original * self.scale
+        return scaled if self._chart is None else lsqr(self._chart.T, scaled, atol=0, btol=0)[0]
 
     def _sizes(self, sizes: Floats) -> Floats:
         """Bounds on the size of each column, as bounds on each coordinate."""

@@ -12,12 +12,10 @@ from itertools import pairwise
 import numpy as np
 
 from nashplane.arrays import Floats
-from nashplane.coordinator.exchange import OutOfRoundsError
 from nashplane.coordinator.game import Game
-from nashplane.coordinator.loop import HIDDEN, Verdict, conclude, whole_upper
+from nashplane.coordinator.loop import HIDDEN, Verdict, conclude, record_of, whole_upper
 from nashplane.coordinator.margins import SoftMargins
 from nashplane.coordinator.result import Result, Status
-from nashplane.errors import InputError
 
 MAX_GAMES = 60
 # A game goes on until its own gap is this small a part of the objective's.
@@ -127,8 +125,6 @@ def _fall(short: _Model, long: _Model) -> float:
 
 def solve_at_c(margins: SoftMargins, C: float, tol: float) -> Result:
     """The soft-margin SVM for this C, and the game at the cap that Theorem 5 pairs with it."""
-    if not 0 < C < np.inf:
-        raise InputError(f"C must be a positive number, not {C}")
     bounds, k, exchange = _Bounds(margins, C), margins.largest_k, margins.match.exchange
     for _ in range(MAX_GAMES):
         gap = bounds.primal - bounds.dual
@@ -178,12 +174,11 @@ def _middle_intercept(margins: SoftMargins, game: Game, model: _Model) -> float:
     if not model.length or not k or abs(k - game.k) > 1e-2:
         return model.intercept
     probe = Game(margins.match, margins.frame, k)
-    try:
+    with margins.match.exchange.playing(lambda: record_of(game)):
         probe.extremes(model.normal[None])
-    except OutOfRoundsError:
+    if probe.slab is None:
         return model.intercept
     length = game.space.dual_norm(model.normal)
-    assert probe.slab is not None
     first, second = (
         length * thresholds + [0, np.inf if k == weight else 0]
         for thresholds, weight in zip(probe.slab.thresholds, margins.weights, strict=True)

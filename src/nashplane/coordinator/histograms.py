@@ -4,7 +4,7 @@ The first bins double in width away from 0, since the scale is not yet known. La
 the empty ones and split the full ones, most finely where the classes overlap.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,9 +12,8 @@ from scipy.optimize import isotonic_regression
 
 from nashplane.arrays import Floats
 from nashplane.coordinator.match import Match
-from nashplane.coordinator.private.spending import Allowance, shares, spends
+from nashplane.coordinator.private.spending import Questions, spends
 from nashplane.coordinator.result import Spend
-from nashplane.coordinator.risk import check_counts
 from nashplane.errors import InputError
 from nashplane.protocol.scores import Histogram, ScoreCounts
 
@@ -57,26 +56,32 @@ class ScoreBins:
         return np.r_[self.edges[0], self.edges[:-1] / 2 + self.edges[1:] / 2, self.edges[-1]]
 
 
-#: Edges and a part of the allowance give each class's counts, and the deviation of their noise.
-Ask = Callable[[Floats, float], tuple[Floats, Floats]]
+#: Edges and a part of the allowance give the edges that were used, each class's counts between
+#: them, and the deviation of their noise.
+Ask = Callable[[Floats, float], tuple[Floats, Floats, Floats]]
 
 
-def score_bins(match: Match, coef: Floats, intercept: float, allowance: Allowance) -> ScoreBins:
-    """A few rounds. Private holders pay `allowance`, and their counts are estimates."""
+def score_bins(
+    match: Match, coef: Floats, intercept: float, taken: Sequence[float], questions: Questions
+) -> ScoreBins:
+    """A few rounds. Private holders pay the shares `taken`, and their counts are estimates."""
     least, most = _size_limits(match)
-    taken = shares(match, allowance)
     deviations: dict[float, Floats] = {}
+    held = questions.held()
 
-    def ask(edges: Floats, part: float) -> tuple[Floats, Floats]:
-        questions = [
-            Histogram(coef, intercept, edges, part * share if each.policy else None)
+    def ask(edges: Floats, part: float) -> tuple[Floats, Floats, Floats]:
+        question, number = Histogram(coef, intercept, edges, part), len(deviations)
+        if number < len(held):
+            question = held[number]
+        elif match.is_private:
+            questions.keep(number, question)
+        paid = [
+            replace(question, share=(question.share or 0) * share if each.policy else None)
             for each, share in zip(match.descriptions, taken, strict=True)
         ]
-        answers = match.exchange.round(questions, ScoreCounts)
-        for name, answer in zip(match.names, answers, strict=True):
-            check_counts(name, answer, edges)
+        answers = match.exchange.round(paid, ScoreCounts)
         deviations[part] = np.array([a.deviation for a in answers])
-        return np.array([a.counts for a in answers]), deviations[part]
+        return question.edges, np.array([a.counts for a in answers]), deviations[part]
 
     doublings = PRIVATE_DOUBLINGS if match.is_private else DOUBLINGS
     sizes = _largest_score(match, coef, intercept) * 0.5 ** np.arange(doublings)
@@ -89,14 +94,14 @@ def score_bins(match: Match, coef: Floats, intercept: float, allowance: Allowanc
     return replace(bins, spend=spends(match, taken), replicates=replicates)
 
 
-def least_noise(match: Match, allowance: Allowance) -> float:
+def least_noise(match: Match, taken: Sequence[float]) -> float:
     """Known before anything is spent: the noise of a final bin as a share of its class, at least.
 
     It is that of the noisier class. A replaced row moves two counts by 1, hence the root of 2.
     """
     deviations = [
         np.sqrt(2 / (FINE_PART * share)) / each.policy.mu if each.policy else 0.0
-        for each, share in zip(match.descriptions, shares(match, allowance), strict=True)
+        for each, share in zip(match.descriptions, taken, strict=True)
     ]
     return float((deviations / _size_limits(match)[1]).max())
 
@@ -112,23 +117,23 @@ def _size_limits(match: Match) -> tuple[Floats, Floats]:
 
 
 def _exact_bins(ask: Ask, edges: Floats) -> ScoreBins:
-    counts, noise = ask(edges, 0)
+    _, counts, noise = ask(edges, 0)
     for done in range(MAX_REFINEMENTS):
         if done >= 2 and counts[0] @ counts[1] <= TIED * counts.sum(axis=1).prod():
             break
         edges = _refined(edges, counts, SPLITS)
-        counts, noise = ask(edges, 0)
+        _, counts, noise = ask(edges, 0)
     return ScoreBins(edges, counts, noise)
 
 
 def _noisy_bins(ask: Ask, edges: Floats, least: Floats, most: Floats) -> ScoreBins:
-    rough, noise = ask(edges, ROUGH_PART)
+    edges, rough, noise = ask(edges, ROUGH_PART)
     weights = np.clip(rough.sum(axis=1), least, most)
     splits = min(SPLITS, 2 / np.sqrt((noise / weights).max() + 1e-12))
     floors = np.minimum(SIGNIFICANT * noise, np.abs(rough).max(axis=1) / 2)
     edges = _refined(edges, rough * (rough > floors[:, None]), splits)
-    fine = ScoreBins(edges, *ask(edges, FINE_PART))
-    sides, _ = ask(np.zeros(1), SIDES_PART)
+    fine = ScoreBins(*ask(edges, FINE_PART))
+    _, sides, _ = ask(np.zeros(1), SIDES_PART)
     weights = np.clip(sides.sum(axis=1), least, most)
     # Where a class's size is public, each side's count measures the other's too.
     below = np.clip((weights + sides[:, 0] - sides[:, 1]) / 2, 0, weights)
@@ -147,10 +152,10 @@ def _simulated_holders(bins: ScoreBins, deviations: dict[float, Floats]) -> Ask:
     # This noise protects nothing. The seed makes the same answers give the same figures.
     random = np.random.default_rng(0)
 
-    def ask(edges: Floats, part: float) -> tuple[Floats, Floats]:
+    def ask(edges: Floats, part: float) -> tuple[Floats, Floats, Floats]:
         ends = np.r_[-np.inf, edges, np.inf]
         counts = np.diff([np.interp(ends, knots, each) for each in running])
-        return random.normal(counts, deviations[part][:, None]), deviations[part]
+        return edges, random.normal(counts, deviations[part][:, None]), deviations[part]
 
     return ask
 

@@ -10,10 +10,9 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from nashplane.coordinator.exchange import OutOfRoundsError
 from nashplane.coordinator.game import Game
 from nashplane.coordinator.result import Result, Status
-from nashplane.errors import PlayerError
+from nashplane.errors import FalseAnswerError
 
 PATIENCE = 30
 # Sets whose extreme points come from a solver may cross the bounds by this share, and no others.
@@ -60,11 +59,10 @@ def run(
     With `settle`, the players also answer the final pair's own hyperplane, which gives payoffs.
     """
     exchange, game.tol = game.match.exchange, tol
-    exchange.standing = lambda: _standing(game)
     first_round = improved = exchange.rounds
     record = (np.inf, -np.inf)
-    moves = strategy.play(game)
-    try:
+    moves, verdict = strategy.play(game), None
+    with exchange.playing(lambda: record_of(game)):
         game.begin()
         while not (verdict := _decide(game, tol)):
             if enough and game.slab and enough(game):
@@ -81,18 +79,16 @@ def run(
                 break
         if settle and verdict.status != Status.OVERLAPPING and game.pair.payoffs is None:
             game.extremes(game.pair.normal[None])
-    except OutOfRoundsError:
-        verdict = Verdict(
-            Status.UNDECIDED,
-            f"stopped at the limit of {exchange.max_rounds} rounds; raise max_rounds or tol",
-        )
+    if exchange.halt:
+        verdict = Verdict(Status.UNDECIDED, exchange.halt.reason)
+    assert verdict is not None
     return _decide(game, tol) or verdict
 
 
 def _decide(game: Game, tol: float) -> Verdict | None:
     lower, upper = game.lower, game.upper
     if lower > upper * (1 + CONTRADICTION) + game.frame.touching:
-        raise PlayerError(
+        raise FalseAnswerError(
             " or ".join(game.match.names), "the answers contradict each other: no certificate"
         )
     if lower > 0 and upper - lower <= tol * upper:
@@ -143,7 +139,8 @@ def _payoffs(game: Game) -> tuple[float, float] | None:
     return payoffs and (payoffs[0] * game.frame.unit, payoffs[1] * game.frame.unit)
 
 
-def _standing(game: Game) -> dict[str, Any]:
+def record_of(game: Game) -> dict[str, Any]:
+    """Where play stands, as the fields of a round's record."""
     frame, pair = game.frame, game.pair
     standing = {
         "lower": min(game.lower, game.upper) * frame.unit,
@@ -195,6 +192,7 @@ def conclude(game: Game, verdict: Verdict) -> Result:
         payoffs=(0.0, 0.0) if overlapping else _payoffs(game),
         coef=coef,
         intercept=intercept,
+        margin="nu",
         k=k,
         nu=2 * k / sum(match.weights("nu")) if k else None,
         scale=frame.scale,

@@ -35,12 +35,19 @@ def k_for(nu: float, weights: list[float]) -> float:
 class SoftMargins:
     """Games between two classes of rows at any k up to the smaller class's weight.
 
-    If `balanced`, the larger class is weighted down to the smaller's weight.
+    If `balanced`, the larger class is weighted down to the smaller's weight. The first game opens
+    with the normal `start`, if there is one.
     """
 
     def __init__(
-        self, match: Match, frame: Frame, strategy: Strategy, balanced: bool = False
+        self,
+        match: Match,
+        frame: Frame,
+        strategy: Strategy,
+        balanced: bool = False,
+        start: Floats | None = None,
     ) -> None:
+        self._start = start
         self.match, self.frame, self.strategy, self._balanced = match, frame, strategy, balanced
         weights = match.weights("a soft margin (nu or C)")
         self.weights = [min(weights)] * 2 if balanced else weights
@@ -111,7 +118,7 @@ class SoftMargins:
         the other side of k: an earlier pair, the class's mean, or (0, 0).
         """
         if self.game is None or self.game.k is None:
-            return Opening()
+            return Opening(self._start)
         before, last = self.game.k, self.game.opening
         beyond = [other for other in self._pairs if (other - k) * (before - k) <= 0]
         other = min(beyond, key=lambda other: abs(other - k), default=None)

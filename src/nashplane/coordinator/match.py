@@ -1,6 +1,6 @@
 """The handshake: players who have described themselves and agree on their coordinates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,8 @@ class Match:
     descriptions: tuple[Description, ...]
     dimension: int
     columns: tuple[str, ...] = ()
+    #: Where these players stand among all of a run's.
+    seats: tuple[int, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -40,7 +42,7 @@ class Match:
     @property
     def has_rows(self) -> bool:
         """Whether every player holds a class of rows."""
-        return all(each.weight is not None for each in self.descriptions)
+        return all(each.rows is not None for each in self.descriptions)
 
     def serves(self, question: type) -> bool:
         """Whether every player answers this type of question."""
@@ -80,10 +82,10 @@ class Match:
         return np.where(scale > 0, scale, 1.0)
 
 
-def handshake(exchange: Exchange) -> Match:
+def handshake(exchange: Exchange, fingerprint: bool = False) -> Match:
     """Describe the players; once more if one must learn the dimension or the column order."""
     names = [player.name for player in exchange.players]
-    descriptions = exchange.round([Describe()] * len(names), Description)
+    descriptions = exchange.round([Describe(None, fingerprint)] * len(names), Description)
     seen: dict[str, str] = {}
     for name, each in zip(names, descriptions, strict=True):
         if each.instance in seen:
@@ -103,7 +105,11 @@ def handshake(exchange: Exchange) -> Match:
     dimension = known.pop()
     if None in sizes or any(exchange.columns):
         try:
-            descriptions = exchange.round([Describe(dimension)] * len(names), Description)
+            again = exchange.round([Describe(dimension)] * len(names), Description)
         except OutOfRoundsError:
             raise InputError("max_rounds must be at least 2 to set these players up") from None
+        descriptions = [
+            replace(new, fingerprint=old.fingerprint)
+            for old, new in zip(descriptions, again, strict=True)
+        ]
     return Match(exchange, tuple(descriptions), dimension, columns)

@@ -1,22 +1,21 @@
 """The nu form: one nu, a path over several, the usable range, and the automatic choice."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from nashplane.coordinator.exchange import OutOfRoundsError
-from nashplane.coordinator.loop import conclude
+from nashplane.arrays import Floats
+from nashplane.coordinator.loop import conclude, record_of
 from nashplane.coordinator.margins import SoftMargins, k_for
-from nashplane.coordinator.match import Match
-from nashplane.coordinator.result import Result, Status
+from nashplane.coordinator.result import Result, Status, Stop
 from nashplane.protocol.scores import Histogram, ScoreCounts
 
 # The automatic nu lies this far into the usable range.
 AUTOMATIC_SHARE = 0.1
 # Candidate thresholds for a score whose margins are at -1 and 1, finest between those.
 THRESHOLDS = np.sinh(np.linspace(-10, 10, 2001))
+UNFINISHED = "the rounds ran out during the search for nu; raise max_rounds"
 
 
 def usable_range(
@@ -47,36 +46,40 @@ def solve_at_automatic_nu(margins: SoftMargins, tol: float) -> Result:
     A small class may lie within a large one's hull at every nu. Weighted equally, the two part.
     """
     usable = usable_range(margins, AUTOMATIC_SHARE / 2, proven=False)
+    if margins.match.exchange.is_spent:  # The search's last game has all that is known.
+        assert margins.game is not None and margins.game.k is not None  # noqa: PT018
+        result = margins.solve(margins.game.k, tol)
+        return replace(result, status=Status.UNDECIDED, stop=Stop.ROUND_LIMIT, reason=UNFINISHED)
     if usable is not None:
         k = k_for(usable[0] + AUTOMATIC_SHARE * (usable[1] - usable[0]), margins.weights)
-        usable = None if margins.match.exchange.is_spent else usable
         return replace(margins.solve(k, tol), usable_nu=usable)
     if margins.weights[0] == margins.weights[1]:
         result = margins.solve(margins.largest_k, tol)
         return replace(result, reason=_overlap_advice(margins, None) or result.reason)
-    match = margins.match
-    result = solve_at_automatic_nu(SoftMargins(match, margins.frame, margins.strategy, True), tol)
-    if result.coef is None:
+    balanced = SoftMargins(margins.match, margins.frame, margins.strategy, balanced=True)
+    result = solve_at_automatic_nu(balanced, tol)
+    if result.coef is None or result.intercept is None:
         return result
-    reason = f"no nu separates the hulls, so the classes were weighted equally; {result.reason}"
-    return _with_fewest_errors(match, replace(result, reason=reason, usable_nu=None))
+    return replace(
+        result,
+        reason=f"no nu separates the hulls, so the classes were weighted equally; {result.reason}",
+        margin="balanced nu",
+        usable_nu=None,
+        intercept=_best_intercept(balanced, result.coef, result.intercept),
+    )
 
 
-def _with_fewest_errors(match: Match, result: Result) -> Result:
-    """Move the intercept to where it errs least at the classes' real weights."""
-    assert result.coef is not None and result.intercept is not None  # noqa: PT018
-    intercept, exchange = result.intercept, match.exchange
-    if not any(each.uncertain for each in match.descriptions):
-        with suppress(OutOfRoundsError):
-            question = Histogram(result.coef, intercept, THRESHOLDS)
-            first, second = exchange.round([question, question], ScoreCounts)
+def _best_intercept(margins: SoftMargins, coef: Floats, intercept: float) -> float:
+    """The intercept that errs least at the classes' real weights."""
+    match, game = margins.match, margins.game
+    if game and not any(each.uncertain for each in match.descriptions):
+        with match.exchange.playing(lambda: record_of(game)):
+            question = Histogram(coef, intercept, THRESHOLDS)
+            first, second = match.exchange.round([question, question], ScoreCounts)
             errors = (first.counts - second.counts).cumsum()[:-1]
             best = THRESHOLDS[errors <= errors.min() + 1e-12 * np.abs(errors).max()]
-            intercept -= float(best[np.abs(best).argmin()])
-    exchange.close_round()
-    return replace(
-        result, intercept=intercept, rounds=exchange.rounds, history=tuple(exchange.history)
-    )
+            return intercept - float(best[np.abs(best).argmin()])
+    return intercept
 
 
 def _overlap_advice(margins: SoftMargins, usable: tuple[float, float] | None) -> str | None:

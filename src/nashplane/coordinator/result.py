@@ -1,20 +1,68 @@
-"""What a run returns."""
+"""What a run returns, and the record of each of its rounds."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+import numpy as np
+
 from nashplane.arrays import Floats
-from nashplane.coordinator.exchange import Round
 from nashplane.protocol.game import Category
 from nashplane.spaces.base import Space
 
 
 class Status(StrEnum):
-    """How a run ended."""
+    """What a run found.
+
+    Attributes
+    ----------
+    SEPARATED
+        The bounds on the distance agree to the tolerance, and are above zero.
+    OVERLAPPING
+        The sets meet, to within rounding.
+    TRAINED
+        A run that has no certificate, because it is private or on the ramp loss, has finished.
+    UNDECIDED
+        Play stopped before any of these.
+    """
 
     SEPARATED = "separated"
     OVERLAPPING = "overlapping"
+    TRAINED = "trained"
     UNDECIDED = "undecided"
+
+
+class Stop(StrEnum):
+    """Why play stopped. All but the first leave a run undecided."""
+
+    FINISHED = "finished"
+    STALLED = "stalled"
+    ROUND_LIMIT = "round limit"
+    TIME_LIMIT = "time limit"
+    INTERRUPTED = "interrupted"
+    PLAYER_LOST = "player lost"
+
+
+@dataclass(frozen=True)
+class Round:
+    """What one round cost, and where play stood after it.
+
+    `seconds` counts from the start of the run. Bytes count the arrays in this round's messages.
+    `points`, `normal` and `offset` are the candidate pair and its midpoint hyperplane, and
+    `payoffs` are that pair's if the players have answered that plane. A loss has an `objective`.
+    """
+
+    number: int
+    question: str
+    seconds: float
+    bytes_sent: int
+    bytes_received: int
+    lower: float = 0.0
+    upper: float = np.inf
+    points: tuple[Floats, Floats] | None = None
+    normal: Floats | None = None
+    offset: float | None = None
+    payoffs: tuple[float, float] | None = None
+    objective: float | None = None
 
 
 @dataclass(frozen=True)
@@ -26,56 +74,127 @@ class Spend:
     budget: float
 
 
+@dataclass(frozen=True)
+class Start:
+    """One descent on the ramp loss: where it began, its rounds and the objective it reached."""
+
+    name: str
+    rounds: int
+    objective: float
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result:
-    """The nearest pair, its hyperplane and the certificate. docs/library.md lists the fields.
+    """A classifier for two classes or sets, the evidence for it, and what it cost.
 
-    Whatever the status, `lower` <= the distance between the sets <= `upper`. Under `standardize`
-    the bounds, payoffs and regrets are in standardised units and all else in the original ones.
+    A field that does not apply to a run is None. Under `standardize`, the bounds, payoffs, regrets,
+    `radius` and `alpha` are in standardised units, and all else is in the original ones.
+
+    Attributes
+    ----------
+    status : Status
+        "separated", "overlapping", "trained" or "undecided".
+    stop : Stop
+        Why play stopped: "finished", "stalled", "round limit", "time limit", "interrupted" or
+        "player lost".
+    reason : str
+        The same in a sentence, with what to change.
+    coef, intercept : ndarray, float
+        The classifier sign(<x, coef> + intercept), which is positive for the first set.
+    lower, upper : float
+        The certificate of an exact game: bounds on the distance between the sets. They are true
+        whatever the status.
+    points : tuple of ndarray
+        A point of each set, `upper` apart.
+    normal, offset : ndarray, float
+        The hyperplane <x, normal> = offset. In a game it lies midway between the points.
+    payoffs : tuple of float
+        Each set's signed distance from the hyperplane of M(x1 - x2), if the players have seen it.
+    margin : str
+        What was really played: "hard", "own caps", "nu", "balanced nu", "C" or "ramp".
+    k, nu, C : float
+        The soft margin, where both hulls had the cap 1/k. nu is 2k over the number of rows.
+    usable_nu : tuple of float
+        The nu that separate the hulls, from just above the first to the second, if searched for.
+    objective : tuple of float, or float
+        With `C`, bounds on the SVM's least objective. On the ramp loss, the unsmoothed objective.
+    loss, sigma, radius, alpha : str, float
+        The settings of a descent. Of `radius` and `alpha`, one follows from the other.
+    training_error, worst_case_error : float
+        The error on the training rows, and the largest within `radius` of them.
+    swamped : bool
+        Whether a descent found nothing better than always predicting the larger class.
+    starts : tuple of Start
+        Each descent's name, rounds and objective.
+    spend : tuple of Spend
+        What a private run took of each budget, with None for an exact holder.
+    rounds, history : int, tuple of Round
+        The number of rounds, and a record of each.
+    space, scale : Space, ndarray
+        The norm, and what each column was divided by before it was applied.
+    spread : ndarray
+        Each column's standard deviation over the classes; an estimate in private play.
+    columns, categories : tuple
+        The names of the coordinates, and the text columns behind them.
     """
 
     status: Status
     reason: str
-    lower: float
-    upper: float
-    points: tuple[Floats, Floats]
-    #: The game's hyperplane <x, normal> = offset, through the midpoint of `points`.
-    normal: Floats
-    offset: float
-    rounds: int
-    history: tuple[Round, ...] = field(repr=False)
-    space: Space
-    #: Each set's signed distance from the hyperplane of M(x1 - x2), if the players have seen it.
-    payoffs: tuple[float, float] | None = None
-    #: The classifier sign(<x, coef> + intercept) in SVM form, with the KKT intercept.
+    stop: Stop = Stop.FINISHED
     coef: Floats | None = None
     intercept: float | None = None
-    #: For two hulls with one cap: k = 1/cap and nu = 2k/n.
+
+    lower: float | None = None
+    upper: float | None = None
+    points: tuple[Floats, Floats] | None = None
+    normal: Floats | None = None
+    offset: float | None = None
+    payoffs: tuple[float, float] | None = None
+
+    margin: str = ""
     k: float | None = None
     nu: float | None = None
     C: float | None = None
-    #: In the C form, bounds on the least value of the SVM's objective.
-    objective: tuple[float, float] | None = None
-    #: The nu that separate the hulls, from just above the first to the second, if searched for.
     usable_nu: tuple[float, float] | None = None
+    objective: tuple[float, float] | float | None = None
+
+    loss: str | None = None
+    sigma: float | None = None
+    radius: float | None = None
+    alpha: float | None = None
+    training_error: float | None = None
+    worst_case_error: float | None = None
+    swamped: bool = False
+    starts: tuple[Start, ...] = ()
+
+    spend: tuple[Spend | None, ...] = ()
+    rounds: int = 0
+    history: tuple[Round, ...] = field(default=(), repr=False)
+    space: Space
     scale: Floats | None = field(default=None, repr=False)
+    spread: Floats | None = field(default=None, repr=False)
     columns: tuple[str, ...] = field(default=(), repr=False)
     categories: tuple[Category, ...] = field(default=(), repr=False)
-    #: In private play, each holder's spend (None for an exact holder).
-    spend: tuple[Spend | None, ...] = ()
 
     @property
-    def gap(self) -> float:
+    def gap(self) -> float | None:
         """(upper - lower) / upper."""
+        if self.lower is None or self.upper is None:
+            return None
         return 1 - self.lower / self.upper if self.upper else 0.0
 
     @property
     def regrets(self) -> tuple[float, float] | None:
         """The most that each player could gain by changing its point (Theorem 4)."""
-        if self.payoffs is None:
+        if self.payoffs is None or self.upper is None:
             return None
         first, second = (max(self.upper / 2 - payoff, 0.0) for payoff in self.payoffs)
         return first, second
+
+    @property
+    def traffic(self) -> int:
+        """The bytes of the arrays that were sent and received."""
+        return sum(record.bytes_sent + record.bytes_received for record in self.history)
 
     def _repr_html_(self) -> str:
         """How a notebook shows this result."""

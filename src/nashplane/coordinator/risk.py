@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from nashplane.arrays import Floats, Indices, nonnegative_array, real_array
 from nashplane.coordinator.match import Match
-from nashplane.errors import InputError, PlayerError
+from nashplane.errors import FalseAnswerError, InputError
 from nashplane.protocol.scores import MAX_EDGES, Histogram, ScoreCounts
 from nashplane.spaces.lp import p_norms
 
@@ -184,7 +184,9 @@ class JointRisk:
             if not splits:
                 return risk
             edges = np.unique(np.concatenate(kept + splits))
-        raise PlayerError(" or ".join(self._match.names), "the histograms contradict each other")
+        raise FalseAnswerError(
+            " or ".join(self._match.names), "the histograms contradict each other"
+        )
 
     def _parts(self, share: float, most: int) -> int:
         return int(np.clip(share * self._rows / ROWS_PER_BIN, 2, most))
@@ -195,14 +197,5 @@ class JointRisk:
             for sign in (1, -1)
         ]
         answers = self._match.exchange.round(questions, ScoreCounts)
-        for name, answer in zip(self._match.names, answers, strict=True):
-            check_counts(name, answer, edges, summed=True)
         counts, sums = np.array([(each.counts, each.sums) for each in answers]).sum(axis=0)
         return counts, sums
-
-
-def check_counts(name: str, answer: ScoreCounts, edges: Floats, summed: bool = False) -> None:
-    """Blame a player whose histogram does not fit the edges that it was sent."""
-    for part in (answer.counts, answer.sums) if summed else (answer.counts,):
-        if part is None or part.shape != (len(edges) + 1,) or not np.isfinite(part).all():
-            raise PlayerError(name, "sent a histogram that does not fit the question")

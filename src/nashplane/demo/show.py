@@ -11,9 +11,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from nashplane.api import meet, play, solve
+from nashplane.api import prepare, solve
 from nashplane.arrays import Floats
-from nashplane.coordinator.private import announce
+from nashplane.coordinator.plan import Plan
 from nashplane.coordinator.result import Result
 from nashplane.demo import sample
 from nashplane.demo.sites import deliver_tumours, start_sites, transcript_path
@@ -87,9 +87,9 @@ def _privacy(
     )
     cases, controls = exact
     results = {"exact": solve(cases, controls, nu=STUDY_NU, standardize=True)}
-    with meet(private) as match:
-        console.print(f"\n{announce(match)}", style="dim")
-        results["private"] = play(match)
+    with prepare(private, Plan(), checkpoint=folder / "private.checkpoint") as run:
+        console.print(f"\n{run.preview()}", style="dim")
+        results["private"] = run.play().worst
     rows, labels = pooled.labelled([sample.draw(name, held_out=True) for name in sample.CLASSES])
     model = pooled.PooledModel([sample.draw(name) for name in sample.CLASSES], STUDY_NU)
     table = _table("", "held-out accuracy", "rounds", "traffic", "rows disclosed", "guarantee")
@@ -123,8 +123,7 @@ def _predict(result: Result, rows: Floats) -> Floats:
 
 
 def _cost(result: Result) -> tuple[str, str]:
-    traffic = sum(each.bytes_sent + each.bytes_received for each in result.history)
-    return str(result.rounds), f"{traffic / 1000:,.0f} kB"
+    return str(result.rounds), f"{result.traffic / 1000:,.0f} kB"
 
 
 def _table(*headers: str) -> Table:

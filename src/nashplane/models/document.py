@@ -1,15 +1,19 @@
 """The model file: one small versioned JSON document. docs/files.md describes its fields."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
+from functools import cached_property
 from itertools import combinations
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, Self
+from os.path import isfile
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
 from nashplane.arrays import Floats
+from nashplane.coordinator.result import Result
 from nashplane.errors import InputError
 from nashplane.models.calibration import Calibration
 from nashplane.names import coordinates_of, inputs_of
@@ -17,10 +21,6 @@ from nashplane.protocol.game import Category, Parameter, SpaceSpec
 from nashplane.spaces.base import Space
 from nashplane.storage import write_atomically
 from nashplane.tables.options import MAX_CLASSES
-
-if TYPE_CHECKING:
-    from nashplane.coordinator.ramp.result import RampResult
-    from nashplane.coordinator.result import Result
 
 FORMAT = "nashplane-model"
 VERSION = 1
@@ -80,14 +80,14 @@ class Plane(_Record):
     training: dict[str, int | float | str] = {}
 
     @classmethod
-    def of(cls, result: "Result | RampResult", positive: int = 0, negative: int = 1) -> Self:
+    def of(cls, result: Result, positive: int = 0, negative: int = 1) -> Self:
         """The classifier of a result. Its points and rounds, which can hold rows, stay behind."""
         if result.coef is None or result.intercept is None:
             raise InputError(f"there is no classifier to save: {result.reason}")
         certificate = None
-        if hasattr(result, "status") and not result.spend:
+        if result.upper is not None:
             certificate = Certificate.model_validate(result, from_attributes=True)
-        settings = {name: getattr(result, name, None) for name in ("rounds", *SETTINGS)}
+        settings = {name: getattr(result, name) for name in ("rounds", "margin", *SETTINGS)}
         scale = result.scale
         return cls(
             positive=positive,
@@ -136,33 +136,36 @@ class Model(_Record):
         return self
 
     @classmethod
-    def of(cls, result: "Result | RampResult", classes: Sequence[Label] = (1, -1)) -> Self:
+    def of(cls, result: Result, classes: Sequence[Label] = (1, -1)) -> Self:
         """The model of one result. `classes` names the first player's class, then the second's."""
-        return cls.assemble(
-            [Plane.of(result)], classes, result.space, result.columns, result.categories
-        )
+        return cls.assemble({(0, 1): result}, classes)
 
     @classmethod
     def assemble(
         cls,
-        planes: Sequence[Plane],
+        results: Mapping[tuple[int, int], Result],
         classes: Sequence[Label],
-        space: Space,
-        columns: Sequence[str] = (),
-        categories: Sequence[Category] = (),
         warnings: Sequence[str] = (),
     ) -> Self:
-        """The model of planes that share their space and coordinates."""
-        spec = space.spec()
+        """The model of one run's results, by their positive and negative class."""
+        shared = next(iter(results.values()))
+        spec = shared.space.spec()
         parameters = {each.name: each.value.tolist() for each in spec.parameters}
-        return cls(
+        model = cls(
             classes=list(classes),
-            columns=list(columns),
-            categories={each.column: list(each.values) for each in categories},
+            columns=list(shared.columns),
+            categories={each.column: list(each.values) for each in shared.categories},
             space=Norm(name=spec.name, parameters=parameters),
-            planes=list(planes),
+            planes=[Plane.of(result, *pair) for pair, result in results.items()],
             warnings=list(warnings),
         )
+        vars(model)["results"] = tuple(results.values())
+        return model
+
+    @cached_property
+    def results(self) -> tuple[Result, ...]:
+        """Each plane's result, if the model was trained in this process. They are never saved."""
+        return ()
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Self:
@@ -222,3 +225,12 @@ class Model(_Record):
     def dual_norms(self) -> Floats:
         """For each plane, what divides a score to give a distance."""
         return np.array([plane.dual_norm for plane in self.planes])
+
+
+def irreplaceable(path: str | PathLike[str]) -> Model | None:
+    """The model in a file, if a privacy budget paid for it."""
+    with suppress(InputError, OSError):
+        model = Model.read(path) if isfile(path) else None
+        if model and any(any(plane.spend) for plane in model.planes):
+            return model
+    return None

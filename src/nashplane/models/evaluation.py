@@ -1,5 +1,7 @@
 """A two-class model's quality on held-out rows that stay with their holders."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -7,17 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize, special
 
-from nashplane.api import EUCLIDEAN, meet
+from nashplane.api import meet
 from nashplane.arrays import Floats, nonnegative_array
 from nashplane.coordinator.histograms import ScoreBins, least_noise, score_bins
 from nashplane.coordinator.match import Match
-from nashplane.coordinator.private.spending import Allowance
+from nashplane.coordinator.plan import Allowance
 from nashplane.coordinator.result import Spend
 from nashplane.coordinator.risk import JointRisk, Risk
 from nashplane.errors import InputError
 from nashplane.models.calibration import Calibration, check_prevalence
 from nashplane.models.hyperplane import Hyperplane
 from nashplane.spaces.base import Space
+from nashplane.spaces.lp import EUCLIDEAN
+from nashplane.training.spending import Account, open_account
 from nashplane.transport.hosting import Party
 
 # The default radii, as shares of the median distance to the hyperplane.
@@ -96,27 +100,53 @@ def evaluate(
     Private holders pay the share `allowance` of what is left of their budgets, by default all.
     """
     plane = Hyperplane.of(model, space, scale)
-    with meet([first, second], backend) as match:
-        return measure(match, plane, radii, prevalence, allowance)
+    with (
+        meet([first, second], backend) as match,
+        open_evaluation(match, {(0, 1): plane}, allowance) as account,
+    ):
+        return measure(account, {(0, 1): plane}, radii, prevalence)[0]
+
+
+@contextmanager
+def open_evaluation(
+    match: Match, planes: Mapping[tuple[int, int], Hyperplane], allowance: Allowance
+) -> Iterator[Account]:
+    """The account that pays for evaluating each pair's plane. It has cost nothing yet."""
+    for name, each in zip(match.names, match.descriptions, strict=True):
+        if each.uncertain:
+            raise InputError(f"{name}: evaluation needs rows without uncertainty")
+    scores = [(pair, each.coef_for(match), each.intercept) for pair, each in planes.items()]
+    with open_account(match, {"evaluation": scores, "allowance": allowance}, allowance) as account:
+        yield account
 
 
 def measure(
-    match: Match,
-    plane: Hyperplane,
+    account: Account,
+    planes: Mapping[tuple[int, int], Hyperplane],
     radii: ArrayLike | None = None,
     prevalence: float | None = None,
-    allowance: Allowance = None,
-) -> Evaluation:
-    """`evaluate`, for two players who have already met."""
+) -> list[Evaluation]:
+    """The figures of each pair's plane."""
     # Every check comes before the first question, which may cost budget.
     if prevalence is not None:
         check_prevalence(prevalence)
     chosen = None if radii is None else np.atleast_1d(nonnegative_array(radii, "the radii", 0, 1))
-    for name, each in zip(match.names, match.descriptions, strict=True):
-        if each.uncertain:
-            raise InputError(f"{name}: evaluation needs rows without uncertainty")
+    account.reserve()
+    found = [_measure(account, *each, chosen, prevalence) for each in planes.items()]
+    account.is_finished = True
+    return found
+
+
+def _measure(
+    account: Account,
+    pair: tuple[int, int],
+    plane: Hyperplane,
+    chosen: Floats | None,
+    prevalence: float | None,
+) -> Evaluation:
+    match, log = account.game(pair)
     coef = plane.coef_for(match)
-    bins = score_bins(match, coef, plane.intercept, allowance)
+    bins = score_bins(match, coef, plane.intercept, account.shares_of(pair), log)
     if chosen is None:
         chosen = _default_radii(bins, plane.dual_norm)
 
@@ -152,9 +182,9 @@ def measure(
     )
 
 
-def check_can_calibrate(match: Match, allowance: Allowance = None) -> None:
+def check_can_calibrate(account: Account) -> None:
     """Refuse, before anything is spent, where no model's calibration is likely to be kept."""
-    if least_noise(match, allowance) > HOPELESS_NOISE:
+    if least_noise(account.match, account.shares) > HOPELESS_NOISE:
         raise InputError(
             "a class is too small for this budget: the calibration would be mostly privacy noise. "
             "Nothing was spent; evaluate without calibrating, or use more rows or a larger epsilon"

@@ -61,8 +61,10 @@ def svm_form(result: Result) -> SvmForm:
 
     After a hard margin, any larger C has it too. It is inf if the two sets share no cap.
     """
-    if result.spend:
-        raise InputError("private play does not solve the paper's forms exactly")
+    if result.upper is None or result.normal is None:
+        raise InputError(
+            "only an exact game solves the paper's forms, not private or ramp training"
+        )
     if result.coef is None or result.intercept is None:
         raise InputError(f"the game found no hyperplane: {result.reason}")
     if result.C is not None and result.k is not None:

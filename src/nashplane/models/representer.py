@@ -67,6 +67,8 @@ def representer(hull: Hull, result: Result, player: int) -> Representer:
     if player not in (0, 1):
         raise InputError(f"player must be 0 for the first set or 1 for the second, not {player}")
     form, sign = svm_form(result), 1 - 2 * player
+    if result.points is None:
+        raise InputError("the result has no points: a pickled estimator leaves them out")
     point, other, normal = result.points[player], result.points[1 - player], sign * form.w
     if hull.columns and result.columns:
         order = column_order(result.columns, hull.columns)

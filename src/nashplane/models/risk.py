@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nashplane.api import EUCLIDEAN
 from nashplane.arrays import Floats, Indices
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.risk import Figures, JointRisk, Margin, Risk
 from nashplane.models.hyperplane import Hyperplane
 from nashplane.spaces.base import Space
+from nashplane.spaces.lp import EUCLIDEAN
 from nashplane.spaces.steepest import shortest_move
 
 

@@ -142,11 +142,18 @@ def _row_digest(rows: Rows) -> Floats:
 
 
 def _fingerprint(own: ConvexSet, description: Description) -> str:
-    digest = hashlib.sha256(repr((type(own).__name__, description.k)).encode())
+    """Two digests: of every bit, and of what no release or processor rounds differently."""
     size = description.dimension or 2
     moments = description.moments or own.moments(size)
     probe = np.cos(np.arange(1.0, size + 1))[None]
     shape = own.rows.total(_row_digest) if isinstance(own, Hull) else own.extreme_points(probe)
-    for part in (moments.mean, moments.low, moments.high, shape):
-        digest.update(part.tobytes())
-    return digest.hexdigest()
+    lasting = [shape] if isinstance(own, Hull) else [shape.astype(np.float32)]
+    if description.uncertain or not isinstance(own, Hull):
+        lasting += [each.astype(np.float32) for each in (moments.low, moments.high)]
+    if description.uncertain:
+        lasting.append((own.extreme_points(probe) @ probe[0]).astype(np.float32))
+    kind = repr((type(own).__name__, description.k)).encode()
+    return "-".join(
+        hashlib.sha256(kind + b"".join(part.tobytes() for part in parts)).hexdigest()
+        for parts in ((moments.mean, moments.low, moments.high, shape), lasting)
+    )

@@ -4,6 +4,7 @@ Messages are frozen dataclasses of numbers, text, float64 arrays, tuples and oth
 Each has a namesake with the same fields under proto/nashplane/v1.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -35,6 +36,13 @@ class Pending(Protocol):
 
     def result(self) -> Answer:
         """Wait for the answer. Raises `InputError` for a refusal and `PlayerError` for a fault."""
+
+
+@dataclass(frozen=True)
+class Later:
+    """An answer that is worked out when it is waited for."""
+
+    result: Callable[[], Answer]
 
 
 @runtime_checkable

@@ -1,5 +1,6 @@
 """What a differentially private holder declares, and the one question that it answers."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,6 +62,11 @@ class View:
     scale: Floats
     matrix: Floats | None = None
 
+    def apply(self, points: Floats) -> Floats:
+        """Points in the rows' own units, in this view."""
+        points = (points - self.center) * self.scale
+        return points if self.matrix is None else points @ self.matrix
+
     def restore(self, points: Floats) -> Floats:
         """Points of this view, in the rows' own units."""
         if self.matrix is not None:
@@ -98,6 +104,22 @@ class Release:
     k: float = 1.0
     span: float = 2.0
     sigma: float = 1.0
+
+    @property
+    def size(self) -> int:
+        """The length of the answer."""
+        d = len(self.view.center)
+        sizes = {"count": 1, "size": 1, "scatter": d * (d + 1) // 2, "hinge": d + 1, "ramp": d + 1}
+        return sizes.get(self.statistic, d)
+
+    @property
+    def sensitivity(self) -> float:
+        """The most that the answer moves when one row is replaced, enters the class or leaves it.
+
+        Terms lie in the unit ball, and those of "spread" and "scatter" never form an obtuse angle.
+        """
+        known = {"count": 1, "size": 1, "spread": math.sqrt(2), "scatter": math.sqrt(2)}
+        return 2 / self.k if self.statistic == "extreme" else known.get(self.statistic, 2.0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -108,3 +108,6 @@ class Lp(Space):
     def spec(self) -> SpaceSpec:
         weights = () if self.weights is None else (Parameter("weights", self.weights),)
         return SpaceSpec("Lp", (Parameter("p", np.array(self.p)), *weights))
+
+
+EUCLIDEAN = Lp(2)

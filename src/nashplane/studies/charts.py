@@ -6,11 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nashplane.arrays import EPS, Floats
-from nashplane.coordinator.exchange import Round
-from nashplane.coordinator.ramp.result import RampResult
-from nashplane.coordinator.result import Result
+from nashplane.coordinator.result import Result, Round, Status
 
-AnyResult = Result | RampResult
 NAMES = ("first player", "second player")
 COSTS = {"rounds": "round", "bytes": "bytes exchanged", "seconds": "seconds"}
 GAP = "relative gap"
@@ -63,39 +60,35 @@ def charts(history: Sequence[Round], names: Sequence[str] = NAMES) -> list[Chart
     return drawn or [Chart(COSTS["bytes"], [(COSTS["bytes"], costs(history)["bytes"])])]
 
 
-def headline(result: AnyResult) -> str:
+def headline(result: Result) -> str:
     """How a run ended, in a few words."""
-    if isinstance(result, RampResult):
-        outcome = f"Trained on the {result.loss} loss"
-    else:
-        outcome = "Played privately" if result.spend else result.status.capitalize()
+    outcome = result.status.capitalize()
+    if result.status == Status.TRAINED:
+        outcome += " privately" if result.spend else f" on the {result.loss} loss"
     return f"{outcome} after {result.rounds} round{'s' * (result.rounds != 1)}"
 
 
-def facts(result: AnyResult) -> dict[str, str]:
+def facts(result: Result) -> dict[str, str]:
     """A result's main figures, as text."""
-    figures: dict[str, float | None]
-    if isinstance(result, RampResult):
-        figures = {
-            "objective": result.objective,
-            "training error": result.training_error,
-            "worst-case error": result.worst_case_error,
-            "radius": result.radius,
-            "alpha": result.alpha,
-        }
-    else:
-        figures = {"nu": result.nu, "C": result.C}
-        if result.upper < np.inf:
-            figures = {"lower bound": result.lower, "upper bound": result.upper, **figures}
-            figures[GAP] = float(f"{result.gap:.2g}")
+    figures = {
+        "lower bound": result.lower,
+        "upper bound": result.upper,
+        "nu": result.nu,
+        "C": result.C,
+        GAP: result.gap and float(f"{result.gap:.2g}"),
+        "objective": None if isinstance(result.objective, tuple) else result.objective,
+        "training error": result.training_error,
+        "worst-case error": result.worst_case_error,
+        "radius": result.radius,
+        "alpha": result.alpha,
+    }
     for name, spend in zip(NAMES, result.spend, strict=False):
         figures[f"epsilon spent by the {name}"] = spend.epsilon if spend else None
     shown = {name: f"{value:.8g}" for name, value in figures.items() if value is not None}
-    traffic = sum(each.bytes_sent + each.bytes_received for each in result.history)
     norm = repr(result.space) if type(result.space).__repr__ is not object.__repr__ else ""
     units = "" if result.scale is None else ", on standardised columns"
     return {
         **shown,
         "norm": (norm or type(result.space).__name__) + units,
-        COSTS["bytes"]: f"{traffic:,}",
+        COSTS["bytes"]: f"{result.traffic:,}",
     }

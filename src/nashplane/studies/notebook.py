@@ -2,13 +2,14 @@
 
 from matplotlib.figure import Figure
 
-from nashplane.studies.charts import AnyResult, facts, headline
+from nashplane.coordinator.result import Result
+from nashplane.studies.charts import facts, headline
 from nashplane.studies.pages import image_address, render
 from nashplane.studies.plots import plot_bounds
 from nashplane.studies.style import image_bytes
 
 
-def result_html(result: AnyResult) -> str:
+def result_html(result: Result) -> str:
     """The outcome, the main figures and a small plot of the rounds."""
     figure = Figure(figsize=(4.4, 2.6), layout="constrained")
     ax = plot_bounds(result, figure.subplots())

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from nashplane.coordinator.exchange import Round
+from nashplane.coordinator.result import Result, Round
 from nashplane.errors import InputError
 from nashplane.sets.base import ConvexSet
-from nashplane.studies.charts import COSTS, GAP, NAMES, AnyResult, Chart, charts, costs, gaps
+from nashplane.studies.charts import COSTS, GAP, NAMES, Chart, charts, costs, gaps
 from nashplane.studies.scene import Body, build_scene
 from nashplane.studies.style import (
     COLOURS,
@@ -22,11 +22,11 @@ from nashplane.studies.style import (
     plain_ticks,
 )
 
-Run = AnyResult | Sequence[Round]
+Run = Result | Sequence[Round]
 
 
 def plot_game(
-    result: AnyResult,
+    result: Result,
     first: ConvexSet | None = None,
     second: ConvexSet | None = None,
     ax: Axes | None = None,

@@ -13,7 +13,7 @@ from nashplane.arrays import Floats
 from nashplane.coordinator.result import Result
 from nashplane.sets.base import ConvexSet
 from nashplane.storage import write_atomically
-from nashplane.studies.charts import NAMES, AnyResult, Chart, charts, costs, facts, headline
+from nashplane.studies.charts import NAMES, Chart, charts, costs, facts, headline
 from nashplane.studies.pages import render
 from nashplane.studies.scene import Scene, Snapshot, build_scene
 from nashplane.studies.style import COLOURS, INK
@@ -27,7 +27,7 @@ CONFIG = {"displaylogo": False, "modeBarButtons": [["toImage", "zoom2d", "pan2d"
 
 def write_replay(
     path: str | PathLike[str],
-    result: AnyResult,
+    result: Result,
     first: Party | None = None,
     second: Party | None = None,
     *,
@@ -53,14 +53,14 @@ def write_replay(
         facts=facts(result),
         projected=not scene.planar,
         withheld=not shown and any(each.points for each in result.history),
-        searched=isinstance(result, Result) and bool(result.usable_nu or result.C),
+        searched=bool(result.usable_nu or result.C),
         sampled=len(scene.snapshots) < len(result.history),
         plot=figure.to_html(config=CONFIG, full_html=False, auto_play=False, div_id="replay"),
     )
     write_atomically(path, page.encode(errors="replace"), private=shown)
 
 
-def _figure(scene: Scene, result: AnyResult, names: list[str]) -> Any:
+def _figure(scene: Scene, result: Result, names: list[str]) -> Any:
     panels, rounds = charts(result.history, names), costs(result.history)["rounds"]
     figure = make_subplots(
         rows=len(panels),

@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nashplane.arrays import Floats, Indices
-from nashplane.coordinator.exchange import Round
-from nashplane.coordinator.result import Result
+from nashplane.coordinator.result import Result, Round
 from nashplane.players.source import PlainSource
 from nashplane.protocol.game import MAX_FAN
 from nashplane.rows.memory import Rows
 from nashplane.sets.base import ConvexSet
 from nashplane.sets.hull import Hull
-from nashplane.studies.charts import AnyResult
 
 MAX_SNAPSHOTS = 200
 MAX_ROWS = 1500
@@ -73,9 +71,7 @@ class _View:
         return (points - self.origin) @ self.normals.T
 
 
-def build_scene(
-    result: AnyResult, parties: Sequence[object] = (), with_points: bool = True
-) -> Scene:
+def build_scene(result: Result, parties: Sequence[object] = (), with_points: bool = True) -> Scene:
     """The scene of a run. The sets are drawn if both `parties` are sets.
 
     Without `with_points`, nothing in the scene is computed from the candidate points.
@@ -112,13 +108,13 @@ def _spread(count: int, most: int) -> Indices:
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
 
 
-def _records(result: AnyResult, with_points: bool) -> list[Round]:
+def _records(result: Result, with_points: bool) -> list[Round]:
     """The early rounds and a sample of the later ones. The last carries the result itself."""
     half = MAX_SNAPSHOTS // 2
     early, late = result.history[:half], result.history[half:]
     records = [*early, *(late[place] for place in _spread(len(late), half))]
     last = records.pop() if records else Round(result.rounds, "", 0, 0, 0)
-    if isinstance(result, Result) and result.upper < np.inf:
+    if result.upper is not None:
         last = replace(last, points=result.points, normal=result.normal, offset=result.offset)
     else:
         last = replace(last, normal=result.coef, offset=-(result.intercept or 0.0))
@@ -166,11 +162,11 @@ def _circle(count: int) -> Floats:
     return np.column_stack([np.cos(angles), np.sin(angles)])
 
 
-def _body(own: ConvexSet, result: AnyResult, view: _View, planar: bool) -> Body:
+def _body(own: ConvexSet, result: Result, view: _View, planar: bool) -> Body:
     if own.columns:
         own = PlainSource(own).select(result.columns)
     outline = rows = uncertainty = NOTHING
-    if isinstance(result, Result):
+    if result.margin != "ramp":
         played = own.capped(result.k) if isinstance(own, Hull) and result.k else own
         outline = _outline(played, view, 4 if planar else 1)
     if isinstance(own, Hull) and isinstance(own.rows, Rows):
@@ -195,7 +191,7 @@ def _outline(own: ConvexSet, view: _View, fans: int) -> Floats:
     return np.vstack([view.place(own.extreme_points(part @ view.normals)) for part in parts])
 
 
-def _ball(pair: Floats, result: AnyResult, scale: Floats) -> Floats:
+def _ball(pair: Floats, result: Result, scale: Floats) -> Floats:
     if not len(pair):
         return NOTHING
     radius = result.space.norm((pair[0] - pair[1]) / scale) / 2

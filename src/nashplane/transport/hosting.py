@@ -26,28 +26,35 @@ QUICK_ENTRIES, FIRST_QUICK_ENTRIES = 20_000, 2_000_000
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to make a holder. `build` runs where the player does, so only there are files opened."""
+    """How to make a holder. `build` runs where the player does, so only there are files opened.
+
+    A `quick` holder needs no thread of its own. A `trusted` one runs none of the user's code, so in
+    this process its answers need no checks.
+    """
 
     build: Callable[[], Holder]
     name: str
     quick: bool = False
+    trusted: bool = False
 
 
 Party = ConvexSet | Recipe | Player
 
 
-def _is_quick(own: ConvexSet, seat: int) -> bool:
+def recipe_for(own: ConvexSet, name: str, spaces: Sequence[Space], is_first: bool) -> Recipe:
+    """An exact holder of a set. `spaces` are the user's own norms."""
+    is_quick = is_trusted = type(own) in (Ball, Ellipsoid)
     if isinstance(own, Hull):
-        most = QUICK_ENTRIES if seat else FIRST_QUICK_ENTRIES
-        return isinstance(own.rows, Rows) and own.rows.entries < most
-    return type(own) in (Ball, Ellipsoid)
+        own, most = own.fresh(), FIRST_QUICK_ENTRIES if is_first else QUICK_ENTRIES
+        is_quick = isinstance(own.rows, Rows) and own.rows.entries < most
+        is_trusted = type(own) is Hull and own.uncertainty is None
+    return Recipe(partial(ExactHolder, own, spaces), name, is_quick, is_trusted)
 
 
 def _recipe(party: object, seat: int, spaces: Sequence[Space]) -> Recipe:
     name = ("the first player", "the second player")[seat] if seat < 2 else f"player {seat + 1}"
     if isinstance(party, ConvexSet):
-        own = party.fresh() if isinstance(party, Hull) else party
-        return Recipe(partial(ExactHolder, own, spaces), name, _is_quick(party, seat))
+        return recipe_for(party, name, spaces, is_first=not seat)
     if not isinstance(party, Recipe):
         raise InputError(
             f"{name} must be a set, such as Hull(rows), or a connection, not {type(party).__name__}"
@@ -70,7 +77,8 @@ def seated(
     with ExitStack() as stack:
         hosted = dict(zip(recipes, _host(list(recipes.values()), backend, stack), strict=True))
         players = [cast(Player, hosted.get(seat, party)) for seat, party in enumerate(parties)]
-        yield [each if isinstance(each, LocalPlayer) else VettedPlayer(each) for each in players]
+        trusted = {seat for seat, each in recipes.items() if each.trusted and backend == "local"}
+        yield [each if seat in trusted else VettedPlayer(each) for seat, each in enumerate(players)]
 
 
 def _host(recipes: list[Recipe], backend: str, stack: ExitStack) -> Sequence[Player]:

@@ -1,20 +1,13 @@
 """A player in the coordinator's own process."""
 
 import threading
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from queue import Empty, SimpleQueue
 
-from nashplane.protocol import Answer, Holder, Pending, Request
+from nashplane.protocol import Answer, Holder, Later, Pending, Request
 
 Reply = SimpleQueue[Answer | BaseException]
-
-
-@dataclass(frozen=True)
-class _Later:
-    result: Callable[[], Answer]
 
 
 def _wait(reply: Reply) -> Answer:
@@ -38,10 +31,10 @@ class LocalPlayer:
 
     def ask(self, request: Request) -> Pending:
         if not self._threaded:
-            return _Later(partial(self._holder.answer, request))
+            return Later(partial(self._holder.answer, request))
         reply: Reply = SimpleQueue()
         self._requests.put((request, reply))
-        return _Later(partial(_wait, reply))
+        return Later(partial(_wait, reply))
 
     def close(self) -> None:
         self._requests.put(None)

@@ -10,7 +10,7 @@ import numpy as np
 
 from nashplane.accounting import SHARE_ROUNDING
 from nashplane.arrays import Floats
-from nashplane.errors import PlayerError
+from nashplane.errors import FalseAnswerError
 from nashplane.protocol import Answer, Pending, Player, Request
 from nashplane.protocol.game import (
     Describe,
@@ -29,7 +29,7 @@ NOISE_DEVIATIONS = 10
 
 
 class VettedPlayer:
-    """A player whose malformed or contradictory answers raise `PlayerError`."""
+    """A player whose malformed or contradictory answers raise `FalseAnswerError`."""
 
     def __init__(self, player: Player) -> None:
         self._player = player
@@ -60,7 +60,7 @@ class VettedPlayer:
             with np.errstate(all="ignore"):
                 self._check(request, answer)
         except FlawError as flaw:
-            raise PlayerError(self.name, str(flaw)) from None
+            raise FalseAnswerError(self.name, str(flaw)) from None
         return answer
 
     def _check(self, request: Request, answer: Answer) -> None:
@@ -75,10 +75,14 @@ class VettedPlayer:
             case Loss() as question, LossValue() as loss:
                 size = len(question.normal) + 1
                 _check_shapes(loss, gradient=(size,), curvature=(size, size))
+                if question.curvature and loss.curvature is None:
+                    raise FlawError("left out the Hessian that it was asked for")
             case Histogram() as question, ScoreCounts() as counts:
                 self._counts(len(question.edges) + 1, counts)
+                if question.sums and counts.sums is None:
+                    raise FlawError("left out the sums that it was asked for")
             case Release() as question, Released() as released:
-                _check_shapes(released, values=(_released_size(question),))
+                _check_shapes(released, values=(question.size,))
             case Reserve(), Reserved(spent=spent) if not 0 <= spent <= 1 + 2 * SHARE_ROUNDING:
                 raise FlawError("says that this run has spent an impossible share of its budget")
 
@@ -142,16 +146,6 @@ class _Vetted:
 
 def _size_of(own: Description) -> tuple[object, ...]:
     return own.rows, own.weight, own.k, own.policy and (own.policy.epsilon, own.policy.delta)
-
-
-def _released_size(question: Release) -> int:
-    size = len(question.view.center)
-    sizes = {"count": 1, "size": 1, "hinge": size + 1, "ramp": size + 1}
-    return (
-        size * (size + 1) // 2
-        if question.statistic == "scatter"
-        else sizes.get(question.statistic, size)
-    )
 
 
 def _check_finite(message: object) -> None:

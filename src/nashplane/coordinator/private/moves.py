@@ -1,13 +1,16 @@
-"""The two ways to improve a plane with noisy answers. Both work in whitened coordinates."""
+"""The two ways to improve a plane with noisy answers: the game, and gradient descent.
+
+Each is a value that gives its next question, and the value that follows from the answers. Both work
+in whitened coordinates, in units of a typical row's length.
+"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nashplane.arrays import Floats
-from nashplane.coordinator.private.spending import Purse
-from nashplane.coordinator.private.whitening import Whitened
+from nashplane.coordinator.private.whitening import Whitening
 from nashplane.protocol.private import LIFT, Release
 
 # Rows are clipped to these fractions of their typical length.
@@ -17,6 +20,7 @@ TURN, GAP = 0.3, 0.3
 # The standard deviation of the scores at which a descent starts.
 SCORE_SPREAD = 3.0
 STEP, MOMENTUM, CAUTION = 1.5, 0.5, 5.0
+SIGMAS = {"hinge": 1.0, "ramp": 0.7}
 
 
 @dataclass(frozen=True)
@@ -28,93 +32,119 @@ class Position:
     offset: float
 
     @classmethod
-    def between(cls, pair: Floats, direction: Floats, spread: float) -> "Position":
-        """The plane through the pair's midpoint, with a normal of length `spread`."""
-        normal = spread * _unit(direction)
+    def between(cls, pair: Floats, direction: Floats, variance: float) -> "Position":
+        """The plane through the pair's midpoint, for rows of this variance."""
+        normal = SCORE_SPREAD / math.sqrt(variance) * _unit(direction)
         return cls(pair, normal, float(-normal @ pair.mean(axis=0)))
+
+
+@dataclass(frozen=True)
+class NoisyGame:
+    """Turns the normal toward the difference of the two noisy extreme points.
+
+    `k` follows the gap between them, so that the reduced hulls stay just apart.
+    """
+
+    position: Position
+    normal: Floats
+    center: Floats
+    k: float
+    clip: float = GAME_RADIUS
+    normals: tuple[Floats, ...] = ()
+    pairs: tuple[Floats, ...] = ()
+
+    @classmethod
+    def opening(cls, frame: Whitening, smaller: float) -> "NoisyGame":
+        """The plane between the means. `smaller` is the size of the smaller class."""
+        means = frame.means / frame.radius
+        position = Position.between(means, means[0] - means[1], frame.variance)
+        return cls(position, _unit(position.normal), means.mean(axis=0), max(1.0, 0.85 * smaller))
+
+    def question(self, frame: Whitening, part: float, k: float) -> Release:
+        radius, shift = self.clip * frame.radius, self.center * frame.radius
+        return Release("extreme", part, frame.view, radius, shift, self.normal, k=k)
+
+    def asking(self, frame: Whitening, asked: Release) -> "NoisyGame":
+        """The game moved to where a checkpoint's question was asked."""
+        assert asked.normal is not None and asked.shift is not None  # noqa: PT018
+        center, clip = asked.shift / frame.radius, asked.radius / frame.radius
+        return replace(self, normal=_unit(asked.normal), center=center, clip=clip)
+
+    def after(
+        self, frame: Whitening, k: float, points: Floats, noise: float, smaller: float
+    ) -> "NoisyGame":
+        size, root = len(self.normal), math.sqrt(len(self.normal))
+        pair, noise = self.center + self.clip * points, self.clip * noise
+        gap = float((pair[0] - pair[1]) @ self.normal)
+        turn = TURN * root * (pair[0] - pair[1] - gap * self.normal)
+        normal = _unit(self.normal + turn / math.hypot(1, noise * size))
+        normals, pairs = (*self.normals, normal), (*self.pairs, pair)
+        steered = k * math.exp(-0.3 * np.clip((root * gap - GAP) / (1 + root * noise), -1, 1))
+        return NoisyGame(
+            Position.between(_late_mean(pairs, 0.5), _late_mean(normals, 0.25), frame.variance),
+            normal,
+            center=self.center + (pair.mean(axis=0) - self.center) / (len(pairs) + 1),
+            k=max(1.0, float(np.clip(steered, 0.05 * smaller, 0.95 * smaller))),
+            normals=normals,
+            pairs=pairs,
+        )
+
+
+@dataclass(frozen=True)
+class NoisyDescent:
+    """Gradient steps on a smoothed loss.
+
+    `plane` is a normal and an offset about `center`, in units of the smoothing. The rows that still
+    have a slope, of weight `mass`, bound the loss's curvature and so set the step's length.
+    """
+
+    position: Position
+    center: Floats
+    plane: Floats
+    velocity: Floats
+    clip: float = DESCENT_RADIUS
+    mass: float = 0.0
+    planes: tuple[Floats, ...] = ()
+
+    @classmethod
+    def starting_at(cls, position: Position) -> "NoisyDescent":
+        center = position.pair.mean(axis=0)
+        plane = np.append(position.normal, position.offset + position.normal @ center)
+        return cls(position, center, plane, np.zeros(len(plane)))
+
+    def question(self, frame: Whitening, part: float, loss: str) -> Release:
+        sigma, radius, shift = SIGMAS[loss], self.clip * frame.radius, self.center * frame.radius
+        normal, offset = sigma * self.clip * self.plane[:-1], sigma * float(self.plane[-1])
+        return Release(loss, part, frame.view, radius, shift, normal, offset, sigma=sigma)
+
+    def asking(self, frame: Whitening, asked: Release) -> "NoisyDescent":
+        """The descent moved to where a checkpoint's question was asked."""
+        assert asked.normal is not None and asked.shift is not None  # noqa: PT018
+        center, clip = asked.shift / frame.radius, asked.radius / frame.radius
+        plane = np.append(asked.normal / clip, asked.offset) / asked.sigma
+        return replace(self, center=center, plane=plane, clip=clip)
+
+    def after(self, frame: Whitening, sigma: float, sums: Floats, noise: float) -> "NoisyDescent":
+        slopes = sums[:, -1].sum() / LIFT
+        mass = max((self.mass + slopes) / 2 if self.planes else slopes, 2 * noise / LIFT)
+        blur = self.clip * noise / mass * math.sqrt(len(self.center) / frame.variance)
+        length = STEP / math.hypot(1, CAUTION * blur)
+        step = (sums[0] - sums[1]) / mass
+        step[:-1] *= length * self.clip / frame.variance
+        step[-1] *= min(length, 1) / LIFT
+        velocity = MOMENTUM * self.velocity + step
+        planes = (*self.planes, self.plane + velocity)
+        mean = sigma * _late_mean(planes, 0.5)
+        position = Position(
+            self.position.pair, mean[:-1], float(mean[-1] - mean[:-1] @ self.center)
+        )
+        return NoisyDescent(position, self.center, planes[-1], velocity, mass=mass, planes=planes)
 
 
 def _unit(vector: Floats) -> Floats:
     return vector / (np.linalg.norm(vector) or 1)
 
 
-class Moves:
-    """Spends the purse on rounds of play. `position` is where play stands.
-
-    Unless it is given, `k` follows the gap so that the reduced hulls stay just apart.
-    """
-
-    def __init__(self, purse: Purse, frame: Whitened, k: float | None = None) -> None:
-        self._purse, self._frame, self._size = purse, frame, purse.match.dimension
-        self._spread = SCORE_SPREAD / math.sqrt(frame.variance)
-        self.position = Position.between(frame.means, frame.means[0] - frame.means[1], self._spread)
-        self.k, self._steered = k or max(1.0, 0.85 * float(purse.sizes.min())), k is None
-        self._normal, self._center = _unit(self.position.normal), frame.means.mean(axis=0)
-        self._normals: list[Floats] = []
-        self._pairs: list[Floats] = []
-
-    def play(self, rounds: int, part: float) -> None:
-        """The game: turn the normal toward the difference of the two noisy extreme points."""
-        smaller, root = float(self._purse.sizes.min()), math.sqrt(self._size)
-        for _ in range(rounds):
-            normal, center = self._normal, self._center
-            asked = self._question("extreme", part / rounds, GAME_RADIUS, center, normal, k=self.k)
-            points, noise = self._purse.release(asked, self._size)
-            pair, noise = center + GAME_RADIUS * points, GAME_RADIUS * noise
-            gap = float((pair[0] - pair[1]) @ normal)
-            turn = TURN * root * (pair[0] - pair[1] - gap * normal)
-            self._normal = _unit(normal + turn / math.hypot(1, noise * self._size))
-            self._normals.append(self._normal)
-            self._pairs.append(pair)
-            self._center = center + (pair.mean(axis=0) - center) / (len(self._pairs) + 1)
-            if self._steered:
-                k = self.k * math.exp(
-                    -0.3 * np.clip((root * gap - GAP) / (1 + root * noise), -1, 1)
-                )
-                self.k = max(1.0, float(np.clip(k, 0.05 * smaller, 0.95 * smaller)))
-            self.position = Position.between(
-                _late_mean(self._pairs, 0.5), _late_mean(self._normals, 0.25), self._spread
-            )
-
-    def descend(self, rounds: int, loss: str, sigma: float) -> None:
-        """Noisy gradient steps on a smoothed loss, with all that is left in the purse.
-
-        The rows that still have a slope bound the loss's curvature, which sets the step's length;
-        it shortens as the noise grows.
-        """
-        pair, part = self.position.pair, self._purse.left / rounds
-        center = pair.mean(axis=0)
-        # A plane is (normal, offset) about the centre, in units of the smoothing.
-        plane = np.append(
-            self.position.normal, self.position.offset + self.position.normal @ center
-        )
-        velocity, mass, planes = np.zeros(self._size + 1), 0.0, list[Floats]()
-        for _ in range(rounds):
-            normal, offset = sigma * DESCENT_RADIUS * plane[:-1], sigma * float(plane[-1])
-            question = self._question(
-                loss, part, DESCENT_RADIUS, center, normal, offset=offset, sigma=sigma
-            )
-            sums, noise = self._purse.release(question, self._size + 1)
-            slopes = sums[:, -1].sum() / LIFT
-            mass = max((mass + slopes) / 2 if planes else slopes, 2 * noise / LIFT)
-            blur = DESCENT_RADIUS * noise / mass * math.sqrt(self._size / self._frame.variance)
-            length = STEP / math.hypot(1, CAUTION * blur)
-            step = (sums[0] - sums[1]) / mass
-            step[:-1] *= length * DESCENT_RADIUS / self._frame.variance
-            step[-1] *= min(length, 1) / LIFT
-            velocity = MOMENTUM * velocity + step
-            plane = plane + velocity
-            planes.append(plane)
-            mean = sigma * _late_mean(planes, 0.5)
-            self.position = Position(pair, mean[:-1], float(mean[-1] - mean[:-1] @ center))
-
-    def _question(
-        self, name: str, part: float, radius: float, center: Floats, normal: Floats, **rest: float
-    ) -> Release:
-        unit = self._frame.radius
-        return Release(name, part, self._frame.view, radius * unit, center * unit, normal, **rest)
-
-
-def _late_mean(values: list[Floats], skipped: float) -> Floats:
+def _late_mean(values: tuple[Floats, ...], skipped: float) -> Floats:
     """Averaging cancels noise, once the early rounds are left out."""
     return np.mean(values[int(skipped * len(values)) :], axis=0)

@@ -1,38 +1,110 @@
 """Finding, with noise, coordinates in which the rows are centred, uncorrelated and of length 1.
 
 Noise is as wide as the longest row allowed, in every direction, so this is what makes it small.
+The rows are centred, scaled and decorrelated, and their length is measured before each step.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nashplane.arrays import Floats
-from nashplane.coordinator.match import Match
-from nashplane.coordinator.private.spending import Purse
-from nashplane.errors import InputError
-from nashplane.protocol.private import MAX_WHITENED_DIMENSION, Release, View
+from nashplane.protocol.private import MAX_WHITENED_DIMENSION, Policy, Release, View
 
-ROUNDS = 7
-# The parts of the allowance that each step takes.
-FIRST_SIZE, SIZE, CENTER, SPREAD, SCATTER = 0.02, 0.01, 0.10, 0.04, 0.04
+#: Each step's statistic, and the part of the allowance that it takes.
+STEPS = (
+    ("size", 0.02),
+    ("sum", 0.10),
+    ("size", 0.01),
+    ("spread", 0.04),
+    ("size", 0.01),
+    ("scatter", 0.04),
+    ("size", 0.01),
+)
 # Rare columns are magnified only so far: their few rows say little about their weights.
 SPREAD_FLOOR = 0.35
 
 
-@dataclass(frozen=True)
-class Whitened:
-    """A view in which a typical row has length `radius`.
+def steps(dimension: int) -> Sequence[tuple[str, float]]:
+    """The steps for rows of this width. Wide rows are not decorrelated."""
+    return STEPS if dimension <= MAX_WHITENED_DIMENSION else STEPS[:-2]
 
-    In units of that radius, `means` are the two classes' means and `variance` is the rows'
-    largest variance in any direction.
+
+@dataclass(frozen=True)
+class Whitening:
+    """A view in which a typical row's length is between `radius` and `span` times that.
+
+    `means` are the two classes' means in the view. `variance` is the rows' largest variance in any
+    direction, over the radius squared. `spread` is each column's, in its own units.
     """
 
     view: View
     radius: float
+    span: float
     means: Floats
     variance: float
+    spread: Floats
+
+    @classmethod
+    def within(cls, policies: Sequence[Policy]) -> "Whitening":
+        """The public bounds as a unit box, about the point nearest zero where sparse rows lie."""
+        low = np.min([each.low for each in policies], axis=0)
+        high = np.max([each.high for each in policies], axis=0)
+        view = View(np.clip(0, low, high), 1 / np.where(high > low, high - low, 1))
+        # The largest variance lies between 1/d and 1, and this is midway.
+        root = math.sqrt(len(low))
+        return cls(view, root / 256, 256, np.zeros((2, len(low))), 1 / root, high - low)
+
+    def question(self, statistic: str, part: float) -> Release:
+        asked = Release(statistic, part, self.view, self.radius)
+        return replace(asked, span=self.span) if statistic == "size" else asked
+
+    def seen_through(self, view: View) -> "Whitening":
+        """The same knowledge in the view of a question that a checkpoint holds."""
+        return replace(self, view=view, means=view.apply(self.view.restore(self.means)))
+
+    def after(self, asked: Release, sums: Floats, noise: float, sizes: Floats) -> "Whitening":
+        """What is known once the two classes, of these sizes, have sent these `sums`."""
+        view, radius, total = self.view, asked.radius, sizes.sum()
+        if asked.statistic == "size":
+            length = float(radius * asked.span ** np.clip(sums.sum() / total, 0, 1))
+            return replace(self, radius=length, span=2)
+        if asked.statistic == "sum":
+            center = sums.sum(axis=0) / total
+            means = (sums / sizes[:, None] - center) * radius
+            view = replace(view, center=view.restore(center * radius))
+            return replace(self, view=view, radius=radius / 8, span=12, means=means)
+        if asked.statistic == "spread":
+            spread = np.maximum(sums.sum(axis=0), 0) + 2 * noise
+            own = spread * radius / total / view.scale
+            spread += SPREAD_FLOOR * spread.mean()
+            spread /= np.sqrt(np.mean(spread**2))
+            view = replace(view, scale=view.scale / spread)
+            return Whitening(view, radius / 3, 9, self.means / spread, self.variance, own)
+        return self._decorrelated(radius, sums.sum(axis=0), noise, total)
+
+    def _decorrelated(self, radius: float, sums: Floats, noise: float, total: float) -> "Whitening":
+        size = len(self.spread)
+        first, second = np.triu_indices(size)
+        scatter = np.zeros((size, size))
+        scatter[first, second] = sums / np.where(first == second, 1, math.sqrt(2)) / total
+        variances, axes = np.linalg.eigh(scatter, "U")
+        # Noise moves an eigenvalue by at most about noise * sqrt(2d).
+        variances, blur = np.maximum(variances, 0), 2 * noise * math.sqrt(2 * size) / total
+        matrix = axes / np.sqrt(variances + blur)
+        kept = np.maximum(variances, blur / size) / (variances + blur)
+        return Whitening(
+            view=replace(self.view, matrix=matrix),
+            radius=radius * math.sqrt(kept.sum()) / 3,
+            span=9,
+            means=self.means @ matrix,
+            variance=kept.max() / kept.sum(),
+            spread=np.sqrt(np.maximum(scatter.diagonal(), noise / total))
+            * radius
+            / self.view.scale,
+        )
 
     def restore(self, points: Floats) -> Floats:
         """Points in units of the radius, in the holders' own units."""
@@ -42,60 +114,3 @@ class Whitened:
         """The score <point, normal> + offset, in the holders' own units."""
         coef = self.view.pull(normal) / self.radius
         return coef, float(offset - coef @ self.view.center)
-
-
-def whiten(purse: Purse) -> Whitened:
-    """Centre, scale and decorrelate, each time after measuring how long the rows have become."""
-    size, total = purse.match.dimension, purse.sizes.sum()
-    view = _box(purse.match)
-    radius = _length(purse, view, math.sqrt(size) / 256, 256, FIRST_SIZE)
-
-    sums, _ = purse.release(Release("sum", CENTER, view, radius), size)
-    center = sums.sum(axis=0) / total
-    means = (sums / purse.sizes[:, None] - center) * radius
-    view = replace(view, center=view.restore(center * radius))
-    radius = _length(purse, view, radius / 8, 12)
-
-    sums, noise = purse.release(Release("spread", SPREAD, view, radius), size)
-    spread = np.maximum(sums.sum(axis=0), 0) + 2 * noise
-    spread += SPREAD_FLOOR * spread.mean()
-    spread /= np.sqrt(np.mean(spread**2))
-    view, means = replace(view, scale=view.scale / spread), means / spread
-    radius = _length(purse, view, radius / 3, 9)
-    if size > MAX_WHITENED_DIMENSION:
-        # The largest variance is unknown, and this is midway between its limits of 1/d and 1.
-        return Whitened(view, radius, means / radius, 1 / math.sqrt(size))
-
-    variances, axes, blur = _principal_axes(purse, view, radius)
-    view = replace(view, matrix=axes / np.sqrt(variances + blur))
-    kept = np.maximum(variances, blur / size) / (variances + blur)
-    radius = _length(purse, view, radius * math.sqrt(kept.sum()) / 3, 9)
-    return Whitened(view, radius, means @ view.matrix / radius, kept.max() / kept.sum())
-
-
-def _box(match: Match) -> View:
-    """The public bounds as a unit box, about the point nearest zero, where sparse rows gather."""
-    policies = [each.policy for each in match.descriptions if each.policy is not None]
-    low = np.min([each.low for each in policies], axis=0)
-    high = np.max([each.high for each in policies], axis=0)
-    if not (low < high).any():
-        raise InputError("the bounds leave no column any room: each has low = high")
-    return View(np.clip(0, low, high), 1 / np.where(high > low, high - low, 1))
-
-
-def _length(purse: Purse, view: View, least: float, span: float, part: float = SIZE) -> float:
-    """The geometric mean of the rows' lengths, known to lie between least and least * span."""
-    sums, _ = purse.release(Release("size", part, view, least, span=span), 1)
-    return float(least * span ** np.clip(sums.sum() / purse.sizes.sum(), 0, 1))
-
-
-def _principal_axes(purse: Purse, view: View, radius: float) -> tuple[Floats, Floats, float]:
-    """The rows' variances along their axes, and the variance below which noise hides them."""
-    size, total = purse.match.dimension, purse.sizes.sum()
-    first, second = np.triu_indices(size)
-    sums, noise = purse.release(Release("scatter", SCATTER, view, radius), len(first))
-    scatter = np.zeros((size, size))
-    scatter[first, second] = sums.sum(axis=0) / np.where(first == second, 1, math.sqrt(2)) / total
-    variances, axes = np.linalg.eigh(scatter, "U")
-    # Noise moves an eigenvalue by at most about noise * sqrt(2d).
-    return np.maximum(variances, 0), axes, 2 * noise * math.sqrt(2 * size) / total

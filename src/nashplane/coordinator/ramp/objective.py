@@ -14,7 +14,7 @@ from scipy import sparse
 from nashplane.arrays import Floats
 from nashplane.coordinator.frame import Frame
 from nashplane.coordinator.match import Match
-from nashplane.errors import InputError, PlayerError
+from nashplane.errors import InputError
 from nashplane.protocol.game import MAX_CURVED_DIMENSION
 from nashplane.protocol.scores import Loss, LossValue
 from nashplane.spaces.lp import Lp, p_gradients, p_hessian, p_norms
@@ -76,10 +76,7 @@ class Objective:
             Loss(sign * coef, sign * intercept, smoothing.loss, smoothing.sigma, curved)
             for sign in (1, -1)
         ]
-        first, second = answers = self.match.exchange.round(questions, LossValue)
-        for seat, answer in enumerate(answers):
-            if not _fits(answer, len(coef) + 1, curved):
-                raise PlayerError(self.match.names[seat], "sent a loss that cannot be true")
+        first, second = self.match.exchange.round(questions, LossValue)
         value, slope, bend = self._smoothed_penalty(point[:-1], smoothing.softness, size, curved)
         gradient = self._framed(first.gradient - second.gradient) / self.weight
         gradient[:-1] += slope
@@ -154,15 +151,6 @@ class Objective:
             bend += p_hessian(sizes, q) * np.outer(inner, inner)
             bend = factor * (bend + (self.power - 1) * np.outer(slope, slope) / norm)
         return self.penalty(norm), factor * slope, bend
-
-
-def _fits(answer: LossValue, size: int, curved: bool) -> bool:
-    bend = answer.curvature
-    if curved and (bend is None or bend.shape != (size, size) or not np.isfinite(bend).all()):
-        return False
-    return answer.gradient.shape == (size,) and bool(
-        np.isfinite(answer.gradient.sum() + answer.value + answer.unsmoothed)
-    )
 
 
 def _inverse_roots(values: Floats) -> Floats:

@@ -7,23 +7,21 @@ a narrow margin is missed; from the game's hyperplane it is the other way round.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse.linalg import lsqr
 
 from nashplane.arrays import Floats, finite_array
-from nashplane.coordinator.exchange import OutOfRoundsError
 from nashplane.coordinator.game import Game
 from nashplane.coordinator.loop import MAX_RECORDED_DIMENSION, run
 from nashplane.coordinator.ramp.descent import Descent
 from nashplane.coordinator.ramp.objective import Objective, Smoothing, Visit
-from nashplane.coordinator.ramp.result import Start
+from nashplane.coordinator.result import Start
 from nashplane.coordinator.strategies.fan import Fan
 from nashplane.errors import InputError
 
-STARTS = ("auto", "zero", "game")
 # The deviation of the scores after the first step from zero, and at a random start.
 FIRST_STEP = 2.5
 # Each stage of a continuation divides the smoothing by this.
@@ -69,17 +67,25 @@ class Search:
         self._basins: list[Visit] = []
         self._is_solved = False
 
-    def explore(self, start: str | ArrayLike, restarts: int, seed: Any) -> None:
-        """Try the starts in turn, until they or the run's rounds come to an end."""
-        try:
-            for name, point in self._points(start, restarts, seed):
-                self._exchange.close_round()
-                self._exchange.standing = self._standing
-                self._descend(name, point)
-                self._exchange.close_round()
-            self._polish()
-        except OutOfRoundsError:
-            self.converged = False
+    def explore(
+        self, start: str | ArrayLike, restarts: int, seed: Any, resumed: Floats | None = None
+    ) -> None:
+        """Try the starts in turn, until they or the run's rounds come to an end.
+
+        `resumed` is where a checkpoint had got to, and comes first.
+        """
+        points = self._points(start, restarts, seed)
+        if resumed is not None and len(resumed) > self.objective.match.dimension:
+            points = chain([("resumed", self._given(resumed))], points)
+        with self._exchange.playing():
+            for name, point in points:
+                with self._exchange.playing(lambda: self.record_of(self.objective.last)):
+                    self._descend(name, point)
+                if self._exchange.halt:
+                    break
+            with self._exchange.playing(lambda: self.record_of(self.objective.last)):
+                self._polish()
+        self.converged = self.converged and not self._exchange.halt
 
     def is_constant(self, visit: Visit) -> bool:
         """Whether the ramp loss is no less than that of always predicting the larger class."""
@@ -93,8 +99,6 @@ class Search:
         basis = self.objective.whitening(self.objective.size_near(zero))
         if not isinstance(start, str):
             yield "given", self._given(start)
-        elif start not in STARTS:
-            raise InputError(f"unknown start {start!r}; choose from {', '.join(STARTS)}")
         elif start == "zero" or self.smoothing.loss == "hinge":
             yield "zero", self._first_step(basis)
         else:
@@ -146,8 +150,6 @@ class Search:
 
     def _hinge(self, basis: Any) -> Floats:
         """The soft-margin hyperplane, roughly."""
-        self._exchange.close_round()
-        self._exchange.standing = dict
         smoothing = replace(self._stages()[0], loss="hinge")
         descent = Descent(self.objective, smoothing, self._solver, self._first_step(basis), basis)
         descent.run(ROUGH, self._max_iter // 10)
@@ -158,9 +160,7 @@ class Search:
         given = finite_array(start, "the start", 1)
         if len(given) != size + 1:
             raise InputError(f"a start has {size + 1} entries: the coefficients and the intercept")
-        normal = given[:-1] * frame.unit * (1 if frame.scale is None else frame.scale)
-        if not frame.is_plain:
-            normal = lsqr(frame.original_space.chart(size)[0].T, normal, atol=0, btol=0)[0]
+        normal = frame.normal(given[:-1] * frame.unit)
         return np.append(normal, given[-1] + given[:-1] @ frame.constants[0])
 
     def _stages(self) -> list[Smoothing]:
@@ -257,8 +257,8 @@ class Search:
         ):
             self.best, self.converged = end, converged
 
-    def _standing(self) -> dict[str, Any]:
-        visit = self.objective.last
+    def record_of(self, visit: Visit | None) -> dict[str, Any]:
+        """A visit, as the fields of a round's record."""
         if visit is None:
             return {}
         if self.objective.match.dimension > MAX_RECORDED_DIMENSION:

@@ -7,9 +7,12 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy import sparse
 
+from nashplane.accounting import Budget
 from nashplane.api import solve
 from nashplane.arrays import Floats
+from nashplane.coordinator.private.spending import SmallDataWarning
 from nashplane.errors import InputError
+from nashplane.hosting.private import private_recipe
 from nashplane.sets.hull import Hull
 from nashplane.studies.experiments.base import Outcome, Resources
 from nashplane.studies.experiments.problems import DataRun
@@ -40,9 +43,6 @@ class PrivacyRun(DataRun):
         return self
 
     def measure(self, resources: Resources) -> Outcome:
-        from nashplane.coordinator.private import SmallDataWarning
-        from nashplane.models.private import solve_privately
-
         random, classes = np.random.default_rng([self.seed, 1]), self.classes(resources)
         training, held_out = [], []
         for rows in classes:
@@ -52,10 +52,12 @@ class PrivacyRun(DataRun):
         if self.epsilon == np.inf:
             result = solve(Hull(training[0]), Hull(training[1]), nu="auto", standardize=True)
         else:
+            budget, bounds = Budget(self.epsilon, self.delta), _column_ranges(classes)
+            first, second = (
+                private_recipe(Hull(rows), "a class", budget, bounds) for rows in training
+            )
             with warnings.catch_warnings(action="ignore", category=SmallDataWarning):
-                (result,) = solve_privately(
-                    training, [(0, 1)], self.epsilon, _column_ranges(classes), self.delta
-                )
+                result = solve(first, second)
         if result.coef is None:
             raise InputError(result.reason)
         first, second = (rows @ result.coef + result.intercept > 0 for rows in held_out)

@@ -1,0 +1,48 @@
+"""The exact method: the game to its certificate, at the margin that a plan names."""
+
+from dataclasses import replace
+from functools import partial
+
+from nashplane.arrays import Floats
+from nashplane.coordinator import nu
+from nashplane.coordinator.frame import Frame
+from nashplane.coordinator.game import Game, Opening
+from nashplane.coordinator.hinge import solve_at_c
+from nashplane.coordinator.loop import conclude, run
+from nashplane.coordinator.margins import SoftMargins, k_for
+from nashplane.coordinator.match import Match
+from nashplane.coordinator.plan import AutomaticNu, Cost, Nu, Plan
+from nashplane.coordinator.result import Result
+
+TOLERANCE = 1e-6
+
+
+def check(match: Match, plan: Plan) -> None:
+    """Refuse a margin that these two players cannot carry."""
+    if isinstance(plan.margin, Nu | AutomaticNu | Cost):
+        weights = match.weights("a soft margin (nu or C)")
+        if isinstance(plan.margin, Nu):
+            k_for(plan.margin.nu, weights)
+
+
+def play(match: Match, plan: Plan, start: Floats | None = None) -> Result:
+    """`start` is a normal to open with, in the players' units."""
+    tol = TOLERANCE if plan.tol is None else plan.tol
+    frame = frame_of(match, plan)
+    start = None if start is None else frame.normal(start)
+    soft_margins = partial(SoftMargins, match, frame, plan.strategy, start=start)
+    match plan.margin:
+        case Nu(nu=value):
+            return nu.solve_at_nu(soft_margins(), value, tol)
+        case AutomaticNu():
+            return nu.solve_at_automatic_nu(soft_margins(), tol)
+        case Cost(C=C):
+            return replace(solve_at_c(soft_margins(), C, tol), margin="C")
+    game = Game(match, frame, opening=Opening(start))
+    is_hard = all(each.k is None or each.k <= 1 for each in match.descriptions)
+    result = conclude(game, run(game, plan.strategy, tol))
+    return replace(result, margin="hard" if is_hard else "own caps")
+
+
+def frame_of(match: Match, plan: Plan) -> Frame:
+    return Frame(match, plan.space, match.joint_scale() if plan.standardize else None)

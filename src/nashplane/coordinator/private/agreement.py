@@ -1,0 +1,67 @@
+"""Comparing what the sites have declared, which is public and costs nothing.
+
+Each class comes from one site, so a difference in units or spellings would be learned as signal.
+Private holders send no ranges of their rows, which leaves their bounds files to compare.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from nashplane.coordinator.match import Match
+from nashplane.errors import InputError
+from nashplane.names import coordinate, find_names, listed
+from nashplane.protocol.game import Description
+
+# Two ranges of one column agree if they share this much of all that they cover together.
+LEAST_OVERLAP = 2 / 3
+SHOWN = 5
+
+
+def check_agreement(match: Match) -> None:
+    """Refuse sites whose bounds or categories cannot be for the same quantities."""
+    sites = zip(match.names, match.descriptions, strict=True)
+    for (first, one), (second, other) in combinations(sites, 2):
+        if not (one.policy or other.policy):
+            continue
+        faults = [*_categories(one, other), *_ranges(match, one, other)]
+        if faults:
+            more = f"; and {len(faults) - SHOWN} more" * (len(faults) > SHOWN)
+            raise InputError(
+                f"{first} and {second} declare their columns differently, so the model would learn "
+                f"the site and not the class: {'; '.join(faults[:SHOWN])}{more}. Nothing was "
+                "spent. Give all sites one bounds file, in the same units and spellings"
+            )
+
+
+def _categories(one: Description, other: Description) -> Iterator[str]:
+    """A site may lack some of another's categories, but not have others in their place."""
+    ours, theirs = one.categories, other.categories
+    places = find_names([each.column for each in ours], [each.column for each in theirs])
+    for own, place in zip(ours, places, strict=True):
+        values = () if place is None else theirs[place].values
+        found = find_names(own.values, values)
+        only_ours = [value for value, at in zip(own.values, found, strict=True) if at is None]
+        only_theirs = [value for at, value in enumerate(values) if at not in found]
+        if only_ours and only_theirs:
+            yield f"{own.column!r} has {listed(only_ours)} against {listed(only_theirs)}"
+
+
+def _ranges(match: Match, one: Description, other: Description) -> Iterator[str]:
+    first, second = (each.policy or each.moments for each in (one, other))
+    assert first is not None and second is not None  # noqa: PT018
+    if one.policy and other.policy:
+        shared = np.minimum(first.high, second.high) - np.maximum(first.low, second.low)
+        covered = np.maximum(first.high, second.high) - np.minimum(first.low, second.low)
+        differs = shared < LEAST_OVERLAP * covered
+    else:
+        bounds, rows = one.policy or other.policy, one.moments or other.moments
+        assert bounds is not None and rows is not None  # noqa: PT018
+        differs = (rows.mean < bounds.low) | (rows.mean > bounds.high)
+    text = {coordinate(each.column, value) for each in match.categories for value in each.values}
+    for place in np.flatnonzero(differs):
+        name = match.columns[place] if match.columns else str(place + 1)
+        ends = (f"{each.low[place]:g} to {each.high[place]:g}" for each in (first, second))
+        if name not in text:
+            yield f"{listed([name])} is from {' against '.join(ends)}"

@@ -1,0 +1,114 @@
+"""What the noisy answers of a run have shown so far.
+
+It follows from the questions and answers alone, whichever release chose those questions. That is
+how a run goes on from a checkpoint.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from nashplane.arrays import Floats
+from nashplane.coordinator.private.moves import SIGMAS, NoisyDescent, NoisyGame, Position
+from nashplane.coordinator.private.whitening import Whitening
+from nashplane.protocol.private import Release
+from nashplane.protocol.scores import Histogram
+
+Paid = Release | Histogram
+#: The step that counts the rows on each side of the plane.
+ERRORS = "errors"
+# A plane that parts the hulls errs on fewer than k rows of each class, and usually on half as many.
+K_PER_ERROR = 1.5
+
+
+class Step(NamedTuple):
+    """A round to play: its statistic, its part of the allowance, and the k of a game's round.
+
+    The k is steered, but not below `k`, unless it is `fixed` there.
+    """
+
+    statistic: str
+    part: float
+    k: float = 1.0
+    fixed: bool = False
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The classes' sizes, the whitened coordinates, the plane, and the allowance that is left.
+
+    A size in `counted` is only an upper limit until its holder has been asked for a noisy count.
+    `overlaps` says that the errors were too many for the k that was tried.
+    """
+
+    sizes: Floats
+    counted: tuple[bool, ...]
+    frame: Whitening
+    game: NoisyGame | None = None
+    descent: NoisyDescent | None = None
+    asked: tuple[Paid, ...] = ()
+    left: float = 1.0
+    overlaps: bool = False
+
+    @property
+    def position(self) -> Position | None:
+        """The plane, once there is one."""
+        moves = self.descent or self.game
+        return moves.position if moves else None
+
+    def question(self, step: Step) -> Paid:
+        """What to ask the first holder. Its share is a part of the allowance."""
+        part = min(step.part, self.left)
+        if step.statistic == "extreme":
+            k = step.k if step.fixed else max(step.k, self._game.k)
+            return self._game.question(self.frame, part, k)
+        if step.statistic == ERRORS:
+            position = self._game.position
+            plane = self.frame.classifier(position.normal, position.offset)
+            return Histogram(*plane, np.zeros(1), part)
+        if step.statistic in SIGMAS:
+            return self._descent.question(self.frame, part, step.statistic)
+        return self.frame.question(step.statistic, part)
+
+    def asking(self, asked: Paid) -> "Progress":
+        """The progress moved to where a checkpoint's question was asked."""
+        if isinstance(asked, Histogram):
+            return self
+        moved = replace(self, frame=self.frame.seen_through(asked.view))
+        if asked.statistic == "extreme":
+            return replace(moved, game=moved._game.asking(moved.frame, asked))
+        if asked.statistic in SIGMAS:
+            return replace(moved, descent=moved._descent.asking(moved.frame, asked))
+        return moved
+
+    def after(self, asked: Paid, answers: Floats, noise: float) -> "Progress":
+        """The progress once the two classes have sent these answers, with this noise in all."""
+        paid = replace(self, asked=(*self.asked, asked), left=self.left - (asked.share or 0))
+        if isinstance(asked, Histogram):
+            errors = math.sqrt(max(answers[0, 0], 0) * max(answers[1, -1], 0))
+            is_usable = K_PER_ERROR * errors <= getattr(self.asked[-1], "k", math.inf)
+            # Where the hulls overlap the game's plane is worthless, so it starts again.
+            return paid if is_usable else replace(paid, overlaps=True, game=None)
+        if asked.statistic == "count":
+            counts = np.clip(answers[:, 0], 1, self.sizes)
+            return replace(paid, sizes=np.where(self.counted, counts, self.sizes))
+        if asked.statistic == "extreme":
+            smaller = float(self.sizes.min())
+            return replace(
+                paid, game=self._game.after(self.frame, asked.k, answers, noise, smaller)
+            )
+        if asked.statistic in SIGMAS:
+            return replace(
+                paid, descent=self._descent.after(self.frame, asked.sigma, answers, noise)
+            )
+        return replace(paid, frame=self.frame.after(asked, answers, noise, self.sizes))
+
+    @property
+    def _game(self) -> NoisyGame:
+        return self.game or NoisyGame.opening(self.frame, float(self.sizes.min()))
+
+    @property
+    def _descent(self) -> NoisyDescent:
+        return self.descent or NoisyDescent.starting_at(self._game.position)

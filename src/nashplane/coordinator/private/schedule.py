@@ -1,0 +1,77 @@
+"""How a private run divides its allowance over its rounds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nashplane.coordinator.private import whitening
+from nashplane.coordinator.private.progress import ERRORS, Progress, Step
+from nashplane.coordinator.private.spending import LEAST_PART
+
+COUNT_PART = 0.01
+# A given nu is tried with the first part of what is left, and the second counts the plane's errors.
+TRIAL_PART, ERRORS_PART = 0.3, 0.02
+OPENING_ROUNDS = 8
+# Up to this signal the game makes the best use of the whole allowance. Beyond it the game's own
+# error outweighs the noise, and the surplus does more in a descent.
+GAME_SIGNAL = 75.0
+# A descent is better too if the hulls only part when k is this share of the smaller class. The
+# classes then overlap so much that the midpoint is a poor threshold.
+DEEP_TAIL = 0.75
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The rounds for the ramp loss, or for the game at a given `nu` or at one that it finds.
+
+    `noise` is what divides the smaller class's size to give the signal. A given nu is raised if
+    the hulls overlap at it, unless it is `fixed`, as in a checkpoint of version 1.
+    """
+
+    noise: float
+    is_ramp: bool
+    nu: float | None
+    fixed: bool = False
+
+    def given_k(self, progress: Progress) -> float | None:
+        sizes = progress.sizes
+        return self.nu and max(float(min(self.nu * sizes.sum() / 2, sizes.min())), 1.0)
+
+    def next_steps(self, progress: Progress, rounds_left: float) -> list[Step]:
+        """The next phase: whitening, the opening game, or all the rest. Empty at the end."""
+        left, game, k = progress.left, progress.game, self.given_k(progress)
+        if (
+            not progress.overlaps
+            and not progress.position
+            and (steps := _whitening_steps(progress))
+        ):
+            return steps
+        signal = float(progress.sizes.min() / self.noise)
+        bought = int(np.clip(3 * signal**0.4, 12, 60))
+
+        def evenly(rounds: int, step: Step) -> list[Step]:
+            rounds = int(min(rounds, rounds_left, step.part / LEAST_PART))
+            return [step._replace(part=step.part / rounds) for _ in range(rounds)]
+
+        if self.is_ramp:
+            # The game is skipped, since wrong labels mislead its plane.
+            return evenly(bought, Step("ramp", left))
+        if k and not progress.overlaps:
+            rounds = max(2 * OPENING_ROUNDS, bought)
+            if self.fixed or game is not None or rounds_left < 2 * rounds:
+                return evenly(rounds, Step("extreme", left, k, fixed=True))
+            trial = evenly(2 * OPENING_ROUNDS, Step("extreme", TRIAL_PART * left, k, fixed=True))
+            return [*trial, Step(ERRORS, ERRORS_PART * left)]
+        if game is None:
+            part = float(np.clip(0.5 * (GAME_SIGNAL / signal) ** 2, 0.15, 0.5) * left)
+            rounds = int(min(2 * OPENING_ROUNDS, rounds_left)) // 2
+            return evenly(rounds, Step("extreme", part, k or 1))
+        if signal <= GAME_SIGNAL and game.k < DEEP_TAIL * progress.sizes.min():
+            return evenly(OPENING_ROUNDS, Step("extreme", left, k or 1))
+        return evenly(bought, Step("hinge", left))
+
+
+def _whitening_steps(progress: Progress) -> list[Step]:
+    steps = [Step("count", COUNT_PART)] * any(progress.counted)
+    steps += [Step(*each) for each in whitening.steps(len(progress.frame.spread))]
+    return steps[len(progress.asked) :]

@@ -1,0 +1,1 @@
+"""From files, sets and addresses to players: the one place that knows every side."""

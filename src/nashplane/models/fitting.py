@@ -1,0 +1,165 @@
+"""From any sites to a saved model: `fit`, and the steps of it that the command shares."""
+
+import os
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from inspect import signature
+from pathlib import Path
+from typing import Any, Literal, overload
+
+from nashplane import api
+from nashplane.coordinator.artefacts import site_warnings
+from nashplane.coordinator.plan import Plan, Ramp, margin_of
+from nashplane.descriptions import read_space
+from nashplane.errors import InputError
+from nashplane.hosting.settings import split_settings
+from nashplane.hosting.sites import Sites, check_has_tables, open_sites
+from nashplane.models.document import Label, Model, irreplaceable
+from nashplane.storage import check_writable
+from nashplane.training.run import Preview, Run, Training
+
+MARGIN_SETTINGS = {*signature(margin_of).parameters, *(each.name for each in fields(Ramp))}
+PLAN_SETTINGS = {"p", *(each.name for each in fields(Plan))} - {"margin"}
+
+
+class SiteWarning(UserWarning):
+    """A column may tell the sites apart, and not the classes."""
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """A run that has cost nothing yet, the names of its classes, and where its model is to go."""
+
+    run: Run
+    classes: list[Any]
+    warnings: list[str]
+    path: api.File | None
+
+    def model(self, training: Training) -> Model:
+        return Model.assemble(training.results, self.classes, self.warnings)
+
+    def save(self, training: Training) -> api.File:
+        """Write the model to its path, or to a new file if that is none or has become taken."""
+        model, path = self.model(training), self.path
+        there = path and irreplaceable(path)
+        if path and there and there.planes == model.planes:
+            return path  # It may have been calibrated since.
+        if path is None or there:
+            folder = Path(path).parent if path else "." if os.access(".", os.W_OK) else None
+            handle, path = tempfile.mkstemp(".json", "model-", folder)
+            os.close(handle)
+        model.write(path)
+        return path
+
+
+@contextmanager
+def open_fitting(
+    sites: Sites,
+    *,
+    model: api.File | None = None,
+    class_names: Sequence[Label] | None = None,
+    checkpoint: api.File | None = None,
+    on_round: api.OnRound = None,
+    **settings: Any,
+) -> Iterator[Fitting]:
+    """Make every check that costs nothing. The arguments are those of `fit`."""
+    plan, count = _plan(settings), len(sites.parties)
+    if class_names and sites.labels:
+        raise InputError("one table names its classes itself: --positive says which comes first")
+    if class_names and not len(set(class_names)) == len(class_names) == count:
+        raise InputError(f"--class-names needs {count} different names")
+    if model is not None:
+        files = [each for each in sites.given if isinstance(each, str | os.PathLike)]
+        check_writable("--model", model, [*files, checkpoint])
+    with api.prepare(sites.parties, plan, sites.backend, on_round, checkpoint) as run:
+        if model is not None and irreplaceable(model) and not run.preview().is_finished:
+            raise InputError(
+                f"{model} is a model that a privacy budget paid for, and cannot be made again: "
+                "choose another --model, or move that file. Nothing was spent"
+            )
+        classes = list(class_names or sites.class_names(run.match.names))
+        yield Fitting(run, classes, site_warnings(run.match), model)
+
+
+def _plan(settings: dict[str, Any]) -> Plan:
+    if unknown := sorted(settings.keys() - MARGIN_SETTINGS - PLAN_SETTINGS):
+        raise InputError(f"{unknown[0]} is not a setting of training")
+    margin = margin_of(
+        **{name: settings.pop(name) for name in [*settings] if name in MARGIN_SETTINGS}
+    )
+    if isinstance(settings.get("space"), str | os.PathLike):
+        settings["space"] = read_space(settings["space"], settings.pop("p", None))
+    return Plan.of(margin, **settings)
+
+
+@overload
+def fit(sites: Any, *, dry_run: Literal[False] = False, **settings: Any) -> Model: ...
+@overload
+def fit(sites: Any, *, dry_run: Literal[True], **settings: Any) -> Preview: ...
+def fit(sites: Any, *, dry_run: bool = False, **settings: Any) -> Model | Preview:
+    """Train a classifier as `nashplane solve` does, with the same defaults.
+
+    Parameters
+    ----------
+    sites : list, dict or path
+        One site for each class, of which the first is the positive one: a table, a set file, an
+        address, a set or a connection. A dict gives the classes' names too. A single table is
+        split by its label.
+    dry_run : bool
+        Only compare the sites and state the cost, which spends nothing.
+    **settings
+        The command's flags, with underscores for hyphens:
+
+        - the margin: `nu`, `C`, `hard`, or `loss="ramp"` with `radius`, `alpha`, `sigma`,
+          `solver`, `restarts` and `seed`;
+        - the norm and the scale: `p`, `space`, `standardize`;
+        - play: `strategy`, `tol`, `max_rounds`, `time_limit`, `allowance`, `checkpoint`, and
+          `on_round` as in `solve`;
+        - the sites: `backend`, `kit`, `wait`, `deadline`, `keepalive`;
+        - tables: `label`, `ignore`, `weights`, `delimiter` and the other flags about files;
+        - the model: `class_names`, `positive`, and `model`, a file to write it to.
+
+    Returns
+    -------
+    Model or Preview
+        The model, whose `results` are those of its pairs of classes. A dry run gives a `Preview`.
+
+    Raises
+    ------
+    InputError
+        For bad input, or if there is no classifier, as when the classes overlap.
+    PlayerError
+        As in `solve`.
+
+    Examples
+    --------
+    >>> from nashplane import Hull, fit
+    >>> model = fit({"right": Hull([[2, 0], [3, 1]]), "left": Hull([[-2, 0], [-3, 1]])}, hard=True)
+    >>> print(model.classes, model.results[0].status)
+    ['right', 'left'] separated
+    """
+    if isinstance(sites, dict):
+        sites, settings = list(sites.values()), {"class_names": list(sites), **settings}
+    given = [sites] if isinstance(sites, str | os.PathLike) else list(sites)
+    options, reach, rest = split_settings(settings)
+    check_has_tables(given, options)
+    with (
+        open_sites(given, options, reach, rest.pop("positive", None)) as opened,
+        open_fitting(opened, **rest) as fitting,
+    ):
+        for warning in fitting.warnings:
+            warnings.warn(warning, SiteWarning, stacklevel=2)
+        if dry_run:
+            return fitting.run.preview()
+        training = api.play(fitting.run)
+        path = fitting.path and training.has_classifier and fitting.save(training)
+    if path and path != fitting.path:
+        warnings.warn(f"{fitting.path} was taken, so the model is in {path}", stacklevel=2)
+    if not training.has_classifier:
+        raise InputError(f"there is no classifier: {training.worst.reason}")
+    if training.worst.status == "undecided":
+        warnings.warn(f"undecided: {training.worst.reason}", stacklevel=2)
+    return fitting.model(training)

@@ -1,0 +1,151 @@
+"""A run's checkpoint: which run it is, and where a private run keeps one without being asked."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nashplane.coordinator.match import Match
+from nashplane.errors import InputError
+from nashplane.protocol.game import Description
+from nashplane.storage import state_folder
+from nashplane.training.names import END, site_name
+from nashplane.training.replay import GameLog
+from nashplane.training.store import Store
+from nashplane.transport import codec
+
+
+class Checkpoint:
+    """The stored state of the run that solves `problem` with the players of `match`.
+
+    Opening one changes nothing: `begin` does. `match` has the budgets as they were at the start.
+    """
+
+    def __init__(self, path: Path | None, match: Match, problem: dict[str, Any]) -> None:
+        self.path, self.match = path, match
+        self._problem = json.loads(_as_json(problem))
+        self._store = Store(path if path and path.exists() else None)
+        try:
+            stored = json.loads(self._store.get("run") or b"{}")
+            self.run: str = stored.get("id") or secrets.token_hex(8)
+            self._is_version_1 = bool(stored) and "problem" not in stored
+            #: Whether an earlier start has left anything to go on from.
+            self.is_resumed = bool(stored and self._store.get(site_name(1)))
+            if self.is_resumed:
+                self._confirm(stored.get("problem", self._problem))
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def has_paid(self) -> bool:
+        """Whether any question may have been paid for."""
+        return self._is_version_1 or self._store.has("game/", f"game/{END}")
+
+    def begin(self) -> None:
+        """Make the file, if there is none yet."""
+        if self._store.path != self.path:
+            self._store.close()
+            self._store = Store(self.path)
+            if self._store.get("run"):
+                raise InputError(f"another run is using the checkpoint {self.path}")
+        self._store.put("run", _as_json({"id": self.run, "problem": self._problem}))
+        for seat, each in enumerate(self.match.descriptions):
+            self._store.put(site_name(seat), codec.encode_answer(each))
+        # Version 1 kept no settings, so only its answers can show that these are the same.
+        if not self._is_version_1:
+            self._store.commit()
+
+    def game(self, pair: tuple[int, int]) -> GameLog:
+        return GameLog(self._store, self.run, pair, self.match)
+
+    def discard(self) -> None:
+        """Forget a run that has asked nothing."""
+        self._store.remove("", END)
+        self._store.commit()
+
+    def close(self) -> None:
+        self._store.close()
+
+    def _confirm(self, problem: dict[str, Any]) -> None:
+        if differing := [
+            name for name in self._problem if self._problem[name] != problem.get(name)
+        ]:
+            raise self._store.refusal(f"it was made with other settings (its {differing[0]})")
+        seats = len(self.match.names)
+        if self._store.get(site_name(seats)) or not self._store.get(site_name(seats - 1)):
+            raise self._store.refusal("it was made with another number of players")
+        described = []
+        for seat, now in enumerate(self.match.descriptions):
+            then = codec.decode_answer(self._store.get(site_name(seat)) or b"")
+            assert isinstance(then, Description)
+            if self._is_version_1:
+                then, now = self._as_in_version_1(then, now)
+            ledgers = {each.policy.ledger for each in (then, now) if each.policy} - {""}
+            if _lasting_part(then) != _lasting_part(now) or len(ledgers) > 1:
+                name = self.match.names[seat]
+                raise self._store.refusal(f"the rows or settings of {name} have changed")
+            described.append(replace(then, serves=now.serves) if now.policy else now)
+        self.match = replace(self.match, descriptions=tuple(described))
+
+    def _as_in_version_1(
+        self, then: Description, now: Description
+    ) -> tuple[Description, Description]:
+        """Version 1 sent the size of a class that a label picks. Its fingerprint was only today's
+        first digest, which another release's rounding can change."""
+        if not now.fingerprint.startswith(then.fingerprint) and not self.match.is_private:
+            self._store.remove("game/", f"game/{END}")  # They cost nothing to ask for again.
+        if now.policy and now.weight is None:
+            now = replace(now, rows=then.rows, weight=then.weight)
+        return replace(then, fingerprint=now.fingerprint), now
+
+
+def _lasting_part(own: Description) -> tuple[object, ...]:
+    """A description without what changes while its set does not."""
+    policy = own.policy
+    budget = policy and (policy.epsilon, policy.delta, policy.low.tolist(), policy.high.tolist())
+    digest = own.fingerprint.rpartition("-")[2]
+    return own.dimension, own.columns, own.categories, own.rows, digest, budget
+
+
+def _as_json(value: object) -> bytes:
+    def plain(other: object) -> Any:
+        return (
+            other.tolist() if isinstance(other, np.ndarray | np.generic) else type(other).__name__
+        )
+
+    return json.dumps(value, default=plain, sort_keys=True).encode()
+
+
+class AutomaticPlace:
+    """The file in which a run on lasting budgets is kept, which the same run finds again.
+
+    Once its result has reached the user the file is set aside, and the same command is a new run.
+    """
+
+    def __init__(self, match: Match, problem: dict[str, Any]) -> None:
+        ledgers = [each.policy and each.policy.ledger for each in match.descriptions]
+        # A player may come back at another address.
+        names = [name.partition("@")[0] for name in match.names]
+        self._key = hashlib.sha256(_as_json([ledgers, names, problem])).hexdigest()[:20]
+        try:
+            self.path = state_folder("runs") / f"{self._key}.checkpoint"
+        except OSError as error:
+            raise InputError(
+                f"a private run needs a checkpoint, and {error.filename} cannot be made "
+                f"({error.strerror}): name a checkpoint, or set NASHPLANE_HOME"
+            ) from None
+
+    def finished(self) -> Sequence[Path]:
+        """The files of the same run that were set aside."""
+        return sorted(self.path.parent.glob(f"{self._key}-*.checkpoint"))
+
+    def set_aside(self) -> None:
+        paths = (self.path.with_stem(f"{self._key}-{number:03}") for number in count(1))
+        self.path.rename(next(path for path in paths if not path.exists()))

@@ -1,0 +1,161 @@
+"""One game's entries in a checkpoint, and players that answer from them for as long as they can.
+
+The coordinator is a function of its settings and the answers, so it resumes by asking the same
+questions again. Another release may ask others. Paid questions are therefore stored whole, and are
+asked again as they were. An exact game starts afresh from the last normal that it stored.
+"""
+
+import hashlib
+import json
+import math
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from nashplane.arrays import Floats
+from nashplane.coordinator.match import Match
+from nashplane.coordinator.result import Result
+from nashplane.protocol import Answer, Later, Pending, Player, Question, Request
+from nashplane.protocol.game import Describe, Extreme, Project
+from nashplane.protocol.private import Release, Released, View
+from nashplane.protocol.scores import Loss
+from nashplane.spaces.base import Space
+from nashplane.training.names import END, answer_name, game_name, ids_name
+from nashplane.training.results import decode_result, encode_result
+from nashplane.training.store import Store
+from nashplane.transport import codec
+from nashplane.transport.vetting import VettedPlayer
+
+DIGEST_BYTES = 32
+# Stands for the view of the question before, since a view holds a d x d matrix.
+SAME_VIEW = View(np.empty(0), np.empty(0))
+
+
+class DivergedError(Exception):
+    """This release asks other exact questions. The game's entries now hold only its `start`."""
+
+
+class GameLog:
+    """The entries of one pair of the players of `match`."""
+
+    def __init__(self, store: Store, run: str, pair: tuple[int, int], match: Match) -> None:
+        self._store, self._run, self._pair, self._match = store, run, pair, match
+        self._name, self._view = game_name(pair), SAME_VIEW
+        self.is_version_1 = any(store.get(ids_name(self._name, seat)) for seat in pair)
+
+    def result(self, tol: float | None, space: Space) -> Result | None:
+        """The result, if the game has been played to its end at this tolerance."""
+        stored = self._store.get(f"{self._name}/result/{tol}")
+        return None if stored is None else decode_result(stored, space)
+
+    def finish(self, tol: float | None, result: Result) -> None:
+        self._store.put(f"{self._name}/result/{tol}", encode_result(result))
+        self._store.commit()
+
+    def start(self) -> Floats | None:
+        """Where an exact game that diverged had got to: a normal, and for a loss its offset."""
+        stored = self._store.get(f"{self._name}/start")
+        return None if stored is None else np.frombuffer(stored, "<f8").copy()
+
+    def held(self) -> list[Question]:
+        """The paid questions that were sent before, answered or not."""
+        questions: list[Question] = []
+        while stored := self._store.get(f"{self._name}/question/{len(questions)}"):
+            question = codec.decode_request(stored).question
+            if isinstance(question, Release):
+                self._view = question.view if question.view.center.size else self._view
+                question = replace(question, view=self._view)
+            questions.append(question)
+        return questions
+
+    def keep(self, number: int, question: Question) -> None:
+        """Note a paid question. It is on disk before it is sent."""
+        if isinstance(question, Release):
+            view, self._view = self._view, question.view
+            question = replace(question, view=SAME_VIEW) if view is self._view else question
+        self._store.put(f"{self._name}/question/{number}", codec.encode_request(Request(question)))
+
+    def players(self) -> list[Player]:
+        return [_Replaying(self, seat, self._match.exchange.players[seat]) for seat in self._pair]
+
+    def ask(self, seat: int, step: int, player: Player, request: Request) -> Pending:
+        """The stored answer, or else the player's, which is stored before it is used."""
+        stored_ids = self._store.get(ids_name(self._name, seat))
+        prefix, first = json.loads(stored_ids or b"null") or (
+            f"{self._run}-{self._name}-{seat}-",
+            0,
+        )
+        # A private holder answers an id that it has seen from its ledger, at no cost.
+        request = replace(request, id=f"{prefix}{first + step}")
+        name = answer_name(self._name, step, seat)
+        digest = hashlib.sha256(codec.encode_request(request)).digest()
+        if stored := self._store.get(name):
+            answer = codec.decode_answer(stored[DIGEST_BYTES:])
+            if stored.startswith(digest) or self._fits(seat, request.question, answer):
+                if isinstance(player, VettedPlayer):
+                    player.vet(request, answer)  # Later answers must agree with the stored ones.
+                return Later(lambda: answer)
+            self._leave_stored_answers(step)
+        self._store.commit()
+        pending = player.ask(replace(request, run=reservation_name(self._run, seat)))
+
+        def store() -> Answer:
+            data = codec.encode_answer(pending.result())
+            self._store.put(name, digest + data)
+            if seat == self._pair[0]:
+                self._note_normal(request.question)
+            self._store.commit()
+            # Rounding can depend on an array's layout, so this run must see what a replay will.
+            return codec.decode_answer(data)
+
+        return Later(store)
+
+    def _fits(self, seat: int, question: Question, answer: Answer) -> bool:
+        """Whether a paid answer is to this question, as another processor may have rounded it."""
+        if not (isinstance(question, Release) and isinstance(answer, Released)):
+            return False
+        policy = self._match.descriptions[seat].policy
+        noise = question.sensitivity / (policy.mu * math.sqrt(question.share)) if policy else 0
+        return len(answer.values) == question.size and math.isclose(
+            answer.deviation, noise, rel_tol=0.01
+        )
+
+    def _leave_stored_answers(self, step: int) -> None:
+        if self._match.is_private:
+            raise self._store.refusal(f"it was made with other settings (round {step + 2} differs)")
+        last = self._store.get(f"{self._name}/last")
+        if last is None:
+            self._store.remove(answer_name(self._name, step, ""), f"{self._name}/answer/{END}")
+            return
+        self._store.remove(f"{self._name}/", f"{self._name}/{END}")
+        self._store.put(f"{self._name}/start", last)
+        raise DivergedError
+
+    def _note_normal(self, question: Question) -> None:
+        if isinstance(question, Loss):
+            last = np.append(question.normal, question.offset)
+        elif isinstance(question, Extreme | Project) and question.normals is not None:
+            last = question.normals[0]
+        else:
+            return
+        self._store.put(f"{self._name}/last", last.astype("<f8").tobytes())
+
+
+def reservation_name(run: str, seat: int) -> str:
+    """Two seats may draw on one budget, so each has a reservation of its own."""
+    return f"{run}-{seat}"
+
+
+class _Replaying:
+    def __init__(self, log: GameLog, seat: int, player: Player) -> None:
+        self.name, self._log, self._seat, self._player = player.name, log, seat, player
+        self._steps = count()
+
+    def ask(self, request: Request) -> Pending:
+        if isinstance(request.question, Describe):
+            return self._player.ask(request)
+        return self._log.ask(self._seat, next(self._steps), self._player, request)
+
+    def close(self) -> None:
+        self._player.close()

@@ -1,0 +1,132 @@
+"""Spending safely: say what a run will cost, reserve it, and checkpoint without being asked."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from nashplane.coordinator.exchange import receive
+from nashplane.coordinator.match import Match
+from nashplane.coordinator.pairs import pair_of
+from nashplane.coordinator.private import spending
+from nashplane.coordinator.result import Spend
+from nashplane.errors import InputError, PlayerError, RefusedError
+from nashplane.protocol import Request
+from nashplane.protocol.private import Reserve, Reserved
+from nashplane.training.checkpoint import AutomaticPlace, Checkpoint
+from nashplane.training.replay import GameLog, reservation_name
+
+
+@dataclass(frozen=True)
+class Charge:
+    """What a run takes from one site: a `spend`, or None if the site answers exactly.
+
+    `share` and `leaving` are parts of its whole budget.
+    """
+
+    site: str
+    spend: Spend | None
+    share: float
+    leaving: float
+
+    def __str__(self) -> str:
+        if self.spend is None:
+            return f"from {self.site}: exact answers, which no guarantee covers"
+        return (
+            f"from {self.site}: epsilon {self.spend.epsilon:.3g} at delta {self.spend.delta:g} "
+            f"({self.share:.0%} of its budget, leaving {self.leaving:.0%})"
+        )
+
+
+class Account:
+    """A run's checkpoint, and its `shares` of the budgets. Nothing is taken before `reserve`."""
+
+    def __init__(self, checkpoint: Checkpoint, allowance: Any) -> None:
+        self.checkpoint, self.match = checkpoint, checkpoint.match
+        self.shares = spending.shares(self.match, allowance)
+        #: Whether every game has been played to its end.
+        self.is_finished = False
+        self._has_reserved = False
+
+    def charges(self) -> list[Charge]:
+        policies = [each.policy for each in self.match.descriptions]
+        ledgers = [(each and each.ledger) or seat for seat, each in enumerate(policies)]
+        spends, charges = spending.spends(self.match, self.shares), []
+        for seat, policy in enumerate(policies):
+            taken = sum(
+                s for s, own in zip(self.shares, ledgers, strict=True) if own == ledgers[seat]
+            )
+            leaving = max(policy.remaining - taken, 0.0) if policy else 0.0
+            charges.append(Charge(self.match.names[seat], spends[seat], self.shares[seat], leaving))
+        return charges
+
+    def shares_of(self, pair: tuple[int, int]) -> list[float]:
+        """A holder's share is split evenly over its pairs."""
+        games = len(self.shares) - 1
+        return [
+            self.shares[at] / (games if self.match.descriptions[at].policy else 1) for at in pair
+        ]
+
+    def game(self, pair: tuple[int, int]) -> tuple[Match, GameLog]:
+        """Two of the players, who answer from the checkpoint where they can, and their entries."""
+        log = self.checkpoint.game(pair)
+        return pair_of(self.match, pair, log.players()), log
+
+    def reserve(self) -> None:
+        """Start the checkpoint, and have every holder set its share aside or none."""
+        self.checkpoint.begin()
+        self._has_reserved = True
+        try:
+            self._hold(self.shares)
+        except RefusedError:
+            # A run that has paid for something goes on for as long as the budgets allow.
+            if not self.checkpoint.has_paid:
+                self.release()
+                self.checkpoint.discard()
+                raise
+
+    def release(self) -> None:
+        """Give back what is reserved and unspent. Where that fails, it lapses by itself."""
+        if self._has_reserved:
+            with suppress(InputError, PlayerError):
+                self._hold([0.0] * len(self.shares))
+
+    def _hold(self, shares: Sequence[float]) -> None:
+        # One after the other, in the order of their budgets' names: of two rival runs, one wins.
+        policies = {
+            at: each.policy for at, each in enumerate(self.match.descriptions) if each.policy
+        }
+        for seat in sorted(policies, key=lambda at: policies[at].ledger):
+            if Reserve.__name__ in self.match.descriptions[seat].serves:
+                player, run = self.match.exchange.players[seat], self.checkpoint.run
+                request = Request(Reserve(shares[seat]), run=reservation_name(run, seat))
+                receive(player, player.ask(request), Reserved)
+
+
+@contextmanager
+def open_account(
+    match: Match, problem: dict[str, Any], allowance: Any, path: str | PathLike[str] | None = None
+) -> Iterator[Account]:
+    """The account of the run that solves `problem`, kept at `path` or in a place of its own.
+
+    A block that ends in an error may have lost the result, so the same run then finds it again.
+    """
+    is_lasting = any(each.policy and each.policy.ledger for each in match.descriptions)
+    place = AutomaticPlace(match, problem) if path is None and is_lasting else None
+    file = place.path if place else None if path is None else Path(path)
+    with closing(Checkpoint(file, match, problem)) as checkpoint:
+        try:
+            account = Account(checkpoint, allowance)
+        except RefusedError as error:
+            if place and "margin" in problem and (finished := place.finished()):
+                error.add_note(f"the checkpoint {finished[-1]} gives that result again")
+            raise
+        try:
+            yield account
+        finally:
+            if account.is_finished or file is None:
+                account.release()
+    if place and account.is_finished:
+        place.set_aside()
