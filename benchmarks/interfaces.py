@@ -18,7 +18,7 @@ import numpy as np
 
 from benchmarks.timing import duration, table
 from nashplane import Ball, Hull, Lp, NashSVC, WassersteinClassifier, solve, solve_ramp
-from nashplane.transport.hosting import seated
+from nashplane.hosting.seating import seated
 
 SIZES = [(2_000, 20), (400_000, 50)]
 # The library's options, the estimator, and the command's flags.

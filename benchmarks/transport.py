@@ -16,8 +16,8 @@ from nashplane.players.exact import ExactHolder
 from nashplane.protocol import Answer, Request
 from nashplane.protocol.game import Describe
 from nashplane.transport.grpc.spawn import host_processes
-from nashplane.transport.hosting import Recipe
 from nashplane.transport.local import LocalPlayer
+from nashplane.transport.recipe import Recipe
 
 
 class Forgetful:

@@ -16,11 +16,11 @@ from nashplane.coordinator.plan import MAX_ROUNDS, Allowance, OwnCaps, Plan, Ram
 from nashplane.coordinator.private.spending import SmallDataWarning
 from nashplane.coordinator.result import Result, Round
 from nashplane.errors import InputError
+from nashplane.hosting.seating import Party, seated
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import EUCLIDEAN
 from nashplane.threads import single_threaded_blas
 from nashplane.training.run import Run, Training, open_run
-from nashplane.transport.hosting import Party, seated
 
 OnRound = Callable[[Round], None] | None
 File = str | PathLike[str]

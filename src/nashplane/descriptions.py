@@ -208,8 +208,8 @@ def _flattened(array: Any) -> Any:
 def _array_file(path: Path) -> Any:
     if path.stat().st_size > MAX_ARRAY_BYTES:
         raise InputError(f"{path.name} exceeds {MAX_ARRAY_BYTES >> 20} MiB")
+    from nashplane.sources.table import read_table
     from nashplane.tables.options import Layout, TableOptions
-    from nashplane.tables.source import read_table
 
     table = read_table(path, TableOptions(Layout(header=False)), served=False)
     if table.categories:

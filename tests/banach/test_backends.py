@@ -5,8 +5,8 @@ import pytest
 from banach.catalogue import COVARIANCE, RADII, ROWS, SETS, SPACES, D
 
 from nashplane import Ball, Hull, MinkowskiSum, NashSVC, OracleSet, solve
+from nashplane.hosting.seating import seated
 from nashplane.sets.affine import MetricBall
-from nashplane.transport.hosting import seated
 
 KINDS = ("box", "polytope", "zonotope", "metric-ball-3", "round-oracle", "error-bars")
 NORMS = ("weighted-3", "mahalanobis-2", "lebesgue-1.5", "image-3", "channels-2", "pixels")

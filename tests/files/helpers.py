@@ -5,8 +5,8 @@ import pandas as pd
 
 from nashplane.cli.main import describe
 from nashplane.errors import InputError
+from nashplane.sources.table import read_table
 from nashplane.tables.options import Layout, TableOptions
-from nashplane.tables.source import read_table
 
 
 def write(name, content):

@@ -13,10 +13,10 @@ from files.helpers import encoded, patients, read, refusal, write
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
+from nashplane.sources.table import read_classes
 from nashplane.tables import arrow, grid
 from nashplane.tables.formats import open_table, read_cells
 from nashplane.tables.options import MAX_CATEGORIES, MAX_COLUMNS, Layout
-from nashplane.tables.source import read_classes
 
 FRAME = patients(300)
 MATRIX = np.random.default_rng(0).normal(size=(6, 3)).round(3)

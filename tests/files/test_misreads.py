@@ -15,10 +15,10 @@ from files.helpers import read, refusal, write
 from scipy import sparse
 
 from nashplane.errors import InputError
+from nashplane.sources.table import read_classes
 from nashplane.tables import arrow, delimited
 from nashplane.tables.formats import read_cells
 from nashplane.tables.options import TableOptions
-from nashplane.tables.source import read_classes
 
 SIZES = [(3, 1), (3000, 0), (3000, 1500), (25_000, 24_000)]
 
@@ -181,7 +181,7 @@ def empty_sparse_rows():
 MEASURED = """
 import re, sys
 from nashplane.errors import InputError
-from nashplane.tables.source import read_table
+from nashplane.sources.table import read_table
 try:
     read_table(sys.argv[1])
 except InputError as error:

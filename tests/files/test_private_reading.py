@@ -15,10 +15,10 @@ from nashplane.players.private import statistics
 from nashplane.players.private.holder import ROUNDING_MARGIN
 from nashplane.players.private.opening import open_private_holder
 from nashplane.protocol import Request
+from nashplane.protocol.codec import encode_answer
 from nashplane.protocol.game import Describe
 from nashplane.protocol.scores import Histogram
 from nashplane.tables.options import Layout, TableOptions
-from nashplane.transport.codec import encode_answer
 
 NUMBERS = ["1.234", "1,234", "1,5", "0.5", "7", "1.234,5", "1,234.5", "1 234", '"2,5"', "-0", "1e3"]
 WORDS = ["yes", "Yes", "no", "1.0", "NA", "", '"yes', 'no"', "a;b", "a,b", "a\tb", "# c", "x", "y"]

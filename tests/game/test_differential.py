@@ -16,8 +16,8 @@ from scipy import sparse
 
 from nashplane import Hull, Lp, solve
 from nashplane.players.exact import ExactHolder
+from nashplane.protocol.vetting import VettedPlayer
 from nashplane.transport.local import LocalPlayer
-from nashplane.transport.vetting import VettedPlayer
 
 CASES = int(os.environ.get("NASHPLANE_CASES", "150"))
 TOL = 1e-6

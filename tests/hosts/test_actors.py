@@ -17,10 +17,10 @@ from nashplane.errors import RefusedError
 from nashplane.players.exact import ExactHolder
 from nashplane.protocol import Request
 from nashplane.protocol.game import Describe
-from nashplane.transport.hosting import Recipe
 from nashplane.transport.ray.actors import host_actors
 from nashplane.transport.ray.runtime import shared_ray
 from nashplane.transport.ray.tasks import map_unordered
+from nashplane.transport.recipe import Recipe
 
 from .network import wait_until
 

@@ -16,8 +16,8 @@ from nashplane.protocol import Request
 from nashplane.protocol.private import Release, View
 from nashplane.protocol.scores import Histogram, Loss
 from nashplane.tables.options import TableOptions
-from nashplane.transport.hosting import Recipe
 from nashplane.transport.ray.shards import ShardedRows
+from nashplane.transport.recipe import Recipe
 
 RANDOM = np.random.default_rng(0)
 FIRST, SECOND = RANDOM.normal(1, 1, (9000, 3)), RANDOM.normal(0, 1, (5000, 3))

@@ -11,15 +11,15 @@ from privacy.helpers import classes, private_holder, release, write_csv
 from scipy import sparse
 
 from nashplane import Hull, InputError, solve
+from nashplane.audit.review import review
 from nashplane.cli.main import main
 from nashplane.errors import RefusedError
-from nashplane.players.audit.review import review
 from nashplane.players.exact import ExactHolder
 from nashplane.players.transcript import Recorder, read_transcript
 from nashplane.protocol import Request
 from nashplane.protocol.game import Describe, Extreme, Extremes
 from nashplane.rows.memory import Rows
-from nashplane.tables.source import read_table
+from nashplane.sources.table import read_table
 from nashplane.transport.local import LocalPlayer
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -12,12 +12,12 @@ from nashplane.errors import RefusedError
 from nashplane.players.private.bounds import read_bounds
 from nashplane.players.private.opening import open_private_holder
 from nashplane.protocol import Request
+from nashplane.protocol.codec import encode_answer
 from nashplane.protocol.game import Category, Describe, Extreme, Project
 from nashplane.protocol.private import View
 from nashplane.protocol.scores import Histogram, Loss
 from nashplane.rows.memory import Rows
 from nashplane.tables.options import Layout, TableOptions
-from nashplane.transport.codec import encode_answer
 
 ROWS, ONES, EDGES = [[1, 2], [3, 4], [5, 6]], np.ones(2), np.array([5.0, 9.0])
 BOUNDS = "column,low,high,categories\nage,0,100,\njob,,,cook|pilot\ndose,0,10,\n"

@@ -16,10 +16,10 @@ from nashplane.players.private import statistics
 from nashplane.players.private.holder import ROUNDING_MARGIN
 from nashplane.players.private.opening import open_private_holder
 from nashplane.protocol import Request
+from nashplane.protocol.codec import encode_answer
 from nashplane.protocol.game import Describe
 from nashplane.protocol.scores import Histogram
 from nashplane.tables.options import TableOptions
-from nashplane.transport.codec import encode_answer
 
 LABELS = st.sampled_from(["yes", "Yes", "no", "maybe", "1.5", "1.50", "+1", "1"])
 LINES = st.tuples(st.integers(-3, 3), st.sampled_from([-1e6, -1, 0, 0.5, 1e6]), LABELS)

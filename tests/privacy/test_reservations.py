@@ -10,17 +10,17 @@ import pytest
 from privacy.helpers import private_holder, release
 
 from nashplane import InputError
+from nashplane.audit.review import review
 from nashplane.cli.main import main
 from nashplane.errors import PlayerError, RefusedError
-from nashplane.players.audit.review import review
 from nashplane.players.transcript import Recorder
 from nashplane.protocol import Request
 from nashplane.protocol.game import Describe
 from nashplane.protocol.private import Reserve, Reserved
 from nashplane.protocol.scores import Histogram
+from nashplane.protocol.vetting import VettedPlayer
 from nashplane.rows.memory import Rows
 from nashplane.transport.local import LocalPlayer
-from nashplane.transport.vetting import VettedPlayer
 
 ROWS = [[1, 2], [3, 4]]
 MINUTE, DAY = 60, 24 * 60 * 60

@@ -12,8 +12,8 @@ import numpy as np
 
 from nashplane import Hull
 from nashplane.players.exact import ExactHolder
+from nashplane.protocol.vetting import VettedPlayer
 from nashplane.transport.local import LocalPlayer
-from nashplane.transport.vetting import VettedPlayer
 
 PATIENCE = 120
 

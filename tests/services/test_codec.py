@@ -12,9 +12,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from nashplane.errors import InputError
-from nashplane.protocol import Answer, Request
+from nashplane.protocol import Answer, Request, codec
 from nashplane.protocol.game import Extreme
-from nashplane.transport import codec
 from nashplane.v1 import player_pb2
 
 quick = settings(max_examples=150, deadline=None, derandomize=True, database=None)

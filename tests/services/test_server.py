@@ -11,9 +11,8 @@ from services.helpers import PATIENCE, Scripted, classes, eventually
 
 from nashplane import Ball, InputError, PlayerError
 from nashplane.errors import RefusedError
-from nashplane.protocol import Request
+from nashplane.protocol import Request, codec
 from nashplane.protocol.game import Describe, Extreme
-from nashplane.transport import codec
 from nashplane.transport.grpc.addresses import parse_address
 from nashplane.transport.grpc.channels import check_health, open_channel
 from nashplane.transport.grpc.kits import load_kit

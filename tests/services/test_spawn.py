@@ -15,8 +15,8 @@ from services.helpers import PATIENCE, Scripted, classes, eventually
 
 from nashplane import Ball, Hull, InputError, PlayerError, solve
 from nashplane.players.exact import ExactHolder
-from nashplane.transport.hosting import Recipe
 from nashplane.transport.local import LocalPlayer
+from nashplane.transport.recipe import Recipe
 
 A, B = classes()
 
@@ -24,7 +24,7 @@ SCRIPT = """
 import sys, time
 import numpy as np
 from nashplane import Ball, ConvexSet, solve
-from nashplane.transport.hosting import Recipe
+from nashplane.transport.recipe import Recipe
 
 class Point(ConvexSet):
     dimension = 2

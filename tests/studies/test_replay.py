@@ -8,10 +8,10 @@ import pytest
 from nashplane import Ball, Hull, Lp, solve
 from nashplane.accounting import Budget
 from nashplane.hosting.private import private_recipe
+from nashplane.hosting.seating import seated
 from nashplane.models.wasserstein import solve_ramp
 from nashplane.studies.notebook import result_html
 from nashplane.studies.replay import write_replay
-from nashplane.transport.hosting import seated
 
 MARKUP = "<img src=x onerror=alert(1)></script><a href='x'>$a&amp;b$</a>"
 FIRST = [[0.123456, 2.345678], [10.0, 1.13579], [0.0, 5.0]]

@@ -64,7 +64,7 @@ def _spent(budget: "Budget", share: float) -> dict[str, float]:
 
 
 def _transcript_report(args: argparse.Namespace) -> dict[str, Any]:
-    from nashplane.players.audit.review import review_files
+    from nashplane.audit.review import review_files
 
     options = TableOptions(
         layout_from(args), label=args.label, only_class=args.only_class, weights=args.weights

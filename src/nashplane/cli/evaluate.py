@@ -19,9 +19,9 @@ from nashplane.hosting.sites import is_remote, open_sites
 from nashplane.storage import check_writable
 
 if TYPE_CHECKING:
+    from nashplane.hosting.seating import Party
     from nashplane.models.document import Model
     from nashplane.models.evaluation import Evaluation
-    from nashplane.transport.hosting import Party
 
 
 def numbers(text: str) -> list[float]:
@@ -104,10 +104,10 @@ def _calibrate(model: "Model", found: list["Evaluation"], args: argparse.Namespa
 @contextmanager
 def _parties(model: "Model", args: argparse.Namespace) -> Iterator[list["Party"]]:
     """A party for each of the model's classes, in its order. Files are read as in training."""
-    from nashplane.names import index_range
+    from nashplane.columns.names import index_range
     from nashplane.players.exact import ExactHolder
-    from nashplane.tables.source import class_position, read_classes
-    from nashplane.transport.hosting import Recipe
+    from nashplane.sources.table import class_position, read_classes
+    from nashplane.transport.recipe import Recipe
 
     known = {each.column: each.values for each in model.encoding}
     options, reach, _ = split_settings(vars(args) | {"categories": known})

@@ -45,7 +45,7 @@ def _exact_holder(settings: Settings, stack: ExitStack) -> ExactHolder:
         return ExactHolder(_installed(settings.set, ConvexSet), spaces)
     if settings.is_sharded:
         return ExactHolder(_shards(settings, stack, settings.files, settings.table), spaces)
-    from nashplane.tables.source import load_source
+    from nashplane.sources.table import load_source
 
     return ExactHolder(load_source(settings.files[0], settings.table), spaces)
 

@@ -5,8 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
+from nashplane.columns.names import coordinate, inputs_of, listed
 from nashplane.coordinator.match import Match
-from nashplane.names import coordinate, inputs_of, listed
 from nashplane.rounding import constant_columns
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nashplane.arrays import Floats
-from nashplane.coordinator.columns import joint_categories, joint_columns
+from nashplane.columns.dataframes import is_shuffled_numbering
+from nashplane.columns.joint import joint_categories, joint_columns
 from nashplane.coordinator.exchange import Exchange, OutOfRoundsError
-from nashplane.dataframes import is_shuffled_numbering
 from nashplane.errors import InputError, RefusedError
 from nashplane.pooling import pool
 from nashplane.protocol.game import Category, Describe, Description, Moments

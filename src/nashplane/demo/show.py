@@ -13,11 +13,11 @@ from rich.table import Table
 
 from nashplane.api import prepare, solve
 from nashplane.arrays import Floats
+from nashplane.audit.review import review_files
 from nashplane.coordinator.plan import Plan
 from nashplane.coordinator.result import Result
 from nashplane.demo import sample
 from nashplane.demo.sites import deliver_tumours, start_sites, transcript_path
-from nashplane.players.audit.review import review_files
 from nashplane.protocol import Player
 
 TUMOUR_NU, STUDY_NU = 0.1, 0.3

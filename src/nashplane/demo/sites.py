@@ -16,18 +16,19 @@ import numpy as np
 from nashplane.api import solve
 from nashplane.arrays import Floats
 from nashplane.demo.sample import CLASSES, draw
+from nashplane.hosting.seating import seated
 from nashplane.players.exact import ExactHolder
 from nashplane.players.transcript import Recorder
 from nashplane.protocol import Answer, Holder, Player, Request
 from nashplane.protocol.game import Extreme
 from nashplane.sets.ellipsoid import Ellipsoid
 from nashplane.sets.hull import Hull
-from nashplane.tables.source import read_table
+from nashplane.sources.table import read_table
 from nashplane.transport.grpc.certificates import COORDINATOR
 from nashplane.transport.grpc.client import connect
 from nashplane.transport.grpc.kits import load_kit, provision
 from nashplane.transport.grpc.server import serving
-from nashplane.transport.hosting import Recipe, seated
+from nashplane.transport.recipe import Recipe
 
 EPSILON = 1.0
 POLICIES = ("exact", "private")

@@ -11,7 +11,7 @@ from nashplane.players.private.holder import PrivateHolder
 from nashplane.players.private.ledger import Ledger
 from nashplane.rows.store import RowStore
 from nashplane.sets.hull import Hull
-from nashplane.transport.hosting import Recipe
+from nashplane.transport.recipe import Recipe
 
 
 def private_recipe(

@@ -25,9 +25,9 @@ from nashplane.tables.unpacking import is_packed
 from nashplane.transport.grpc.addresses import is_address
 
 if TYPE_CHECKING:
-    from nashplane.players.source import Source
+    from nashplane.hosting.seating import Party
     from nashplane.protocol import Holder
-    from nashplane.transport.hosting import Party
+    from nashplane.sources.plain import Source
 
 # A file below the first size is answered faster than a thread wakes. One above the second is worth
 # a thread to read it.
@@ -117,7 +117,7 @@ def open_sites(
     large = [readers[at] for at in files if sizes[at] > AHEAD_BYTES and reach.backend == "local"]
     with ExitStack() as stack:
         stack.enter_context(_reading_ahead(large))
-        from nashplane.transport.hosting import Recipe
+        from nashplane.transport.recipe import Recipe
 
         parties: list[Any] = list(given)
         for at, site in enumerate(given):
@@ -142,8 +142,8 @@ def check_has_tables(given: Sequence[object], options: TableOptions) -> None:
 
 
 def _split_table(path: Any, options: TableOptions, reach: Reach, positive: object) -> Sites:
-    from nashplane.tables.source import class_position, read_classes
-    from nashplane.transport.hosting import Recipe
+    from nashplane.sources.table import class_position, read_classes
+    from nashplane.transport.recipe import Recipe
 
     if options.only_class is not None:
         raise InputError("one table names its classes itself: --positive says which comes first")
@@ -185,7 +185,7 @@ class _FileReader:
     ahead: Future[Contents] | None = None
 
     def __call__(self) -> "Source":
-        from nashplane.tables.source import load_source, one_class, read_table
+        from nashplane.sources.table import load_source, one_class, read_table
 
         try:
             if self.ahead is not None:

@@ -13,10 +13,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
 from nashplane.arrays import Floats
+from nashplane.columns.names import coordinates_of, inputs_of
 from nashplane.coordinator.result import Result
 from nashplane.errors import InputError
 from nashplane.models.calibration import Calibration
-from nashplane.names import coordinates_of, inputs_of
 from nashplane.protocol.game import Category, Parameter, SpaceSpec
 from nashplane.spaces.base import Space
 from nashplane.storage import write_atomically

@@ -15,16 +15,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nashplane.accounting import Budget
 from nashplane.api import train
 from nashplane.arrays import Floats, nonnegative_array, refuse_missing
+from nashplane.columns.dataframes import column_names, labels_of
 from nashplane.coordinator.plan import Margin, Plan
 from nashplane.coordinator.result import Result, Status
-from nashplane.dataframes import column_names, labels_of
 from nashplane.errors import InputError
+from nashplane.hosting.seating import Party, recipe_for
 from nashplane.models.document import Model
 from nashplane.models.linear import ACCEPTED, LinearClassifier
 from nashplane.models.votes import class_pairs
 from nashplane.rows.memory import Rows
 from nashplane.sets.hull import Hull
-from nashplane.transport.hosting import Party, recipe_for
 
 
 class Estimator(LinearClassifier):

@@ -17,12 +17,12 @@ from nashplane.coordinator.plan import Allowance
 from nashplane.coordinator.result import Spend
 from nashplane.coordinator.risk import JointRisk, Risk
 from nashplane.errors import InputError
+from nashplane.hosting.seating import Party
 from nashplane.models.calibration import Calibration, check_prevalence
 from nashplane.models.hyperplane import Hyperplane
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import EUCLIDEAN
 from nashplane.training.spending import Account, open_account
-from nashplane.transport.hosting import Party
 
 # The default radii, as shares of the median distance to the hyperplane.
 RADIUS_SHARES = (0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from nashplane.arrays import Floats, finite_array, nonnegative_array, refuse_missing
+from nashplane.columns.dataframes import column_names
+from nashplane.columns.names import find_names, index_range, inputs_of, listed
 from nashplane.coordinator.match import Match
-from nashplane.dataframes import column_names
 from nashplane.errors import InputError
-from nashplane.names import find_names, index_range, inputs_of, listed
 from nashplane.protocol.game import Category
 from nashplane.rows.memory import Rows
 from nashplane.spaces.base import Space

@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from nashplane.arrays import Floats, refuse_missing
-from nashplane.dataframes import column_names
+from nashplane.columns.dataframes import column_names
 from nashplane.models.votes import class_pairs, class_votes
 
 ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}

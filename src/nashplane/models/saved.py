@@ -8,13 +8,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array
 
 from nashplane.arrays import Floats, real_array, refuse_missing
-from nashplane.dataframes import column_names
+from nashplane.columns.dataframes import column_names
+from nashplane.columns.names import find_names, listed
 from nashplane.errors import InputError
 from nashplane.models.document import Model
 from nashplane.models.linear import LinearClassifier
 from nashplane.models.predictions import Predictor
 from nashplane.models.votes import class_pairs, class_votes
-from nashplane.names import find_names, listed
 from nashplane.tables.blocks import CellBlock
 from nashplane.tables.categories import Coder
 from nashplane.tables.coordinates import Placement

@@ -14,7 +14,6 @@ from nashplane.errors import InputError, RefusedError
 from nashplane.players import scores
 from nashplane.players.private.statistics import answer_exactly
 from nashplane.players.projection import Projector
-from nashplane.players.source import PlainSource, Source
 from nashplane.protocol import Answer, Request
 from nashplane.protocol.game import (
     MAX_CURVED_DIMENSION,
@@ -31,6 +30,7 @@ from nashplane.protocol.scores import Histogram, Loss
 from nashplane.rows.memory import Rows
 from nashplane.sets.base import ConvexSet
 from nashplane.sets.hull import Hull
+from nashplane.sources.plain import PlainSource, Source
 from nashplane.spaces.base import Space
 from nashplane.spaces.specs import space_from_spec
 

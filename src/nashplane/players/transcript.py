@@ -15,8 +15,7 @@ from os import PathLike
 from typing import IO
 
 from nashplane.errors import InputError
-from nashplane.protocol import Answer, Holder, Request
-from nashplane.transport import codec
+from nashplane.protocol import Answer, Holder, Request, codec
 
 FORMAT, VERSION = "nashplane transcript", 1
 MAX_HEADER_BYTES = 1024

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nashplane.arrays import Floats, Indices
-from nashplane.dataframes import column_names, labels_of
+from nashplane.columns.dataframes import column_names, labels_of
 from nashplane.errors import InputError
 from nashplane.protocol.game import Extremes, Moments
 from nashplane.rows.memory import Rows

@@ -11,13 +11,14 @@ from plotly.subplots import make_subplots
 
 from nashplane.arrays import Floats
 from nashplane.coordinator.result import Result
+from nashplane.hosting.seating import Party
 from nashplane.sets.base import ConvexSet
 from nashplane.storage import write_atomically
 from nashplane.studies.charts import NAMES, Chart, charts, costs, facts, headline
 from nashplane.studies.pages import render
 from nashplane.studies.scene import Scene, Snapshot, build_scene
 from nashplane.studies.style import COLOURS, INK
-from nashplane.transport.hosting import Party, Recipe
+from nashplane.transport.recipe import Recipe
 
 Trace = dict[str, Any]
 SYMBOLS = ("circle", "square")

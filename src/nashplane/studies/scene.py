@@ -7,11 +7,11 @@ import numpy as np
 
 from nashplane.arrays import Floats, Indices
 from nashplane.coordinator.result import Result, Round
-from nashplane.players.source import PlainSource
 from nashplane.protocol.game import MAX_FAN
 from nashplane.rows.memory import Rows
 from nashplane.sets.base import ConvexSet
 from nashplane.sets.hull import Hull
+from nashplane.sources.plain import PlainSource
 
 MAX_SNAPSHOTS = 200
 MAX_ROWS = 1500

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nashplane.arrays import Indices
+from nashplane.columns.names import coordinate, find_names, index_range, listed, name_key
 from nashplane.errors import InputError
-from nashplane.names import coordinate, find_names, index_range, listed, name_key
 from nashplane.protocol.game import Category
 from nashplane.tables.blocks import Matrix
 from nashplane.tables.categories import UNSEEN

@@ -15,8 +15,8 @@ from os import PathLike
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
+from nashplane.columns.names import name_key
 from nashplane.errors import InputError
-from nashplane.names import name_key
 from nashplane.tables.blocks import Table
 from nashplane.tables.cells import NUMBER, PLAIN, Notation
 from nashplane.tables.delimited import DelimitedFile

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
+from nashplane.columns.names import name_key
 from nashplane.errors import InputError
-from nashplane.names import name_key
 from nashplane.tables.blocks import error_at, numbered
 from nashplane.tables.cells import (
     JUDGED_COLUMNS,

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from nashplane.arrays import Indices
+from nashplane.columns.names import find_names
 from nashplane.errors import InputError
-from nashplane.names import find_names
 from nashplane.protocol.game import Category
 from nashplane.tables.blocks import Matrix, error_at
 from nashplane.tables.categories import Coder, TooManyValuesError, check_is_categorical

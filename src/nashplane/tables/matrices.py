@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from nashplane.arrays import Indices
+from nashplane.columns.names import indexed_names, listed
 from nashplane.errors import InputError
-from nashplane.names import indexed_names, listed
 from nashplane.tables.blocks import (
     BLOCK_CELLS,
     Block,

@@ -9,8 +9,8 @@ import csv
 from collections.abc import Sequence
 from contextlib import suppress
 
+from nashplane.columns.names import find_names, index_range, listed
 from nashplane.errors import InputError
-from nashplane.names import find_names, index_range, listed
 from nashplane.tables.blocks import error_at, numbered
 from nashplane.tables.heading import Heading, Row, extent, header_names, is_blank
 from nashplane.tables.options import DELIMITERS, Layout

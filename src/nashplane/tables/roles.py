@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from nashplane.columns.names import find_names, listed, name_key
 from nashplane.errors import InputError
-from nashplane.names import find_names, listed, name_key
 from nashplane.tables.blocks import Table
 from nashplane.tables.options import TableOptions
 

@@ -13,8 +13,8 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from nashplane.columns.names import find_names, listed
 from nashplane.errors import InputError
-from nashplane.names import find_names, listed
 from nashplane.tables.blocks import Table
 from nashplane.tables.cells import Cell
 from nashplane.tables.grid import Grid

@@ -13,12 +13,12 @@ import numpy as np
 
 from nashplane.coordinator.match import Match
 from nashplane.errors import InputError
+from nashplane.protocol import codec
 from nashplane.protocol.game import Description
 from nashplane.storage import state_folder
 from nashplane.training.names import END, site_name
 from nashplane.training.replay import GameLog
 from nashplane.training.store import Store
-from nashplane.transport import codec
 
 
 class Checkpoint:

@@ -16,16 +16,15 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.result import Result
-from nashplane.protocol import Answer, Later, Pending, Player, Question, Request
+from nashplane.protocol import Answer, Later, Pending, Player, Question, Request, codec
 from nashplane.protocol.game import Describe, Extreme, Project
 from nashplane.protocol.private import Release, Released, View
 from nashplane.protocol.scores import Loss
+from nashplane.protocol.vetting import VettedPlayer
 from nashplane.spaces.base import Space
 from nashplane.training.names import END, answer_name, game_name, ids_name
 from nashplane.training.results import decode_result, encode_result
 from nashplane.training.store import Store
-from nashplane.transport import codec
-from nashplane.transport.vetting import VettedPlayer
 
 DIGEST_BYTES = 32
 # Stands for the view of the question before, since a view holds a d x d matrix.

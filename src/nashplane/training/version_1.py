@@ -14,9 +14,9 @@ from itertools import combinations, groupby
 from pathlib import Path
 
 from nashplane.errors import InputError
+from nashplane.protocol import codec
 from nashplane.protocol.game import Description
 from nashplane.training.names import answer_name, game_name, ids_name, site_name
-from nashplane.transport import codec
 
 MAGIC = b"nashplane checkpoint\n"
 HEADER = struct.Struct(f"<{len(MAGIC)}sI8sQI")

@@ -9,9 +9,9 @@ from itertools import combinations
 
 import numpy as np
 
+from nashplane.columns.names import coordinate, find_names, listed
 from nashplane.coordinator.match import Match
 from nashplane.errors import InputError
-from nashplane.names import coordinate, find_names, listed
 from nashplane.protocol.game import Description
 
 # Two ranges of one column agree if they share this much of all that they cover together.

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nashplane.arrays import Floats, Indices, finite_array
+from nashplane.columns.names import coordinate, find_names, listed, name_key
 from nashplane.errors import InputError
-from nashplane.names import coordinate, find_names, listed, name_key
 from nashplane.protocol.game import Category
 from nashplane.protocol.private import MAX_PRIVATE_DIMENSION
 

@@ -17,11 +17,11 @@ from nashplane.players.private.bounds import Bounds
 from nashplane.players.private.ledger import Ledger
 from nashplane.players.private.noise import add_gaussian_noise
 from nashplane.protocol import Answer, Request
+from nashplane.protocol.codec import encode_request
 from nashplane.protocol.game import Describe, Description
 from nashplane.protocol.private import MIN_SHARE, Policy, Release, Released, Reserve, Reserved
 from nashplane.protocol.scores import Histogram, ScoreCounts
 from nashplane.rows.store import RowStore
-from nashplane.transport.codec import encode_request
 
 SERVES = ("Describe", "Release", "Histogram", "Reserve")
 MAX_RUN_LENGTH = 256

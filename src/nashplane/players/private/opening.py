@@ -12,8 +12,8 @@ import numpy as np
 
 from nashplane.accounting import Budget
 from nashplane.arrays import Floats
+from nashplane.columns.names import listed
 from nashplane.errors import InputError
-from nashplane.names import listed
 from nashplane.players.private.bounds import Bounds, read_bounds
 from nashplane.players.private.holder import PrivateHolder
 from nashplane.players.private.reading import read_privately

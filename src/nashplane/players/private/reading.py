@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from nashplane.errors import InputError
 from nashplane.players.private.labelled import LabelledRows
 from nashplane.rows.memory import Rows
+from nashplane.sources.table import TableSource, read_table
 from nashplane.tables.formats import FilePath, blaming
 from nashplane.tables.loading import Contents, load
 from nashplane.tables.options import TableOptions
-from nashplane.tables.source import TableSource, read_table
 
 
 class _LabelledTable(TableSource):

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nashplane.arrays import Floats
-from nashplane.names import inputs_of, name_key
+from nashplane.columns.names import inputs_of, name_key
 from nashplane.players.private.bounds import Bounds
 from nashplane.players.private.viewing import dense_blocks
 from nashplane.rows.memory import Rows

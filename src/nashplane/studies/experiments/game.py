@@ -9,6 +9,7 @@ from pydantic import Field, ValidationInfo, model_validator
 from nashplane.api import solve
 from nashplane.coordinator.result import Result
 from nashplane.coordinator.strategies import STRATEGIES
+from nashplane.hosting.seating import seated
 from nashplane.protocol import Answer, Pending, Player, Request
 from nashplane.sets.ball import Ball
 from nashplane.sets.base import ConvexSet
@@ -18,7 +19,6 @@ from nashplane.studies.charts import bounds, costs, gaps
 from nashplane.studies.experiments.base import Outcome, Resources
 from nashplane.studies.experiments.problems import DataRun
 from nashplane.studies.rates import fit_rates
-from nashplane.transport.hosting import seated
 
 WARM_UP_ROUNDS = 5
 _warmed_up: set[tuple[object, ...]] = set()

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, ValidationInfo, model_validator
 
 from nashplane.arrays import Floats
-from nashplane.coordinator.columns import joint_columns
+from nashplane.columns.joint import joint_columns
 from nashplane.sets.ellipsoid import Ellipsoid
 from nashplane.spaces.lp import conjugate, p_gradients, p_norms
 from nashplane.studies.experiments.base import Resources, Run, check_size
@@ -106,7 +106,7 @@ def _fold(rows: Floats, normal: Floats, step: Floats, face: int) -> None:
 
 def read_classes(name: str, resources: Resources) -> list[Any]:
     """The rows of a pair of the user's files, with their columns matched by name."""
-    from nashplane.tables.source import read_table
+    from nashplane.sources.table import read_table
 
     paths = resources.files[name]
     tables = [read_table(path, served=False) for path in paths]

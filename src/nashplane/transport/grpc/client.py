@@ -12,9 +12,8 @@ from typing import Any, Self, TypeVar
 import grpc
 
 from nashplane.errors import InputError, PlayerError, RefusedError
-from nashplane.protocol import Answer, Pending, Request
+from nashplane.protocol import Answer, Pending, Request, codec
 from nashplane.protocol.game import Describe
-from nashplane.transport import codec
 from nashplane.transport.grpc import contract
 from nashplane.transport.grpc.addresses import Address, checked_name, parse_address
 from nashplane.transport.grpc.certificates import Kit

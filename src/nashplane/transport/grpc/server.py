@@ -14,10 +14,9 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from nashplane.errors import InputError, RefusedError
-from nashplane.protocol import Holder
+from nashplane.protocol import Holder, codec
 from nashplane.protocol.game import Describe
 from nashplane.threads import single_threaded_blas
-from nashplane.transport import codec
 from nashplane.transport.grpc import contract
 from nashplane.transport.grpc.addresses import parse_address
 from nashplane.transport.grpc.certificates import COORDINATOR, Kit

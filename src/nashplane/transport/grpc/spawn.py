@@ -16,7 +16,7 @@ from nashplane.transport.grpc.client import connect
 from nashplane.transport.packing import pack
 
 if TYPE_CHECKING:
-    from nashplane.transport.hosting import Recipe
+    from nashplane.transport.recipe import Recipe
 
 # Unlike multiprocessing, this never runs the parent's script again. The child looks for modules
 # where the parent does, and starts with none from its working folder (-P).

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 
 from nashplane.protocol import Pending, Player, Request
-from nashplane.transport.hosting import Recipe
 from nashplane.transport.ray.workers import CALL_SECONDS, Worker
+from nashplane.transport.recipe import Recipe
 
 
 class ActorPlayer:

@@ -11,7 +11,7 @@ import numpy as np
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
 from nashplane.rows.sharded import Shard
-from nashplane.tables.source import TableSource
+from nashplane.sources.table import TableSource
 
 Reader = Callable[[str], TableSource]
 

@@ -11,13 +11,13 @@ from os import PathLike
 from typing import Any, NoReturn, Self
 
 from nashplane.arrays import Indices
-from nashplane.coordinator.columns import joint_categories, joint_columns
+from nashplane.columns.joint import joint_categories, joint_columns
 from nashplane.errors import InputError
 from nashplane.rows.memory import Rows
 from nashplane.rows.sharded import ShardedStore
 from nashplane.sets.hull import Hull
+from nashplane.sources.table import DEFAULTS, TableSource, read_table
 from nashplane.tables.options import TableOptions
-from nashplane.tables.source import DEFAULTS, TableSource, read_table
 from nashplane.transport.ray.runtime import NODE_LABEL, NODE_NAME, shared_ray
 from nashplane.transport.ray.shard_files import Heading, Reader, ShardFiles
 from nashplane.transport.ray.workers import Call, LostError, Worker

@@ -7,10 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from nashplane.arrays import Floats
+from nashplane.columns.names import coordinates_of, find_names, listed
 from nashplane.descriptions import is_set_file, read_set
 from nashplane.errors import InputError
-from nashplane.names import coordinates_of, find_names, listed
-from nashplane.players.source import PlainSource, Source
 from nashplane.rows.memory import Rows
 from nashplane.sets.affine import AffineImage
 from nashplane.sets.ball import Ball
@@ -18,6 +17,7 @@ from nashplane.sets.base import ConvexSet
 from nashplane.sets.hull import Hull
 from nashplane.sets.named import in_column_order
 from nashplane.sets.uncertainty import ErrorBars
+from nashplane.sources.plain import PlainSource, Source
 from nashplane.tables.blocks import Matrix
 from nashplane.tables.categories import Label, as_labels
 from nashplane.tables.coordinates import Placement

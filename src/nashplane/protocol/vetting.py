@@ -12,6 +12,7 @@ from nashplane.accounting import SHARE_ROUNDING
 from nashplane.arrays import Floats
 from nashplane.errors import FalseAnswerError
 from nashplane.protocol import Answer, Pending, Player, Request
+from nashplane.protocol.consistency import EXTENT_SLACK, ConsistencyCheck, FlawError
 from nashplane.protocol.game import (
     Describe,
     Description,
@@ -22,7 +23,6 @@ from nashplane.protocol.game import (
 )
 from nashplane.protocol.private import Release, Released, Reserve, Reserved
 from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
-from nashplane.transport.testimony import EXTENT_SLACK, FlawError, Testimony
 
 # An honest private holder's noise passes this once in 10^23 answers.
 NOISE_DEVIATIONS = 10
@@ -35,7 +35,7 @@ class VettedPlayer:
         self._player = player
         self._described: Description | None = None
         self._columns: tuple[str, ...] = ()
-        self._testimony: Testimony | None = None
+        self._consistency: ConsistencyCheck | None = None
 
     @property
     def name(self) -> str:
@@ -54,7 +54,7 @@ class VettedPlayer:
     def vet(self, request: Request, answer: Answer) -> Answer:
         """Check an answer against its question and earlier answers, and remember it."""
         if request.columns != self._columns:
-            self._columns, self._testimony = request.columns, None
+            self._columns, self._consistency = request.columns, None
         try:
             _check_finite(answer)
             with np.errstate(all="ignore"):
@@ -102,9 +102,9 @@ class VettedPlayer:
         if new.moments is not None:
             shapes = dict.fromkeys(("mean", "low", "high", "deviation"), vector)
             _check_shapes(new.moments, **shapes, correlation=vector * 2)
-            if self._testimony is None or self._testimony.dimension != new.dimension:
-                self._testimony = Testimony(new.moments)
-            self._testimony.add_point(new.moments.mean, math.inf)
+            if self._consistency is None or self._consistency.dimension != new.dimension:
+                self._consistency = ConsistencyCheck(new.moments)
+            self._consistency.add_point(new.moments.mean, math.inf)
 
     def _k(self, asked: float | None) -> float:
         return asked or (self._described and self._described.k) or 1.0
@@ -112,8 +112,8 @@ class VettedPlayer:
     def _extremes(self, normals: Floats, k: float | None, answer: Extremes) -> None:
         count, size = normals.shape
         _check_shapes(answer, points=(count, size), thresholds=(count, 2), curvature=(size, size))
-        if self._testimony is not None and self._testimony.dimension == size:
-            self._testimony.add_extremes(normals, answer, self._k(k))
+        if self._consistency is not None and self._consistency.dimension == size:
+            self._consistency.add_extremes(normals, answer, self._k(k))
 
     def _projection(self, question: Project, answer: Projection) -> None:
         _check_shapes(answer, point=question.target.shape)
@@ -121,9 +121,9 @@ class VettedPlayer:
             if answer.extremes is None:
                 raise FlawError("left out the extreme points that it was asked for")
             self._extremes(question.normals, question.k, answer.extremes)
-        if self._testimony is not None and self._testimony.dimension == len(answer.point):
-            self._testimony.allow_rounding_of(question.target)
-            self._testimony.add_point(answer.point, self._k(question.k))
+        if self._consistency is not None and self._consistency.dimension == len(answer.point):
+            self._consistency.allow_rounding_of(question.target)
+            self._consistency.add_point(answer.point, self._k(question.k))
 
     def _counts(self, bins: int, answer: ScoreCounts) -> None:
         _check_shapes(answer, counts=(bins,), sums=(bins,))

@@ -9,17 +9,17 @@ from os import PathLike
 import numpy as np
 
 from nashplane.accounting import Budget
+from nashplane.audit.disclosure import Disclosure, Examiner, Point
+from nashplane.columns.names import find_names, inputs_of
 from nashplane.errors import InputError
-from nashplane.names import find_names, inputs_of
-from nashplane.players.audit.disclosure import Disclosure, Examiner, Point
 from nashplane.players.transcript import Reply, read_transcript
+from nashplane.protocol.codec import encode_request
 from nashplane.protocol.game import Description, Extreme, Extremes, Project, Projection
 from nashplane.protocol.private import Release, Released, Reserved
 from nashplane.protocol.scores import Histogram, ScoreCounts
 from nashplane.rows.memory import Rows
+from nashplane.sources.table import DEFAULTS, read_table
 from nashplane.tables.options import TableOptions
-from nashplane.tables.source import DEFAULTS, read_table
-from nashplane.transport.codec import encode_request
 
 
 @dataclass(frozen=True)

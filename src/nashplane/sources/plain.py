@@ -4,9 +4,9 @@ from typing import Protocol
 
 import numpy as np
 
-from nashplane.dataframes import is_shuffled_numbering
+from nashplane.columns.dataframes import is_shuffled_numbering
+from nashplane.columns.names import find_names
 from nashplane.errors import InputError
-from nashplane.names import find_names
 from nashplane.protocol.game import Category
 from nashplane.sets.base import ConvexSet
 

@@ -6,8 +6,7 @@ Site and class coincide, so any difference between the sites' columns would be l
 from collections.abc import Sequence
 from typing import Protocol
 
-from nashplane.errors import InputError
-from nashplane.names import (
+from nashplane.columns.names import (
     coordinates_of,
     find_names,
     index_range,
@@ -15,6 +14,7 @@ from nashplane.names import (
     inputs_of,
     listed,
 )
+from nashplane.errors import InputError
 from nashplane.protocol.game import Category
 from nashplane.tables.options import MAX_CATEGORIES
 

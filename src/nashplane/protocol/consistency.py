@@ -20,7 +20,7 @@ class FlawError(Exception):
     """An answer that cannot be true."""
 
 
-class Testimony:
+class ConsistencyCheck:
     """A ring of points, each with its k, the normal that it answered, and its claim."""
 
     def __init__(self, moments: Moments) -> None:

@@ -1,14 +1,14 @@
 """Giving each party a player, on the backend that the caller chose."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
 from nashplane.errors import InputError
 from nashplane.players.exact import ExactHolder
-from nashplane.protocol import Holder, Player
+from nashplane.protocol import Player
+from nashplane.protocol.vetting import VettedPlayer
 from nashplane.rows.memory import Rows
 from nashplane.sets.ball import Ball
 from nashplane.sets.base import ConvexSet
@@ -16,26 +16,12 @@ from nashplane.sets.ellipsoid import Ellipsoid
 from nashplane.sets.hull import Hull
 from nashplane.spaces.base import Space
 from nashplane.transport.local import LocalPlayer
-from nashplane.transport.vetting import VettedPlayer
+from nashplane.transport.recipe import Recipe
 
 BACKENDS = ("local", "grpc", "ray")
 # Below this many stored numbers an answer takes less time than waking a thread. The first player
 # is waited for first, so it can work on the caller's thread for as long as Ctrl-C can wait.
 QUICK_ENTRIES, FIRST_QUICK_ENTRIES = 20_000, 2_000_000
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How to make a holder. `build` runs where the player does, so only there are files opened.
-
-    A `quick` holder needs no thread of its own. A `trusted` one runs none of the user's code, so in
-    this process its answers need no checks.
-    """
-
-    build: Callable[[], Holder]
-    name: str
-    quick: bool = False
-    trusted: bool = False
 
 
 Party = ConvexSet | Recipe | Player

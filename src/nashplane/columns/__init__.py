@@ -1,0 +1,1 @@
+"""The schema: what a table's columns are, and how two tables line up."""
