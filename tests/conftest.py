@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["support.command", "support.noise", "support.serving"]
+
 # Seeded, and with no deadline: the first example waits for the compiler.
 settings.register_profile(
     "seeded",

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from training.helpers import Cut, accuracy, classes, private_players
+from support.training import Cut, accuracy, classes, private_players
 
 from nashplane import Hull, InputError, PlayerError, fit, solve, solve_ramp
 from nashplane.coordinator.private import moves, schedule, whitening

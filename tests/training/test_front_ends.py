@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from training.helpers import Cut
+from support.training import Cut
 
 from nashplane import (
     ConvexSet,

@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import pytest
-from privacy.helpers import write_csv
-from training.helpers import Cut, accuracy, classes, private_players
+from support.privacy import write_csv
+from support.training import Cut, accuracy, classes, private_players
 
 from nashplane import Hull, InputError, Model, PlayerError, evaluate, fit, solve
 from nashplane.cli.main import main

@@ -1,0 +1,100 @@
+"""With --label and --class, a row's label is covered like any other cell."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.privacy import budget, release, write_csv
+
+from nashplane import Hull
+from nashplane.players.exact import ExactHolder
+from nashplane.players.private import statistics
+from nashplane.players.private.holder import ROUNDING_MARGIN
+from nashplane.players.private.opening import open_private_holder
+from nashplane.protocol import Request
+from nashplane.protocol.codec import encode_answer
+from nashplane.protocol.game import Describe
+from nashplane.protocol.scores import Histogram
+from nashplane.tables.options import TableOptions
+
+LABELS = st.sampled_from(["yes", "Yes", "no", "maybe", "1.5", "1.50", "+1", "1"])
+LINES = st.tuples(st.integers(-3, 3), st.sampled_from([-1e6, -1, 0, 0.5, 1e6]), LABELS)
+
+
+@pytest.fixture(autouse=True)
+def _no_noise(monkeypatch):
+    monkeypatch.setattr("nashplane.players.private.holder.add_gaussian_noise", lambda v, _: v)
+
+
+def serve(folder, lines, wanted="yes"):
+    bounds = write_csv(folder / "bounds.csv", "column,low,high", [["a", -9, 9], ["b", -9, 9]])
+    table = write_csv(folder / "table.csv", "a,b,y", lines)
+    options = TableOptions(label="y", only_class=wanted)
+    return open_private_holder(table, bounds, 1.0, options=options)
+
+
+def handshake(holder):
+    own = holder.answer(Request(Describe(fingerprint=True)))
+    return encode_answer(replace(own, instance="", policy=replace(own.policy, ledger="")))
+
+
+def replies(holder, normal, k):
+    """Each statistic without its noise, in units of the sensitivity that its noise covers."""
+    share, found = 0.1, []
+    for name in ["count", "extreme", *statistics.SUMS]:
+        answer = holder.answer(release(name, share, normal=normal, k=k))
+        found.append((answer.values, answer.deviation))
+    answer = holder.answer(Request(Histogram(normal, 0.0, np.arange(-2.0, 3), share)))
+    found.append((answer.counts, answer.deviation))
+    unit = budget(1.0).mu * share**0.5 / ROUNDING_MARGIN
+    return [(values / (deviation * unit), deviation) for values, deviation in found]
+
+
+@settings(max_examples=40)
+@given(st.lists(LINES, min_size=1, max_size=12), LINES, LABELS, st.data())
+def test_replacing_a_line_or_its_label_stays_within_every_sensitivity(lines, line, wanted, data):
+    place = data.draw(st.integers(0, len(lines) - 1))
+    other = lines.copy()
+    other[place] = (*lines[place][:2], line[2]) if data.draw(st.booleans()) else line
+    normal = np.array(data.draw(st.tuples(st.integers(-1, 1), st.integers(-1, 1))), float)
+    k, seen = data.draw(st.floats(1, len(lines))), []
+    for table in (lines, other):
+        with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+            patch.setenv("NASHPLANE_HOME", folder)
+            holder = serve(Path(folder), table, wanted)
+            seen.append((handshake(holder), replies(holder, normal, k)))
+    assert seen[0][0] == seen[1][0]
+    for (first, deviation), (second, same) in zip(seen[0][1], seen[1][1], strict=True):
+        assert np.linalg.norm(first - second) <= 1 + 1e-6
+        assert deviation == same
+
+
+def test_the_handshake_counts_the_table_and_the_statistics_only_the_class(tmp_path):
+    holder = serve(tmp_path, [[1, 0, "yes"], [0, 5, "no"], [3, 0, "YES"], [0, -5, "no"]])
+    own = holder.answer(Request(Describe()))
+    assert (own.rows, own.weight) == (4, None)
+    assert holder.answer(release("count", 0.1)).values == [2]
+    for k, mean in [(1, 0.1), (2, 0.2), (4, 0.1)]:
+        asked = release("extreme", 0.1, radius=10.0, normal=np.ones(2), k=k)
+        assert holder.answer(asked).values == pytest.approx([mean, 0])
+
+
+def test_an_empty_class_is_served_like_any_other(tmp_path):
+    holder = serve(tmp_path, [[1, 2, "no"], [3, 4, "no"]])
+    assert not any(values.any() for values, _ in replies(holder, np.ones(2), 2.0))
+
+
+def test_the_classes_of_one_table_share_a_ledger_but_no_answer(tmp_path):
+    lines = [[1, 2, "yes"], [3, 4, "no"], [5, 6, "no"]]
+    holders = [serve(tmp_path, lines, wanted) for wanted in ("yes", "no")]
+    assert [each.answer(release("count", 0.5, id="same")).values for each in holders] == [[1], [2]]
+    assert holders[0].ledger.remaining() == 0
+
+
+def test_an_exact_holder_counts_without_noise():
+    answer = ExactHolder(Hull(np.eye(2), weights=[1, 2])).answer(release("count"))
+    assert (answer.values, answer.deviation) == ([3], 0)
