@@ -16,8 +16,8 @@ from typing import Any, TypeVar
 from nashplane.arrays import finite_array, nonnegative_array
 from nashplane.errors import InputError
 from nashplane.sets.base import ConvexSet
-from nashplane.sets.named import in_column_order as in_column_order
 from nashplane.spaces.base import Space
+from nashplane.tables.options import Layout, TableOptions
 
 MAX_BYTES = 1 << 24
 MAX_ARRAY_BYTES = 1 << 28
@@ -208,10 +208,12 @@ def _flattened(array: Any) -> Any:
 def _array_file(path: Path) -> Any:
     if path.stat().st_size > MAX_ARRAY_BYTES:
         raise InputError(f"{path.name} exceeds {MAX_ARRAY_BYTES >> 20} MiB")
-    from nashplane.sources.table import read_table
-    from nashplane.tables.options import Layout, TableOptions
+    # Imported here for start-up time: the command's help needs this module.
+    from nashplane.tables.formats import blaming
+    from nashplane.tables.loading import load
 
-    table = read_table(path, TableOptions(Layout(header=False)), served=False)
-    if table.categories:
+    with blaming(path):
+        table = load(path, TableOptions(Layout(header=False)), served=False)
+    if table.categories or table.classes:
         raise InputError(f"{path.name} must hold only numbers, with no header or row names")
-    return table.matrix()
+    return table.numbers

@@ -6,6 +6,7 @@ Site and class coincide, so any difference between the sites' columns would be l
 from collections.abc import Sequence
 from typing import Protocol
 
+from nashplane.columns.limits import MAX_CATEGORIES
 from nashplane.columns.names import (
     coordinates_of,
     find_names,
@@ -16,7 +17,6 @@ from nashplane.columns.names import (
 )
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
-from nashplane.tables.options import MAX_CATEGORIES
 
 
 class Named(Protocol):

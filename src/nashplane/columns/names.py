@@ -5,9 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from nashplane.columns.limits import MAX_COLUMNS
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
-from nashplane.tables.options import MAX_COLUMNS
 
 SHOWN = 6
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from nashplane.arrays import Indices
+from nashplane.columns.limits import MAX_CATEGORIES
 from nashplane.columns.names import name_key
 from nashplane.errors import InputError
 from nashplane.tables.blocks import Block, error_at
 from nashplane.tables.cells import MISSING_TEXT, disguised_numbers, is_missing, parse_number
-from nashplane.tables.options import MAX_CATEGORIES
 
 Label = str | int
 UNSEEN = -1

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from nashplane.arrays import Indices
+from nashplane.columns.limits import MAX_COLUMNS
 from nashplane.columns.names import coordinate, find_names, index_range, listed, name_key
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
 from nashplane.tables.blocks import Matrix
 from nashplane.tables.categories import UNSEEN
-from nashplane.tables.options import MAX_COLUMNS
 
 # Rows are kept sparse where at most this share of their coordinates can be other than zero.
 SPARSE_SHARE = 0.25

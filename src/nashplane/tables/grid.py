@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from nashplane.columns.limits import MAX_COLUMNS
 from nashplane.errors import InputError
 from nashplane.tables.blocks import (
     BLOCK_CELLS,
@@ -19,7 +20,7 @@ from nashplane.tables.blocks import (
 )
 from nashplane.tables.cells import Notation, find_notation, holds_text
 from nashplane.tables.heading import Heading, Row, find_heading, is_blank
-from nashplane.tables.options import MAX_COLUMNS, Layout
+from nashplane.tables.options import Layout
 from nashplane.tables.private import private_heading
 
 

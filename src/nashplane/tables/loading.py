@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from nashplane.arrays import Indices
+from nashplane.columns.limits import MAX_CATEGORIES
 from nashplane.columns.names import find_names
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
 from nashplane.tables.blocks import Matrix, error_at
 from nashplane.tables.categories import Coder, TooManyValuesError, check_is_categorical
 from nashplane.tables.formats import FilePath, open_table
-from nashplane.tables.options import MAX_CATEGORIES, TableOptions
+from nashplane.tables.options import TableOptions
 from nashplane.tables.reading import Reading
 from nashplane.tables.roles import assign_roles
 

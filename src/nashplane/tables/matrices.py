@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from nashplane.arrays import Indices
+from nashplane.columns.limits import MAX_COLUMNS
 from nashplane.columns.names import indexed_names, listed
 from nashplane.errors import InputError
 from nashplane.tables.blocks import (
@@ -23,7 +24,7 @@ from nashplane.tables.blocks import (
     error_at,
     numbered,
 )
-from nashplane.tables.options import MAX_COLUMNS, MAX_LINE, Layout
+from nashplane.tables.options import MAX_LINE, Layout
 from nashplane.tables.unpacking import Opener, check_archive, check_unpacked_size
 
 LABEL = "label"

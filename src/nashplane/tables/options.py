@@ -6,9 +6,6 @@ from dataclasses import dataclass, field, replace
 FORMATS = ("csv", "parquet", "excel", "numpy", "libsvm")
 #: In order of preference, since a comma may be a decimal mark.
 DELIMITERS = ("\t", ";", "|", ",")
-MAX_COLUMNS = 1_000_000
-#: For one text column, over all sites.
-MAX_CATEGORIES = 1_000
 MAX_CLASSES = 32
 #: Characters in one line of text.
 MAX_LINE = 1 << 26
