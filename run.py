@@ -2,7 +2,7 @@
 """Set up .venv beside this file if need be, and run something in it.
 
 python3 run.py demo       any nashplane command, with its arguments
-python3 run.py test       the tests, with any arguments for pytest
+python3 run.py test       the tests, with any arguments for pytest; --quick leaves out the slow ones
 python3 run.py check      the linters, the type checker and the check on generated code
 python3 run.py benchmark  the benchmarks, with their arguments
 """
@@ -17,7 +17,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 PROGRAMS = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
 TASKS = {
-    "test": [["pytest"]],
+    # A file stays with one worker, so its fixtures are made once. Each worker may start a Ray.
+    "test": [["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]],
     "check": [
         ["ruff", "check"],
         ["ruff", "format", "--check"],

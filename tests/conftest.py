@@ -1,5 +1,10 @@
+import os
+import sys
+from importlib.util import find_spec
+
 import pytest
 from hypothesis import HealthCheck, settings
+from support.needs import lack
 
 pytest_plugins = ["support.command", "support.noise", "support.serving"]
 
@@ -12,6 +17,25 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick", action="store_true", help="leave out tests marked slow, ray or root"
+    )
+
+
+def pytest_configure(config):
+    if config.option.quick:
+        quick, chosen = "not (slow or ray or root)", config.option.markexpr
+        config.option.markexpr = f"({chosen}) and {quick}" if chosen else quick
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and (sys.platform != "linux" or os.geteuid()):
+        lack("root on Linux")
+    if item.get_closest_marker("ray") and find_spec("ray") is None:
+        lack("Ray")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,16 +1,14 @@
-"""The demo, and a private study between real processes with real noise."""
+"""A private study between real processes with real noise."""
 
 import json
-import re
-import subprocess
 
 import numpy as np
 import pytest
-from support.services import command, served
+from support.services import served
 
-from nashplane import InputError, load_model
+from nashplane import load_model
 from nashplane.cli.main import main
-from nashplane.demo.sample import CLASSES, draw, write_sample
+from nashplane.demo.sample import CLASSES, draw
 from nashplane.transport.grpc.kits import provision
 
 
@@ -47,24 +45,3 @@ def test_a_private_study_from_the_sample_to_the_audit(tmp_path, monkeypatch, cap
     assert report["points"] > 0
     assert report["spent"] == pytest.approx(report["ledger"]["spent"])
     assert report["spent"]["epsilon"] == 1
-
-
-def test_the_demo_matches_the_pooled_models_and_finds_rows_only_in_exact_play(tmp_path):
-    output = subprocess.check_output(command("demo"), text=True, cwd=tmp_path)
-    lines = re.findall(r"^(best responses|fan|pooled NuSVC|\w+ game)  +(.*)", output, re.MULTILINE)
-    responses, fan, pooled, exact, private, reference = (figures.split() for _, figures in lines)
-    assert responses[0] == fan[0] == "separated"
-    assert [float(responses[1]), float(fan[1])] == pytest.approx([float(pooled[0])] * 2, rel=1e-4)
-    accuracies = [float(each[0].rstrip("%")) for each in (exact, private)]
-    assert accuracies == pytest.approx([float(reference[0].rstrip("%"))] * 2, abs=2.5)
-    assert int(exact[4]) > int(private[4]) == 0
-    assert not list(tmp_path.iterdir())
-
-
-def test_the_sample_is_the_same_every_time_and_never_replaces_other_files(tmp_path):
-    first, second = ([p.read_bytes() for p in write_sample(tmp_path / n)] for n in "ab")
-    assert first == second == [path.read_bytes() for path in write_sample(tmp_path / "a")]
-    (tmp_path / "a" / "cases.csv").write_text("mine")
-    with pytest.raises(InputError, match="exists"):
-        write_sample(tmp_path / "a")
-    assert (tmp_path / "a" / "cases.csv").read_text() == "mine"

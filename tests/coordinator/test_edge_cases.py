@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 from support.references import assert_certifies, classes, pooled_distance, slab_width
+from support.services import BACKENDS
 
 from nashplane import Ball, ConvexSet, Ellipsoid, Hull, Lp, solve
 
@@ -22,7 +23,7 @@ def line(*points):
     return Hull(np.array(points)[:, None])
 
 
-@pytest.mark.parametrize("backend", ["local", "grpc", "ray"])
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_every_backend_finds_the_same_plane(backend):
     result = solve(Hull([[2, 0], [3, 1]]), Hull([[-2, 0], [-3, 1]]), backend=backend)
     assert (result.status, result.lower, result.upper) == ("separated", 4, 4)

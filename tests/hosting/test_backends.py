@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support.catalogue import COVARIANCE, RADII, ROWS, SETS, SPACES, D
+from support.services import REMOTE_BACKENDS
 
 from nashplane import Ball, Hull, MinkowskiSum, NashSVC, OracleSet, solve
 from nashplane.hosting.seating import seated
@@ -11,7 +12,7 @@ from nashplane.sets.affine import MetricBall
 KINDS = ("box", "polytope", "zonotope", "metric-ball-3", "round-oracle", "error-bars")
 NORMS = ("weighted-3", "mahalanobis-2", "lebesgue-1.5", "image-3", "channels-2", "pixels")
 
-pytestmark = pytest.mark.parametrize("backend", ["grpc", "ray"])
+pytestmark = pytest.mark.parametrize("backend", REMOTE_BACKENDS)
 
 
 def test_every_kind_of_set_and_space_crosses_to_another_process(backend):

@@ -13,19 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 NASHPLANE = [sys.executable, "-m", "nashplane"]
-
-
-def require(*programs, root=True):
-    """Skip a test that cannot run here. In CI that is a failure."""
-    lacking = [program for program in programs if not shutil.which(program)]
-    if root and (sys.platform != "linux" or os.geteuid()):
-        lacking.insert(0, "root on Linux, for network namespaces")
-    if lacking:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"needs {' and '.join(lacking)} (see .ci/system-packages)")
 
 
 def wait_until(condition, what, seconds=180):

@@ -4,8 +4,12 @@ import json
 import subprocess
 import sys
 
+import pytest
+from support.needs import require
+
 from .containers import ROOT
-from .network import require
+
+pytestmark = pytest.mark.root
 
 # These seeds have every kind of fault between them, on links too slow for a game to outrun one.
 SEEDS = ["1", "29", "33"]

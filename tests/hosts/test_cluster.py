@@ -7,11 +7,14 @@ import signal
 import numpy as np
 import psutil
 import pytest
+from support.needs import require
 
 from nashplane import Hull, solve
 from nashplane.transport.grpc.kits import provision
 
-from .network import NASHPLANE, Network, addresses_in, require, traced, wait_until
+from .network import NASHPLANE, Network, addresses_in, traced, wait_until
+
+pytestmark = [pytest.mark.ray, pytest.mark.root]
 
 
 def test_a_holder_on_two_nodes_plays_as_one_and_survives_a_lost_actor(tmp_path):

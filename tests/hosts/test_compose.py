@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from support.needs import require
 
 from nashplane import load_model
 from nashplane.cli.player_settings import read_settings
@@ -17,7 +18,7 @@ from nashplane.demo.sample import write_sample
 from nashplane.transport.grpc.kits import provision
 
 from .containers import ROOT, Container, Image, resolve, up
-from .network import Network, require
+from .network import Network
 
 PLAYERS = ("cases", "controls")
 SITE_UID = 1234
@@ -48,7 +49,7 @@ def held_out_accuracy(model_file, sample):
 
 @pytest.fixture(scope="module")
 def demo():
-    require("docker-compose", root=False)
+    require("docker-compose")
     return resolve(ROOT / "docker-compose.yml")
 
 
@@ -99,6 +100,7 @@ def test_every_service_has_an_init_and_the_parties_a_lasting_home(demo, tmp_path
         assert str(Path(service["environment"]["NASHPLANE_HOME"]).parent) in kept
 
 
+@pytest.mark.root
 @pytest.mark.parametrize("guide", ["players", "coordinator"])
 def test_the_guides_find_the_kits_owner_with_and_without_a_user_namespace(guide, tmp_path):
     require("setpriv", "unshare")
@@ -120,6 +122,7 @@ def test_the_example_settings_are_valid():
     assert (private.epsilon, exact.exact) == (1, True)
 
 
+@pytest.mark.root
 def test_the_demo_runs_and_a_second_up_spends_nothing(tmp_path, sample):
     require("docker-compose", "ip", "bwrap", "setpriv")
     services = resolve(checkout(tmp_path / "clone") / "docker-compose.yml")
@@ -149,6 +152,7 @@ def test_the_demo_runs_and_a_second_up_spends_nothing(tmp_path, sample):
     assert "has spent its whole privacy budget" in coordinator.log.read_text()
 
 
+@pytest.mark.root
 def test_three_sites_deploy_as_their_guides_say(tmp_path, sample):
     require("docker-compose", "ip", "bwrap", "setpriv")
     provision(tmp_path / "study", PLAYERS)

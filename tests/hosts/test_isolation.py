@@ -4,8 +4,11 @@ import json
 import sys
 
 import pytest
+from support.needs import require
 
-from .network import NASHPLANE, Network, addresses_in, require, traced, wait_until
+from .network import NASHPLANE, Network, addresses_in, traced, wait_until
+
+pytestmark = pytest.mark.root
 
 LOOPBACK = {"127.0.0.1", "::1"}
 # Ray reads its switches on import, and the thread that starts it may not last.
@@ -27,8 +30,13 @@ SOLVE = [*NASHPLANE, "solve", "a.csv", "b.csv", "--hard-margin", "--json", "--ba
 
 @pytest.mark.parametrize(
     "command",
-    [[*SOLVE, "grpc"], [*SOLVE, "ray"], [sys.executable, "-c", AWKWARD_PROGRAM]],
-    ids=["grpc", "ray", "ray-imported-first"],
+    [
+        pytest.param([*SOLVE, "grpc"], id="grpc"),
+        pytest.param([*SOLVE, "ray"], id="ray", marks=pytest.mark.ray),
+        pytest.param(
+            [sys.executable, "-c", AWKWARD_PROGRAM], id="ray-imported-first", marks=pytest.mark.ray
+        ),
+    ],
 )
 def test_a_run_uses_only_loopback_and_leaves_no_process(tmp_path, command):
     require("ip", "strace")

@@ -1,14 +1,14 @@
-import os
 import shutil
 
 import pytest
+from support.needs import lack
 
 
 @pytest.fixture(scope="module")
 def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if chromium is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no chromium on the PATH")
+        lack("chromium")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

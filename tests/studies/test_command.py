@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import pandas as pd
 import pytest
@@ -128,7 +127,7 @@ def test_a_shown_definition_is_a_starting_point(tmp_path, capsys):
     assert main(["study", "--show", str(tmp_path / "copy.toml")]) == 0
 
 
-@pytest.mark.skipif(find_spec("ray") is None, reason="Ray is not installed")
+@pytest.mark.ray
 def test_ray_gives_the_same_runs(grid, tmp_path):
     command = [sys.executable, "-m", "nashplane", "study", grid, "--ray", "--out", tmp_path / "ray"]
     subprocess.run(command, check=True)

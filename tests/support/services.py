@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
 
 from nashplane import Hull
 from nashplane.players.exact import ExactHolder
@@ -16,6 +17,11 @@ from nashplane.protocol.vetting import VettedPlayer
 from nashplane.transport.local import LocalPlayer
 
 PATIENCE = 120
+REMOTE_BACKENDS = [
+    pytest.param("grpc", marks=pytest.mark.slow),
+    pytest.param("ray", marks=pytest.mark.ray),
+]
+BACKENDS = ["local", *REMOTE_BACKENDS]
 
 
 def classes(seed=0, rows=60, columns=5):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.risk import Watched, blobs, hulls, player, point_of, private_holder
+from support.services import BACKENDS
 
 from nashplane import Ball, Hull, InputError, PlayerError, WassersteinClassifier, load_model
 from nashplane.cli.main import main
@@ -21,10 +22,8 @@ def plane(result):
     return np.append(result.coef, result.intercept)
 
 
-@pytest.mark.parametrize("backend", ["local", "grpc", "ray"])
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_every_backend_trains_and_evaluates_as_the_pooled_rows_do(backend):
-    if backend == "ray":
-        pytest.importorskip("ray")
     X, y = blobs(rows=400)
     pooled = WassersteinClassifier(radius=0.05, solver="newton").fit(X, y)
     result = solve_ramp(*hulls(X, y), backend=backend, radius=0.05, solver="newton")
@@ -34,8 +33,8 @@ def test_every_backend_trains_and_evaluates_as_the_pooled_rows_do(backend):
     assert found.worst_case_errors == pytest.approx([pooled.worst_case_error_])
 
 
+@pytest.mark.ray
 def test_shards_give_the_pooled_result(tmp_path):
-    pytest.importorskip("ray")
     X, y = blobs(rows=400)
     pooled = WassersteinClassifier(alpha=0.05).fit(X, y)
     files = [tmp_path / "a.npy", tmp_path / "b.npy"]

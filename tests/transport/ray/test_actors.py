@@ -23,6 +23,8 @@ from nashplane.transport.ray.runtime import shared_ray
 from nashplane.transport.ray.tasks import map_unordered
 from nashplane.transport.recipe import Recipe
 
+pytestmark = pytest.mark.ray
+
 HELLO = Request(Describe())
 
 

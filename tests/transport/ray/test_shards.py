@@ -19,6 +19,8 @@ from nashplane.tables.options import TableOptions
 from nashplane.transport.ray.shards import ShardedRows
 from nashplane.transport.recipe import Recipe
 
+pytestmark = pytest.mark.ray
+
 RANDOM = np.random.default_rng(0)
 FIRST, SECOND = RANDOM.normal(1, 1, (9000, 3)), RANDOM.normal(0, 1, (5000, 3))
 
