@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from support.training import Cut, accuracy, classes, private_players
 
-from nashplane import Hull, InputError, PlayerError, fit, solve, solve_ramp
+from nashplane import ChartedSpace, Hull, InputError, PlayerError, fit, solve, solve_ramp
 from nashplane.coordinator.private import moves, schedule, whitening
 from nashplane.coordinator.strategies import fan, opening
 from nashplane.players.exact import ExactHolder
@@ -210,3 +210,18 @@ def test_an_exact_run_of_version_1_goes_on(tmp_path):
     result = solve(*hulls, nu=0.7, checkpoint=folder / "run")
     assert result.upper == pytest.approx(solve(*hulls, nu=0.7).upper, rel=2e-6)
     assert result.status == "separated"
+
+
+def test_a_finished_run_is_not_given_again_for_another_norm_of_the_same_name(tmp_path):
+    class Stretched(ChartedSpace):
+        def __init__(self, factor):
+            super().__init__()
+            self.factor = factor
+
+        def matrix(self, dimension):
+            return np.diag(np.geomspace(1, self.factor, dimension))
+
+    for factor in (1, 5, 5):
+        settings = {"space": Stretched(factor), "nu": 0.7}
+        kept = solve(Hull(A), Hull(B), checkpoint=tmp_path / "run", **settings)
+        assert kept.upper == pytest.approx(solve(Hull(A), Hull(B), **settings).upper, rel=2e-6)

@@ -44,7 +44,12 @@ class GameLog:
         self.is_version_1 = any(store.get(ids_name(self._name, seat)) for seat in pair)
 
     def result(self, tol: float | None, space: Space) -> Result | None:
-        """The result, if the game has been played to its end at this tolerance."""
+        """The result, if the game has been played to its end at this tolerance.
+
+        A checkpoint knows a user's own space only by its name, so such a game is replayed.
+        """
+        if not type(space).__module__.startswith("nashplane."):
+            return None
         stored = self._store.get(f"{self._name}/result/{tol}")
         return None if stored is None else decode_result(stored, space)
 
