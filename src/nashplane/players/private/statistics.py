@@ -16,7 +16,7 @@ from nashplane.arrays import Floats
 from nashplane.errors import InputError, RefusedError
 from nashplane.players.private.bounds import Bounds
 from nashplane.players.private.labelled import class_weights
-from nashplane.players.private.viewing import Block, Lens, row_scores, weighted_blocks
+from nashplane.players.private.viewing import Block, Transform, row_scores, weighted_blocks
 from nashplane.protocol.private import LIFT, MAX_WHITENED_DIMENSION, Release, Released
 from nashplane.protocol.scores import Histogram, check_edges
 from nashplane.rows.losses import loss_slopes
@@ -62,15 +62,14 @@ def _gradient(question: Release, block: Block) -> Floats:
     return np.append((factors / question.radius) @ block.rows, LIFT * factors.sum())
 
 
-#: Each sum's terms for a block of rows, and the greatest distance between two rows' terms.
-#: Terms lie in the unit ball; those of "spread" and "scatter" never form an obtuse angle.
-SUMS: dict[str, tuple[Callable[[Release, Block], Floats], float]] = {
-    "size": (_size, 1.0),
-    "sum": (_sum, 2.0),
-    "spread": (_spread, math.sqrt(2)),
-    "scatter": (_scatter, math.sqrt(2)),
-    "hinge": (_gradient, 2.0),
-    "ramp": (_gradient, 2.0),
+#: Each sum's terms for a block of rows. `Release.sensitivity` bounds the distance between two.
+SUMS: dict[str, Callable[[Release, Block], Floats]] = {
+    "size": _size,
+    "sum": _sum,
+    "spread": _spread,
+    "scatter": _scatter,
+    "hinge": _gradient,
+    "ramp": _gradient,
 }
 
 
@@ -87,11 +86,11 @@ def _tail(threshold: float, block: Block) -> Floats:
     return np.column_stack([(taken * block.clipping) @ block.rows, taken.sum(axis=1)])
 
 
-def _extreme(lens: Lens, k: float, store: RowStore) -> Floats:
+def _extreme(transform: Transform, k: float, store: RowStore) -> Floats:
     """Rows that tie at the k-th score share its weight equally, and zeros fill up a class of fewer
     than k rows. Otherwise 2/k would not hold."""
-    threshold = store.threshold(partial(lens.each, _ranks), k)
-    below, tied = store.total(partial(lens.total, partial(_tail, threshold)))
+    threshold = store.threshold(partial(transform.each, _ranks), k)
+    below, tied = store.total(partial(transform.total, partial(_tail, threshold)))
     return (below + tied * np.clip((k - below[-1]) / (tied[-1] or 1), 0, 1))[:-1] / k
 
 
@@ -102,17 +101,16 @@ def class_size(rows: Rows) -> Floats:
 
 def of_release(question: Release, bounds: Bounds, weight: float) -> Statistic:
     """The statistic that a question asks of rows of this total weight, if the question is sound."""
-    name, lens = question.statistic, Lens(question, bounds)
+    name, transform = question.statistic, Transform(question, bounds)
     if name == "count":
-        return Statistic(name, 1.0, lambda store: store.total(class_size))
+        return Statistic(name, question.sensitivity, lambda store: store.total(class_size))
     if name != "extreme" and name not in SUMS:
         raise RefusedError(f"the statistics on offer are count, extreme, {', '.join(SUMS)}")
     _check_release(question, bounds.dimension, weight)
     if name == "extreme":
-        return Statistic(name, 2 / question.k, partial(_extreme, lens, question.k))
-    terms, sensitivity = SUMS[name]
-    total = partial(lens.total, partial(terms, question))
-    return Statistic(name, sensitivity, lambda store: store.total(total))
+        return Statistic(name, question.sensitivity, partial(_extreme, transform, question.k))
+    total = partial(transform.total, partial(SUMS[name], question))
+    return Statistic(name, question.sensitivity, lambda store: store.total(total))
 
 
 def _counts(question: Histogram, bounds: Bounds, rows: Rows) -> Floats:

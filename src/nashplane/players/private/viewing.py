@@ -69,7 +69,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Lens:
+class Transform:
     """Applies functions of a block to all the rows of one process."""
 
     question: Release
