@@ -1,47 +1,32 @@
 """A player in the coordinator's own process."""
 
-import threading
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from queue import Empty, SimpleQueue
 
 from nashplane.protocol import Answer, Holder, Later, Pending, Request
+from nashplane.transport.serial import SerialExecutor
 
-Reply = SimpleQueue[Answer | BaseException]
 
-
-def _wait(reply: Reply) -> Answer:
-    while True:
+def _wait(reply: Future[Answer]) -> Answer:
+    while not reply.done():
         # Ctrl-C may land on another thread, and is only noticed between waits.
-        with suppress(Empty):
-            answer = reply.get(timeout=0.1)
-            if isinstance(answer, BaseException):
-                raise answer
-            return answer
+        with suppress(TimeoutError):
+            reply.exception(timeout=0.1)
+    return reply.result()
 
 
 class LocalPlayer:
     """Answers on a thread of its own, or on the caller's once the caller waits for the answer."""
 
     def __init__(self, holder: Holder, name: str, threaded: bool = True) -> None:
-        self.name, self._holder, self._threaded = name, holder, threaded
-        self._requests: SimpleQueue[tuple[Request, Reply] | None] = SimpleQueue()
-        if threaded:
-            threading.Thread(target=self._serve, name=name, daemon=True).start()
+        self.name, self._holder = name, holder
+        self._executor = SerialExecutor(name) if threaded else None
 
     def ask(self, request: Request) -> Pending:
-        if not self._threaded:
-            return Later(partial(self._holder.answer, request))
-        reply: Reply = SimpleQueue()
-        self._requests.put((request, reply))
-        return Later(partial(_wait, reply))
+        call = partial(self._holder.answer, request)
+        return Later(partial(_wait, self._executor.submit(call)) if self._executor else call)
 
     def close(self) -> None:
-        self._requests.put(None)
-
-    def _serve(self) -> None:
-        for request, reply in iter(self._requests.get, None):
-            try:
-                reply.put(self._holder.answer(request))
-            except BaseException as error:
-                reply.put(error)
+        if self._executor:
+            self._executor.close()

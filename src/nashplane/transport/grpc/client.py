@@ -18,8 +18,8 @@ from nashplane.transport.grpc import contract
 from nashplane.transport.grpc.addresses import Address, checked_name, parse_address
 from nashplane.transport.grpc.certificates import Kit
 from nashplane.transport.grpc.channels import diagnose, open_channel
-from nashplane.transport.grpc.courier import Courier
 from nashplane.transport.grpc.kits import Location, load_kit
+from nashplane.transport.serial import SerialExecutor
 from nashplane.v1 import player_pb2
 
 GREETING_SECONDS = 10.0
@@ -45,17 +45,17 @@ def connect(
     seconds. A player that is late or lost is tried for `wait` seconds, and counts as lost once the
     link has been silent for three times `keepalive`.
     """
-    place = parse_address(address)
+    parsed = parse_address(address)
     if name is not None:
-        if place.name not in (None, checked_name(name)):
+        if parsed.name not in (None, checked_name(name)):
             raise InputError(f"the address {address} names another player than {name}")
-        place = replace(place, name=checked_name(name))
+        parsed = replace(parsed, name=checked_name(name))
     if not (deadline > 0 and wait >= 0):
         raise InputError(f"deadline must be above 0 and wait at least 0, not {deadline} and {wait}")
     if not contract.MIN_KEEPALIVE_SECONDS <= keepalive <= 3600:
         raise InputError(f"keepalive must be from 1 to 3600 seconds, not {keepalive}")
     own = kit if isinstance(kit, Kit) else load_kit(kit)
-    return Connection(place, own, deadline, wait, keepalive)
+    return Connection(parsed, own, deadline, wait, keepalive)
 
 
 class Connection:
@@ -83,7 +83,7 @@ class Connection:
 
     def identity(self) -> str:
         """The name in the player's certificate."""
-        self._persist(self._greet)
+        self._retry(self._greet)
         return self._welcome.name
 
     def ask(self, request: Request) -> Pending:
@@ -121,13 +121,13 @@ class Connection:
         elif claimed != self._address.name:
             raise PlayerError(self.name, f"calls itself {claimed}, against its certificate")
         else:
-            courier = Courier()
+            executor = SerialExecutor(self.name)
             ask: Any = partial(
                 self._channel.unary_unary(f"/{contract.SERVICE}/Ask"),
                 timeout=None if math.isinf(self._deadline) else self._deadline,
                 metadata=((contract.SESSION_KEY, self._welcome.session),),
             )
-            self._ask = lambda data: courier.send(partial(ask, data))
+            self._ask = lambda data: executor.submit(partial(ask, data))
 
     def _send(self, data: bytes, opens_run: bool) -> Future[bytes]:
         self._greet()
@@ -143,7 +143,7 @@ class Connection:
             )
         return self._ask(data)
 
-    def _persist(self, attempt: Callable[[], Outcome]) -> Outcome:
+    def _retry(self, attempt: Callable[[], Outcome]) -> Outcome:
         """Repeat `attempt`, with growing pauses, until it works or the wait is over."""
         give_up, pause, attempts = math.inf, FIRST_PAUSE, 0
         while True:
@@ -154,7 +154,7 @@ class Connection:
                 # Time spent on an answer that never came has been waited already.
                 overdue = error.code() == grpc.StatusCode.DEADLINE_EXCEEDED
                 give_up = min(give_up, (started if overdue else time.monotonic()) + self._wait)
-                cause = self._passing_cause(error)
+                cause = self._transient_cause(error)
                 # A player that restarted between two questions is there, and costs no waiting.
                 if attempts == 1 and error.code() == grpc.StatusCode.FAILED_PRECONDITION:
                     continue
@@ -166,7 +166,7 @@ class Connection:
             time.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE)
 
-    def _passing_cause(self, error: grpc.RpcError) -> str:
+    def _transient_cause(self, error: grpc.RpcError) -> str:
         """What went wrong, if it may pass. Anything else is raised."""
         code, text = error.code(), contract.printable(error.details() or "")
         was_greeted = self._ask is not None
@@ -175,7 +175,7 @@ class Connection:
         self.close()
         if code == grpc.StatusCode.UNIMPLEMENTED:
             raise PlayerError(self.name, f"does not serve {contract.SERVICE}") from None
-        if code not in contract.PASSING:
+        if code not in contract.TRANSIENT:
             raise PlayerError(self.name, text) from None
         if code in (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.FAILED_PRECONDITION):
             return text
@@ -209,7 +209,7 @@ class _Call:
 
     def result(self) -> Answer:
         if self._answer is None:
-            reply = self._connection._persist(self._attempt)
+            reply = self._connection._retry(self._attempt)
             try:
                 self._answer = codec.decode_answer(reply)
             except InputError as error:

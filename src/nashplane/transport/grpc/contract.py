@@ -26,7 +26,7 @@ REFUSALS: dict[StatusCode, type[InputError]] = {
     StatusCode.INVALID_ARGUMENT: InputError,
 }
 #: Faults that may pass, so that the request is worth sending again.
-PASSING = (
+TRANSIENT = (
     StatusCode.UNAVAILABLE,
     StatusCode.DEADLINE_EXCEEDED,
     StatusCode.RESOURCE_EXHAUSTED,
@@ -43,7 +43,7 @@ class BusyError(RefusedError):
     """The player has as many requests in hand as it allows."""
 
 
-_FOR_NOW = {
+_TRANSIENT_ERRORS = {
     StatusCode.FAILED_PRECONDITION: NotGreetedError,
     StatusCode.RESOURCE_EXHAUSTED: BusyError,
 }
@@ -51,7 +51,7 @@ _FOR_NOW = {
 
 def status_of(error: Exception) -> tuple[StatusCode, str]:
     """All that leaves a player about an error. The text of an unplanned one may hold rows."""
-    for code, kind in (_FOR_NOW | REFUSALS).items():
+    for code, kind in (_TRANSIENT_ERRORS | REFUSALS).items():
         if isinstance(error, kind):
             return code, printable(str(error))
     return StatusCode.INTERNAL, "failed while answering; its own log has the cause"

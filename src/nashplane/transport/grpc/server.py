@@ -36,7 +36,7 @@ class _Service:
     def __init__(self, holder: Holder, name: str, limits: Limits, fingerprint: str) -> None:
         self._holder, self._name, self._limits = holder, name, limits
         self._fingerprint, self._session = fingerprint, secrets.token_hex(8)
-        self._places = threading.Semaphore(limits.concurrent)
+        self._slots = threading.Semaphore(limits.concurrent)
 
     def handlers(self) -> "grpc.GenericRpcHandler":
         # On the wire these are unary calls. Taking the request as a stream of one lets the
@@ -53,7 +53,7 @@ class _Service:
         def handle(requests: Iterator[bytes], context: Any) -> bytes:
             try:
                 _check_caller(context)
-                with self._place():
+                with self._slot():
                     return method(next(requests, b""), context)
             except grpc.RpcError:
                 log.warning("a request was cut off, or was over the limit on size")
@@ -69,13 +69,13 @@ class _Service:
         return handle
 
     @contextmanager
-    def _place(self) -> Iterator[None]:
-        if not self._places.acquire(blocking=False):
+    def _slot(self) -> Iterator[None]:
+        if not self._slots.acquire(blocking=False):
             raise contract.BusyError(f"is busy with {self._limits.concurrent} requests, its limit")
         try:
             yield
         finally:
-            self._places.release()
+            self._slots.release()
 
     def _greet(self, data: bytes, context: Any) -> bytes:
         greeting = codec.parse(player_pb2.Greeting, data)
