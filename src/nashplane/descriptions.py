@@ -17,6 +17,7 @@ from nashplane.arrays import finite_array, nonnegative_array
 from nashplane.errors import InputError
 from nashplane.sets.base import ConvexSet
 from nashplane.spaces.base import Space
+from nashplane.storage import parse_toml, read_text
 from nashplane.tables.options import Layout, TableOptions
 
 MAX_BYTES = 1 << 24
@@ -119,18 +120,13 @@ def _read(description: Description, build: Callable[[dict[str, Any], Path], Buil
 
 
 def _file_fields(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise InputError(f"it exceeds {MAX_BYTES >> 20} MiB; keep large matrices in .npy files")
+    text = read_text(path, MAX_BYTES, "; keep large matrices in .npy files")
+    if path.suffix.lower() == ".toml":
+        return parse_toml(text)
     try:
-        if path.suffix.lower() == ".toml":
-            return tomllib.loads(content.decode("utf-8-sig"))
-        fields = json.loads(content, object_pairs_hook=_unique)
-    except UnicodeDecodeError:
-        raise InputError("it is not UTF-8 text; save it as UTF-8") from None
+        fields = json.loads(text, object_pairs_hook=_unique)
     except ValueError as error:
-        raise InputError(f"it is not valid {path.suffix[1:].upper()}: {error}") from None
+        raise InputError(f"it is not valid JSON: {error}") from None
     if not isinstance(fields, dict):
         raise InputError('it must hold one object, such as {"kind": "ball", "radius": 1}')
     return fields

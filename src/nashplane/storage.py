@@ -1,11 +1,12 @@
-"""Where files are kept, and writing one so that a reader, or a crash, never sees half of it."""
+"""Where files are kept, reading small ones, and writing so that nobody sees half a file."""
 
 import os
 import secrets
+import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import platformdirs
 
@@ -18,6 +19,29 @@ def state_folder(name: str) -> Path:
     home.mkdir(0o700, parents=True, exist_ok=True)
     (home / name).mkdir(0o700, exist_ok=True)
     return home / name
+
+
+def read_text(path: Path, max_bytes: int, advice: str = "") -> str:
+    """The UTF-8 text of a small file. An `InputError` leaves it to the caller to name the file."""
+    with path.open("rb") as file:
+        data = file.read(max_bytes + 1)
+    if len(data) > max_bytes:
+        limit = f"{max_bytes >> 20} MiB" if max_bytes >> 20 else f"{max_bytes:,} bytes"
+        raise InputError(f"it exceeds {limit}{advice}")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("it is not UTF-8 text; save it as UTF-8") from None
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """The document, or an `InputError` that says where it is malformed."""
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"it is not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError("lists are nested too deeply") from None
 
 
 @contextmanager

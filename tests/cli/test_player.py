@@ -173,9 +173,9 @@ def test_unclear_flags_are_refused(flags, cause, capsys):
         ("format = 'word'", "format"),
         ("delimiter = 'ab'", "delimiter"),
         ("max-fan = 3\nmax_fan = 4", "twice"),
-        ("kit = ", "not TOML"),
-        ("a = " + "[" * 5000, "not TOML"),
-        ("#" * 2**21, "larger than"),
+        ("kit = ", "not valid TOML"),
+        ("a = " + "[" * 5000, "nested too deeply"),
+        ("#" * 2**21, "exceeds 1 MiB"),
     ],
     ids=range(12),
 )

@@ -69,10 +69,10 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ("files.'=cmd' = ['a', 'b']", "the name '=cmd'"),
         ("files.iris = ['a', 'b']", "built-in data"),
         ("", r"no \[grid\]"),
-        ("[grid", "not TOML"),
-        ("title = 'x'".encode("utf-16"), "not TOML in UTF-8"),
-        pytest.param("a = " + "[" * 20_000, "not TOML", id="nested"),
-        pytest.param("#" * 200_000, "at most 100,000 bytes", id="large"),
+        ("[grid", "not valid TOML"),
+        ("title = 'x'".encode("utf-16"), "not UTF-8"),
+        pytest.param("a = " + "[" * 20_000, "nested too deeply", id="nested"),
+        pytest.param("#" * 200_000, "exceeds 100,000 bytes", id="large"),
     ],
 )
 def test_a_bad_file_is_refused_by_name_and_cause(tmp_path, text, cause):

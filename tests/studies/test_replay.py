@@ -10,7 +10,6 @@ from nashplane.accounting import Budget
 from nashplane.hosting.private import private_recipe
 from nashplane.hosting.seating import seated
 from nashplane.models.wasserstein import solve_ramp
-from nashplane.studies.notebook import result_html
 from nashplane.studies.replay import write_replay
 
 MARKUP = "<img src=x onerror=alert(1)></script><a href='x'>$a&amp;b$</a>"
@@ -115,7 +114,7 @@ def test_runs_with_no_certificate_display_too(tmp_path, open_page, play, heading
     assert page.locator(".y2title").text_content() == chart
     assert page.locator("h1").text_content() == f"{heading} after {result.rounds} rounds"
 
-    (tmp_path / "cell.html").write_text(result_html(result))
+    (tmp_path / "cell.html").write_text(result._repr_html_())
     cell = open_page(tmp_path / "cell.html")
     assert heading in cell.locator("strong").text_content()
     assert cell.locator("img").evaluate("image => image.naturalWidth") > 0

@@ -9,15 +9,14 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from nashplane.accounting import Budget
 from nashplane.cli.exits import Exit
 from nashplane.cli.file_flags import add_layout_flags, layout_from
 from nashplane.errors import InputError
+from nashplane.players.private.ledger import Ledger
 from nashplane.tables.options import TableOptions
-
-if TYPE_CHECKING:
-    from nashplane.accounting import Budget
 
 SHOWN_ROWS = 30
 SQLITE_MAGIC = b"SQLite format 3"
@@ -58,13 +57,13 @@ def _is_database(path: str) -> bool:
         return file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
 
 
-def _spent(budget: "Budget", share: float) -> dict[str, float]:
+def _spent(budget: Budget, share: float) -> dict[str, float]:
     epsilon = budget.epsilon_of(min(share, 1))
     return {"epsilon": epsilon, "delta": budget.delta, "budget": budget.epsilon, "share": share}
 
 
 def _transcript_report(args: argparse.Namespace) -> dict[str, Any]:
-    from nashplane.audit.review import review_files
+    from nashplane.audit.review import review_files  # Numba would slow --help and ledgers.
 
     options = TableOptions(
         layout_from(args), label=args.label, only_class=args.only_class, weights=args.weights
@@ -83,8 +82,6 @@ def _transcript_report(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _ledger_report(path: str, release: bool) -> dict[str, Any]:
-    from nashplane.players.private.ledger import Ledger
-
     ledger = Ledger(None, path)
     released, balance = ledger.release() if release else 0.0, ledger.balance()
     return {

@@ -6,6 +6,7 @@ Nothing is downloaded, and nothing leaves this machine.
 import argparse
 
 from nashplane.cli.exits import Exit
+from nashplane.demo.sample import write_sample
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,11 +19,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.write_sample is not None:
-        from nashplane.demo.sample import write_sample
-
         print("\n".join(map(str, write_sample(args.write_sample))))
     else:
-        from nashplane.demo.show import show
+        from nashplane.demo.show import show  # The solver would slow --help.
 
         show()
     return Exit.OK

@@ -10,6 +10,7 @@ import sys
 import threading
 
 from nashplane.errors import PlayerError
+from nashplane.transport.ray.runtime import cluster_node
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +27,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from nashplane.transport.ray.runtime import cluster_node
-
     stop = threading.Event()
     with cluster_node(args.bind, args.port, args.join, args.name) as running:
         signal.signal(signal.SIGTERM, lambda *_: stop.set())

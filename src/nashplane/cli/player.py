@@ -11,15 +11,16 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING, Any
 
 from nashplane.cli.exits import Exit
-from nashplane.cli.file_flags import add_table_flags
+from nashplane.cli.player_settings import add_setting_flags, read_settings
 from nashplane.errors import InputError, PlayerError
-
-if TYPE_CHECKING:
-    from nashplane.cli.player_settings import Settings
-    from nashplane.transport.grpc.certificates import Kit
+from nashplane.hosting.player_settings import Settings
+from nashplane.transport.grpc.addresses import Address, parse_address
+from nashplane.transport.grpc.certificates import Kit, study_id
+from nashplane.transport.grpc.channels import check_health
+from nashplane.transport.grpc.kits import load_kit
+from nashplane.transport.grpc.server import GRACE_SECONDS, serving
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 log = logging.getLogger("nashplane.player")
@@ -27,39 +28,14 @@ log = logging.getLogger("nashplane.player")
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("files", nargs="*", metavar="FILE", help="a table or a set file; several become Ray shards")
     add("--config", metavar="FILE", help="a TOML file with any of these settings; flags win")
     add("--probe", action="store_true", help="only check that this player is running and healthy")
-
-    add = parser.add_argument_group("policy").add_argument
-    add("--exact", action="store_true", default=None, help="answer exactly, which discloses rows")
-    add("--epsilon", type=float, metavar="E", help="answer privately, within this whole budget")
-    add("--delta", type=float, metavar="D", help="the budget's delta (1e-6)")
-    add("--bounds", metavar="FILE", help="each column's public range or categories")
-    add("--ledger", metavar="FILE", help="the record of what is spent (FILE.ledger)")
-    add("--new-budget", metavar="NAME", help="give rows that were served before another budget")
-    add("--transcript", metavar="FILE", help="record every reply, for nashplane audit")
-
-    add = parser.add_argument_group("service").add_argument
-    add("--kit", metavar="DIR", help="this player's folder from nashplane provision")
-    add("--listen", metavar="HOST:PORT", help="where to listen (127.0.0.1:7700)")
-    add("--max-request-mib", type=int, metavar="N", help="the largest request (512)")
-    add("--max-fan", type=int, metavar="N", help="the most normals in a request (64)")
-    add("--max-concurrent", type=int, metavar="N", help="the most requests in hand at once (4)")
-    add("--log-level", metavar="LEVEL", help="debug, info (the default), warning or error")
-    add("--ray-address", metavar="HOST:PORT", help="load the files on this Ray cluster")
-
-    add = parser.add_argument_group("your own code, as FILE.py:NAME or MODULE:NAME").add_argument
-    add("--set", metavar="CODE", help="serve this ConvexSet instead of a file")
-    add("--space", dest="spaces", action="append", metavar="CODE", help="also play in this Space")
-    add_table_flags(parser)
+    add_setting_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from nashplane.cli.player_settings import read_settings
-    from nashplane.transport.grpc.kits import load_kit
-
-    settings = read_settings(args.config, _given(args))
+    flags = {name: value for name, value in vars(args).items() if name not in ("config", "probe")}
+    settings = read_settings(args.config, flags)
     if not args.probe:
         settings.check()
     if settings.kit is None:
@@ -75,17 +51,7 @@ def run(args: argparse.Namespace) -> int:
     return Exit.OK
 
 
-def _given(args: argparse.Namespace) -> dict[str, Any]:
-    flags = {key: value for key, value in vars(args).items() if value not in (None, (), [])}
-    if args.categories:
-        flags["categories"] = dict(args.categories)
-    return {key: value for key, value in flags.items() if key not in ("config", "probe")}
-
-
-def _probe(settings: "Settings", kit: "Kit") -> Exit:
-    from nashplane.transport.grpc.addresses import Address, parse_address
-    from nashplane.transport.grpc.channels import check_health
-
+def _probe(settings: Settings, kit: Kit) -> Exit:
     bound = parse_address(settings.listen)
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound.host, bound.host)
     try:
@@ -102,8 +68,6 @@ class _Stop(BaseException):
 
 
 def _stop_on_signals() -> None:
-    from nashplane.transport.grpc.server import GRACE_SECONDS
-
     def stop(*_: object) -> None:
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
@@ -117,11 +81,10 @@ def _stop_on_signals() -> None:
         signal.signal(number, stop)
 
 
-def _serve(settings: "Settings", kit: "Kit") -> None:
+def _serve(settings: Settings, kit: Kit) -> None:
     _stop_on_signals()
-    from nashplane.cli.player_holder import open_holder
-    from nashplane.transport.grpc.certificates import study_id
-    from nashplane.transport.grpc.server import serving
+    # Imported late: --help and --probe, which runs every few seconds, need no solver.
+    from nashplane.hosting.player_holder import open_holder
 
     expiry = kit.certificate.not_valid_after_utc.date()
     log.info("%s of study %s, certified until %s", kit.name, study_id(kit.authority), expiry)

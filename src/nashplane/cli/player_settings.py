@@ -1,96 +1,65 @@
-"""A served player's settings, from its flags and its configuration file."""
+"""A served player's `Settings`, from its flags and its configuration file."""
 
 import argparse
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
+from itertools import groupby
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
+from pydantic import ValidationError
 
-from nashplane.cli.file_flags import add_layout_flags
+from nashplane.cli.file_flags import add_layout_flags, add_table_flags
 from nashplane.errors import InputError
-from nashplane.protocol.game import MAX_FAN
+from nashplane.hosting.player_settings import Flag, Settings
+from nashplane.storage import parse_toml, read_text
 from nashplane.tables.options import Layout, TableOptions
 from nashplane.transport.grpc.addresses import parse_address
-from nashplane.transport.grpc.limits import MAX_MESSAGE_BYTES, MIB, Limits
 
-MAX_FILE_BYTES = MIB
-#: The settings that hold paths, each with what marks a value as one.
-PATH_MARKS = {
-    **dict.fromkeys(("files", "kit", "bounds", "ledger", "transcript"), ""),
-    **dict.fromkeys(("set", "spaces"), r"\.py:"),
-    "uncertainty": r"\.(toml|json)$",
+MAX_FILE_BYTES = 1 << 20
+FLAGS = {
+    name: flag
+    for name, field in Settings.model_fields.items()
+    for flag in field.metadata
+    if isinstance(flag, Flag)
 }
+#: The flags that are not spelt as their settings are.
+RENAMED = {"class": "only_class", "space": "spaces", "file": "files"}
+#: For each placeholder, what marks a value as a path.
+PATH_MARKS = {"FILE": "", "DIR": "", "CODE": r"\.py:", "SET": r"\.(toml|json)$"}
+NUMBERS: dict[Any, type] = {int: int, float | None: float}
 UNKNOWN = "is not a setting (settings are the flags, and stand under no [heading])"
-NO_POLICY = (
-    "choose what this player may disclose. --exact gives exact answers, from which the "
-    "coordinator, and through it the other holder, can recover rows. --epsilon E --bounds FILE "
-    "gives only differentially private answers"
-)
-
-Number = Annotated[float, Field(strict=True)]
-Count = Annotated[int, Field(strict=True, ge=1)]
 
 
-class Settings(BaseModel):
-    """Each field is a flag of `nashplane player`. `table` gathers those that describe the file."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
-
-    files: tuple[str, ...] = ()
-    set: str | None = None
-    spaces: tuple[str, ...] = ()
-    table: TableOptions = TableOptions()
-    ray_address: str | None = None
-
-    exact: StrictBool = False
-    epsilon: Number | None = None
-    delta: Number | None = None
-    bounds: str | None = None
-    ledger: str | None = None
-    new_budget: str | None = None
-    transcript: str | None = None
-
-    kit: str | None = None
-    listen: str = "127.0.0.1:7700"
-    max_request_mib: Count = Field(Limits.request_bytes // MIB, le=MAX_MESSAGE_BYTES // MIB)
-    max_fan: Count = Field(Limits.fan, le=MAX_FAN)
-    max_concurrent: Count = Field(Limits.concurrent, le=256)
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
-
-    @property
-    def limits(self) -> Limits:
-        return Limits(self.max_request_mib * MIB, self.max_fan, self.max_concurrent)
-
-    @property
-    def is_sharded(self) -> bool:
-        return len(self.files) > 1 or self.ray_address is not None
-
-    def check(self) -> None:
-        """Refuse settings that do not say exactly what to serve, and under which policy."""
-        private = [
-            name.replace("_", "-")
-            for name in ("epsilon", "delta", "bounds", "ledger", "new_budget")
-            if vars(self)[name] is not None
-        ]
-        if self.exact and private:
-            raise InputError(f"--exact and --{private[0]} are two policies: choose one")
-        if not self.exact and self.epsilon is None:
-            raise InputError(NO_POLICY)
-        if bool(self.files) == (self.set is not None):
-            raise InputError("give the file to serve, or else --set")
-        if not self.exact and (self.set or self.spaces):
-            raise InputError("--set and --space cannot be made private: they need --exact")
-        if self.set and (self.table != TableOptions() or self.ray_address):
-            raise InputError("--set serves no file, so the flags that describe one do not apply")
+def add_setting_flags(parser: argparse.ArgumentParser) -> None:
+    """A flag for each setting. One that is not given is None or empty."""
+    for title, names in groupby(FLAGS, lambda name: FLAGS[name].group):
+        add = parser.add_argument_group(title).add_argument
+        for name in names:
+            field, flag = Settings.model_fields[name], "--" + name.replace("_", "-")
+            text = FLAGS[name].help + f" ({field.default})" * bool(field.default)
+            shown: dict[str, Any] = {"help": text, "metavar": FLAGS[name].placeholder}
+            if name == "files":
+                add(name, nargs="*", **shown)
+            elif name == "spaces":
+                add("--space", dest=name, action="append", **shown)
+            elif field.annotation is bool:
+                add(flag, action="store_true", default=None, help=text)
+            else:
+                add(flag, type=NUMBERS.get(field.annotation, str), **shown)
+    add_table_flags(parser)
 
 
 def read_settings(path: str | Path | None, flags: Mapping[str, Any] | None = None) -> Settings:
-    """The settings in a TOML file, if any, with `flags` taking their place."""
-    given = {**({} if path is None else _read_file(Path(path))), **(flags or {})}
+    """The settings in a TOML file, if any, with the `flags` that are given taking their place."""
+    try:
+        given = {} if path is None else _read_file(Path(path))
+    except (InputError, argparse.ArgumentError) as error:
+        raise InputError(f"{path}: {error}") from None
+    for name, value in (flags or {}).items():
+        if value not in (None, (), []):
+            given[name] = dict(value) if name == "categories" else value
     layout, table = (
         {each.name: given.pop(each.name) for each in fields(kind) if each.name in given}
         for kind in (Layout, TableOptions)
@@ -112,43 +81,26 @@ def _explain(problem: Any) -> str:
 
 
 def _read_file(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        data = file.read(MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than the 1 MiB that a configuration file may be")
-    try:
-        document = tomllib.loads(data.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}") from None
-    renamed = {"class": "only_class", "space": "spaces", "file": "files"}
-    values = {renamed.get(key, key.replace("-", "_")): value for key, value in document.items()}
-    if len(values) < len(document):
-        raise InputError(f"{path} gives one setting twice, in two spellings")
-    for key in values.keys() & {"files", "spaces"}:
-        values[key] = [values[key]] if isinstance(values[key], str) else values[key]
-    for key in values.keys() & PATH_MARKS:
-        values[key] = _beside(path, values[key], PATH_MARKS[key])
-    for key in values.keys() & {"table", "layout"}:
-        raise InputError(f"{path}: {key} {UNKNOWN}")
-    return values | _as_flags(path, values, "format", "delimiter", "decimal")
+    layout_flags, values = argparse.ArgumentParser(exit_on_error=False), {}
+    add_layout_flags(layout_flags)
+    placeholders = {name: flag.placeholder for name, flag in FLAGS.items()} | {"uncertainty": "SET"}
+    for key, value in parse_toml(read_text(path, MAX_FILE_BYTES)).items():
+        name = RENAMED.get(key, key.replace("-", "_"))
+        if name in values:
+            raise InputError("it gives one setting twice, in two spellings")
+        if name in ("table", "layout"):
+            raise InputError(f"{name} {UNKNOWN}")
+        if name in ("format", "delimiter", "decimal"):  # Only their flags know their values.
+            value = getattr(layout_flags.parse_args([f"--{name}={value}"]), name)
+        if name in ("files", "spaces") and isinstance(value, str):
+            value = [value]
+        values[name] = _beside(path, value, PATH_MARKS.get(placeholders.get(name, "")))
+    return values
 
 
-def _as_flags(config: Path, values: dict[str, Any], *keys: str) -> dict[str, Any]:
-    """Settings whose rules are those of their flags."""
-    parser = argparse.ArgumentParser(exit_on_error=False)
-    add_layout_flags(parser)
-    present = values.keys() & keys
-    try:
-        parsed = parser.parse_args([f"--{key}={values[key]}" for key in present])
-    except argparse.ArgumentError as error:
-        raise InputError(f"{config}: {error}") from None
-    return {key: getattr(parsed, key) for key in present}
-
-
-def _beside(config: Path, value: Any, mark: str) -> Any:
+def _beside(config: Path, value: Any, mark: str | None) -> Any:
     """Paths in a configuration file start from its own folder."""
     if isinstance(value, list):
         return [_beside(config, each, mark) for each in value]
-    if not isinstance(value, str) or not re.search(mark, value):
-        return value
-    return str(config.parent / Path(value).expanduser())
+    is_path = mark is not None and isinstance(value, str) and re.search(mark, value)
+    return str(config.parent / Path(value).expanduser()) if is_path else value

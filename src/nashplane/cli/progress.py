@@ -22,6 +22,7 @@ class LiveProgress:
 
     def __enter__(self) -> Self:
         if sys.stderr.isatty():
+            # Only a terminal pays for importing these.
             from rich import progress
             from rich.console import Console
 

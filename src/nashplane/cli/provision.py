@@ -8,6 +8,7 @@ from pathlib import Path
 
 from nashplane.cli.exits import Exit
 from nashplane.errors import InputError
+from nashplane.transport.grpc import kits
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,8 +33,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from nashplane.transport.grpc import kits
-
     if len({args.sign is None, args.name is None, args.out is None}) > 1:
         raise InputError("--sign REQUEST, --name NAME and --out FILE go together")
     if args.request is not None:

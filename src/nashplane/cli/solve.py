@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
         LiveProgress(args.tol, waits=args.backend != "local") as live,
         open_sites(args.parties, options, reach, args.positive) as sites,
     ):
-        # These load while the files are read.
+        # Late, like the replay page: --help needs no solver, and files are read meanwhile.
         from nashplane.cli import summary
         from nashplane.models.fitting import open_fitting
 
@@ -48,7 +48,8 @@ def run(args: argparse.Namespace) -> int:
                 print(summary.dry_run(fitting, preview, args.json))
                 return Exit.OK
             if fitting.run.match.is_private:
-                _announce(preview, args.yes)
+                print(summary.printable(str(preview)), file=sys.stderr, flush=True)
+                _confirm(preview, args.yes)
             training = fitting.run.play()
             live.pause()
             files: dict[str, str] = {}
@@ -64,10 +65,7 @@ def run(args: argparse.Namespace) -> int:
     return EXITS.get(training.worst.status, Exit.OK)
 
 
-def _announce(preview: "Preview", is_confirmed: bool) -> None:
-    from nashplane.cli.summary import printable
-
-    print(printable(str(preview)), file=sys.stderr, flush=True)
+def _confirm(preview: "Preview", is_confirmed: bool) -> None:
     is_watched = sys.stdin is not None and sys.stdin.isatty()
     if preview.warning and is_watched and not (is_confirmed or preview.is_resumed):
         print("Spend the budget all the same? [y/N] ", end="", file=sys.stderr, flush=True)

@@ -9,6 +9,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import MofNCompleteColumn, Progress, TaskID
+
 from nashplane.cli.exits import Exit
 
 
@@ -26,7 +30,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    # The solver, pandas and Matplotlib would slow --help.
     from nashplane.studies.definition import BUILT_IN, load_study
+    from nashplane.studies.runner import run_studies
 
     if args.list:
         for study in map(load_study, BUILT_IN):
@@ -35,8 +41,6 @@ def run(args: argparse.Namespace) -> int:
     if args.show:
         print(load_study(args.show).text, end="")
         return Exit.OK
-
-    from nashplane.studies.runner import run_studies
 
     with _progress() as progress:
         found = run_studies(
@@ -60,10 +64,6 @@ def run(args: argparse.Namespace) -> int:
 @contextmanager
 def _progress() -> Iterator[Callable[[str, int, int], None]]:
     """A bar for each study on a terminal; in a log, a line for each fifth of it."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import MofNCompleteColumn, Progress, TaskID
-
     console, tasks = Console(stderr=True), dict[str, TaskID]()
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
 

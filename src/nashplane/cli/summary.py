@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from nashplane.coordinator.display import headline
 from nashplane.coordinator.result import Result, Status
 from nashplane.models.fitting import Fitting
 from nashplane.training.run import Preview, Training
@@ -87,8 +88,8 @@ def as_text(fitting: Fitting, training: Training, files: dict[str, str], by_defa
     return _labelled(_headline(training), iter([*lines, *files.items()]))
 
 
-def _labelled(headline: str, lines: Lines) -> str:
-    shown = [headline, *(f"  {label:<9} {text}" for label, text in lines)]
+def _labelled(heading: str, lines: Lines) -> str:
+    shown = [heading, *(f"  {label:<9} {text}" for label, text in lines)]
     return printable("\n".join(line.replace("\n", r"\n") for line in shown))
 
 
@@ -103,8 +104,7 @@ def _headline(training: Training) -> str:
     worst, size = training.worst, sum(each.traffic for each in training.results.values())
     amount = f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"
     is_done = worst.status in (Status.SEPARATED, Status.TRAINED)
-    verdict = "Trained privately" if worst.spend and is_done else worst.status.capitalize()
-    line = f"{verdict} after {training.rounds:,} rounds and {amount}"
+    line = f"{headline(worst, training.rounds)} and {amount}"
     explain = not is_done or worst.swamped or worst.margin == "balanced nu"
     return f"{line}: {worst.reason}" if explain else line
 

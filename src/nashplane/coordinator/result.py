@@ -6,6 +6,7 @@ from enum import StrEnum
 import numpy as np
 
 from nashplane.arrays import Floats
+from nashplane.coordinator.display import result_html
 from nashplane.protocol.game import Category
 from nashplane.spaces.base import Space
 
@@ -198,6 +199,4 @@ class Result:
 
     def _repr_html_(self) -> str:
         """How a notebook shows this result."""
-        from importlib import import_module
-
-        return import_module("nashplane.studies.notebook").result_html(self)
+        return result_html(self)

@@ -39,7 +39,7 @@ def show() -> None:
     ):
         folder = Path(name)
         sample.write_sample(folder)
-        # scikit-learn takes as long to import as the sites take to start.
+        # scikit-learn takes as long to import as the sites take to start, so `pooled` loads late.
         meanwhile.submit(import_module, "nashplane.demo.pooled")
         with start_sites(folder) as players:
             _equilibrium(console, players["tumours"], folder)

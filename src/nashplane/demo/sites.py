@@ -18,6 +18,7 @@ from nashplane.arrays import Floats
 from nashplane.demo.sample import CLASSES, draw
 from nashplane.hosting.seating import seated
 from nashplane.players.exact import ExactHolder
+from nashplane.players.private.opening import open_private_holder
 from nashplane.players.transcript import Recorder
 from nashplane.protocol import Answer, Holder, Player, Request
 from nashplane.protocol.game import Extreme
@@ -78,8 +79,6 @@ class _Tumours:
 
 def _open_site(folder: Path, name: str) -> Holder:
     """Runs in the site's process: serve the sample, and return the holder of the tumours."""
-    from nashplane.players.private.opening import open_private_holder
-
     # The sample is the same each time, and a lasting record would find its budget spent.
     os.environ["NASHPLANE_HOME"] = str(folder / "home")
     table, kit = folder / f"{name}.csv", load_kit(folder / "kits" / name)

@@ -68,6 +68,7 @@ def seated(
 
 
 def _host(recipes: list[Recipe], backend: str, stack: ExitStack) -> Sequence[Player]:
+    # A local game does not wait for these imports.
     if backend == "grpc" and recipes:
         from nashplane.transport.grpc.spawn import host_processes
 

@@ -1,6 +1,6 @@
 """From what a user names as sites to parties: files of this machine, sets, and players elsewhere.
 
-The solver's libraries are imported late, so that large files are read while those load.
+The solver and gRPC are imported late: --help needs neither, and files are read while they load.
 """
 
 import os
@@ -18,15 +18,16 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 from nashplane.descriptions import is_set_file
 from nashplane.errors import InputError, describe
+from nashplane.protocol import Holder
 from nashplane.tables.formats import blaming, format_of
 from nashplane.tables.loading import Contents, load
 from nashplane.tables.options import MAX_CLASSES, TableOptions
 from nashplane.tables.unpacking import is_packed
 from nashplane.transport.grpc.addresses import is_address
+from nashplane.transport.recipe import Recipe
 
 if TYPE_CHECKING:
     from nashplane.hosting.seating import Party
-    from nashplane.protocol import Holder
     from nashplane.sources.plain import Source
 
 # A file below the first size is answered faster than a thread wakes. One above the second is worth
@@ -117,8 +118,6 @@ def open_sites(
     large = [readers[at] for at in files if sizes[at] > AHEAD_BYTES and reach.backend == "local"]
     with ExitStack() as stack:
         stack.enter_context(_reading_ahead(large))
-        from nashplane.transport.recipe import Recipe
-
         parties: list[Any] = list(given)
         for at, site in enumerate(given):
             if at in files:
@@ -143,7 +142,6 @@ def check_has_tables(given: Sequence[object], options: TableOptions) -> None:
 
 def _split_table(path: Any, options: TableOptions, reach: Reach, positive: object) -> Sites:
     from nashplane.sources.table import class_position, read_classes
-    from nashplane.transport.recipe import Recipe
 
     if options.only_class is not None:
         raise InputError("one table names its classes itself: --positive says which comes first")
@@ -170,7 +168,7 @@ class SourceHolder:
 
     source: Callable[[], "Source"]
 
-    def __call__(self) -> "Holder":
+    def __call__(self) -> Holder:
         from nashplane.players.exact import ExactHolder
 
         return ExactHolder(self.source())

@@ -1,7 +1,6 @@
 """A study as its TOML file defines it, checked in full before anything runs."""
 
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -14,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nashplane.coordinator.loop import Strategy
 from nashplane.errors import InputError
+from nashplane.storage import parse_toml, read_text
 from nashplane.studies.experiments import EXPERIMENTS
 from nashplane.studies.experiments.base import Resources, Run
 from nashplane.studies.experiments.problems import BUNDLED, GENERATED, read_classes
@@ -100,7 +100,8 @@ def load_study(
     """Read and check a study. `seed` replaces its own, and its grid may name `strategies`."""
     path = find_study(source)
     try:
-        text, contents = _read(path)
+        text = read_text(path, MAX_BYTES)
+        contents = parse_toml(text)
         definition = Definition.model_validate(contents | ({} if seed is None else {"seed": seed}))
         definition = definition.shortened() if quick else definition
         resources = _resources(definition, path.parent, strategies or {})
@@ -119,16 +120,6 @@ def load_study(
         error.args = (f"{path.name}: {error}",)
         raise
     return Study(path.stem, text, definition, resources, runs)
-
-
-def _read(path: Path) -> tuple[str, dict[str, Any]]:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"a study's file may hold at most {MAX_BYTES:,} bytes")
-    try:
-        text = path.read_text("utf-8-sig")
-        return text, tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"this is not TOML in UTF-8: {error}") from None
 
 
 def _explain(error: ValidationError) -> str:

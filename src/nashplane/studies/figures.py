@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
-from nashplane.studies.charts import COSTS, GAP
+from nashplane.coordinator.display import COSTS, GAP
 from nashplane.studies.definition import Plot
 from nashplane.studies.findings import Findings
 from nashplane.studies.style import INK, label_axes, line_style, literal, plain_ticks

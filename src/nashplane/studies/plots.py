@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from nashplane.coordinator.display import COSTS, GAP, NAMES, Chart, charts, costs, gaps
 from nashplane.coordinator.result import Result, Round
 from nashplane.errors import InputError
 from nashplane.sets.base import ConvexSet
-from nashplane.studies.charts import COSTS, GAP, NAMES, Chart, charts, costs, gaps
 from nashplane.studies.scene import Body, build_scene
 from nashplane.studies.style import (
     COLOURS,

@@ -10,11 +10,11 @@ from plotly import graph_objects as go
 from plotly.subplots import make_subplots
 
 from nashplane.arrays import Floats
+from nashplane.coordinator.display import NAMES, Chart, charts, costs, facts_html, headline
 from nashplane.coordinator.result import Result
 from nashplane.hosting.seating import Party
 from nashplane.sets.base import ConvexSet
 from nashplane.storage import write_atomically
-from nashplane.studies.charts import NAMES, Chart, charts, costs, facts, headline
 from nashplane.studies.pages import render
 from nashplane.studies.scene import Scene, Snapshot, build_scene
 from nashplane.studies.style import COLOURS, INK
@@ -51,7 +51,7 @@ def write_replay(
         headline=headline(result),
         reason=result.reason,
         names=names,
-        facts=facts(result),
+        facts=facts_html(result),
         projected=not scene.planar,
         withheld=not shown and any(each.points for each in result.history),
         searched=bool(result.usable_nu or result.C),

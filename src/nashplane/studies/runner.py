@@ -17,6 +17,7 @@ from nashplane.studies.definition import BUILT_IN, Study, load_study
 from nashplane.studies.experiments.base import Outcome, Resources, Run
 from nashplane.studies.findings import Findings, gather
 from nashplane.studies.report import SAVED, check_folder, write_report
+from nashplane.transport.ray.tasks import map_unordered
 
 #: Called with a study's name, its finished runs and all its runs.
 Progress = Callable[[str, int, int], None]
@@ -66,8 +67,6 @@ def _outcomes(study: Study, out: Path, ray: bool, fresh: bool, progress: Progres
     waiting = [(place, run) for place, run in enumerate(study.runs) if place not in outcomes]
     attempt = partial(_attempt, study.resources)
     if ray and waiting:
-        from nashplane.transport.ray.tasks import map_unordered
-
         finished = map_unordered(attempt, waiting)
     else:
         finished = (attempt(each) for each in waiting)

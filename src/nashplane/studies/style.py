@@ -4,6 +4,7 @@ import io
 from typing import Any
 
 import numpy as np
+from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -36,8 +37,6 @@ def literal(text: str) -> str:
 
 def new_axes() -> Axes:
     """Axes in a new pyplot figure, which `plt.show()` or a notebook then displays."""
-    from matplotlib import pyplot
-
     return pyplot.subplots(layout="constrained")[1]
 
 

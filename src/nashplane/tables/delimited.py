@@ -75,7 +75,7 @@ class DelimitedFile:
             return
         first_row, done = self._grid.heading.start + 1, 0
         if self._cells_a_line <= MAX_ARROW_COLUMNS:
-            from nashplane.tables.arrow import PlainCsv
+            from nashplane.tables.arrow import PlainCsv  # Small files do not wait for Arrow.
 
             plain = PlainCsv(
                 self._encoding,

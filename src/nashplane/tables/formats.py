@@ -64,6 +64,7 @@ def open_table(
     kind, size = format_of(path, layout), Path(path).stat().st_size
     if layout.private and not layout.format:
         kind = private_format(kind, expected)
+    # Arrow and the workbook reader are imported only for their own formats, for start-up time.
     if kind == "csv":
         table = DelimitedFile(opener, layout, expected).table()
     elif kind == "libsvm":

@@ -84,7 +84,7 @@ class _Stack:
             return first
         if isinstance(first, np.ndarray):
             return np.frombuffer(self._buffer, first.dtype).reshape(self._count, *first.shape[1:])
-        from scipy import sparse
+        from scipy import sparse  # Slow to import, and dense tables do not need it.
 
         return sparse.vstack(self._blocks, "csr")
 

@@ -164,6 +164,7 @@ def _libsvm_parts(opener: Opener, layout: Layout) -> Iterator[MatrixBlock]:
 
 
 def _parse_libsvm(lines: list[bytes]) -> tuple[Matrix, Any] | None:
+    # SciPy and scikit-learn are slow to import, so in this file only sparse formats load them.
     from scipy import sparse
     from sklearn.datasets import load_svmlight_file
 

@@ -31,7 +31,7 @@ def check_archive(archive: zipfile.ZipFile, size: int) -> None:
 
 
 def _open_zstandard(file: BinaryIO) -> Any:
-    import pyarrow as pa
+    import pyarrow as pa  # Slow to import, and other formats do not need it.
 
     return pa.input_stream(file, compression="zstd")
 

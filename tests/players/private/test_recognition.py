@@ -12,8 +12,8 @@ import pytest
 from support.privacy import release, write_csv
 
 from nashplane import InputError
-from nashplane.cli.player_holder import open_holder
 from nashplane.cli.player_settings import read_settings
+from nashplane.hosting.player_holder import open_holder
 from nashplane.players.private.opening import open_private_holder
 from nashplane.tables.options import TableOptions
 

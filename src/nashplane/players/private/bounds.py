@@ -13,6 +13,7 @@ from nashplane.columns.names import coordinate, find_names, listed, name_key
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
 from nashplane.protocol.private import MAX_PRIVATE_DIMENSION
+from nashplane.tables.formats import read_cells
 
 LARGEST_BOUND = 1e150
 NO_BOUNDS = (
@@ -99,8 +100,6 @@ def read_bounds(path: str | PathLike[str] | None) -> tuple[tuple[str, ...], Boun
 
     Its own columns are `column`, `low`, `high` and, for text, `categories` joined by `|`.
     """
-    from nashplane.tables.formats import read_cells
-
     if path is None:
         raise InputError(f"{NO_BOUNDS}. Give --bounds FILE, a table of column,low,high")
     names: list[str] = []

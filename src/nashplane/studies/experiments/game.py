@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, ValidationInfo, model_validator
 
 from nashplane.api import solve
+from nashplane.coordinator.display import bounds, costs, gaps
 from nashplane.coordinator.result import Result
 from nashplane.coordinator.strategies import STRATEGIES
 from nashplane.hosting.seating import seated
@@ -15,7 +16,6 @@ from nashplane.sets.ball import Ball
 from nashplane.sets.base import ConvexSet
 from nashplane.sets.hull import Hull
 from nashplane.spaces.lp import Lp
-from nashplane.studies.charts import bounds, costs, gaps
 from nashplane.studies.experiments.base import Outcome, Resources
 from nashplane.studies.experiments.problems import DataRun
 from nashplane.studies.rates import fit_rates

@@ -4,10 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, ValidationInfo, model_validator
+from sklearn import datasets
 
 from nashplane.arrays import Floats
 from nashplane.columns.joint import joint_columns
 from nashplane.sets.ellipsoid import Ellipsoid
+from nashplane.sources.table import read_table
 from nashplane.spaces.lp import conjugate, p_gradients, p_norms
 from nashplane.studies.experiments.base import Resources, Run, check_size
 
@@ -54,8 +56,6 @@ class DataRun(Run):
         if self.data in resources.files:
             return read_classes(self.data, resources)
         if self.data in BUNDLED:
-            from sklearn import datasets
-
             loader, *labels = BUNDLED[self.data]
             rows, targets = getattr(datasets, loader)(return_X_y=True)
             return [rows[targets == label] for label in labels]
@@ -106,8 +106,6 @@ def _fold(rows: Floats, normal: Floats, step: Floats, face: int) -> None:
 
 def read_classes(name: str, resources: Resources) -> list[Any]:
     """The rows of a pair of the user's files, with their columns matched by name."""
-    from nashplane.sources.table import read_table
-
     paths = resources.files[name]
     tables = [read_table(path, served=False) for path in paths]
     columns = joint_columns([path.name for path in paths], tables)

@@ -10,6 +10,8 @@ from pydantic import Field, model_validator
 from nashplane.api import meet
 from nashplane.arrays import Floats, Indices
 from nashplane.coordinator.match import Match
+from nashplane.coordinator.ramp.training import descend
+from nashplane.models.risk import cvar, distances_to_error
 from nashplane.models.synthetic import FlippedProblem
 from nashplane.sets.hull import Hull
 from nashplane.studies.experiments.base import Outcome, Resources, Run, check_size
@@ -38,11 +40,8 @@ class _PaperRun(Run):
     solver: Literal["cg", "lbfgs", "newton"] = "cg"
 
     def _descend(self, match: Match, start: Floats, loss: str = "ramp") -> Floats:
-        from nashplane.coordinator.ramp.training import descend
-
-        return descend(match, start[None], self.alpha, self.sigma, loss, self.solver, GRADIENT_TOL)[
-            0
-        ]
+        settings = self.alpha, self.sigma, loss, self.solver, GRADIENT_TOL
+        return descend(match, start[None], *settings)[0]
 
 
 class MinimiserRun(_PaperRun):
@@ -115,8 +114,6 @@ class FlipsRun(_PaperRun):
         return self
 
     def measure(self, resources: Resources) -> Outcome:
-        from nashplane.models.risk import cvar, distances_to_error
-
         problem = FlippedProblem(self.distribution, self.dimension, self.seed)
         test = problem.sample(self.test_rows)
         with _one_class_each(*problem.sample(self.rows, self.flipped)) as match:

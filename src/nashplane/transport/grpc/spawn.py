@@ -7,16 +7,14 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import IO, TYPE_CHECKING, cast
+from typing import IO, cast
 
 from nashplane.errors import InputError, PlayerError, RefusedError
 from nashplane.protocol import Player
 from nashplane.transport.grpc.certificates import COORDINATOR, Authority, Kit, new_key
 from nashplane.transport.grpc.client import connect
 from nashplane.transport.packing import pack
-
-if TYPE_CHECKING:
-    from nashplane.transport.recipe import Recipe
+from nashplane.transport.recipe import Recipe
 
 # Unlike multiprocessing, this never runs the parent's script again. The child looks for modules
 # where the parent does, and starts with none from its working folder (-P).
@@ -29,7 +27,7 @@ WAIT_SECONDS = 0.5
 
 
 @contextmanager
-def host_processes(recipes: Sequence["Recipe"]) -> Iterator[list[Player]]:
+def host_processes(recipes: Sequence[Recipe]) -> Iterator[list[Player]]:
     """Build each recipe's holder in a process of its own, all at the same time."""
     with ExitStack() as stack:
         children = [stack.enter_context(_Child(recipe.name)) for recipe in recipes]
@@ -72,7 +70,7 @@ class _Child:
         self._reports.close()
         self._process.wait()
 
-    def send(self, recipe: "Recipe", kit: Kit) -> None:
+    def send(self, recipe: Recipe, kit: Kit) -> None:
         """Arrays go from their own memory into the pipe, with no copy in between."""
         buffers: list[pickle.PickleBuffer] = []
         try:

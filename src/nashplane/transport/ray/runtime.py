@@ -43,7 +43,7 @@ _starting = threading.Lock()
 
 def _import_ray() -> Any:
     try:
-        import ray
+        import ray  # Ray is optional, so every import of it is inside a function.
     except ModuleNotFoundError as error:
         raise InputError(
             "Ray is not installed: install Nashplane with its extra, as in pip install '.[ray]'"

@@ -3,24 +3,23 @@
 import logging
 import pkgutil
 import runpy
-from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
-from nashplane.cli.player_settings import Settings
 from nashplane.errors import InputError
+from nashplane.hosting.player_settings import Settings
 from nashplane.players.exact import ExactHolder
+from nashplane.players.private.opening import open_private_holder
+from nashplane.players.transcript import Recorder
 from nashplane.protocol import Holder, Request
 from nashplane.protocol.game import Describe, Description, Extreme
 from nashplane.sets.base import ConvexSet
+from nashplane.sources.table import load_source
 from nashplane.spaces.base import Space
-from nashplane.tables.options import TableOptions
-
-if TYPE_CHECKING:
-    from nashplane.transport.ray.shards import ShardedRows
+from nashplane.transport.ray.shards import ShardedRows
 
 log = logging.getLogger("nashplane.player")
 
@@ -33,8 +32,6 @@ def open_holder(settings: Settings, stack: ExitStack) -> tuple[Holder, str]:
     else:
         holder, fingerprint = _private_holder(settings, stack), ""
     if settings.transcript is not None:
-        from nashplane.players.transcript import Recorder
-
         holder = Recorder(holder, settings.transcript)
     return holder, fingerprint
 
@@ -45,14 +42,10 @@ def _exact_holder(settings: Settings, stack: ExitStack) -> ExactHolder:
         return ExactHolder(_installed(settings.set, ConvexSet), spaces)
     if settings.is_sharded:
         return ExactHolder(_shards(settings, stack, settings.files, settings.table), spaces)
-    from nashplane.sources.table import load_source
-
     return ExactHolder(load_source(settings.files[0], settings.table), spaces)
 
 
 def _private_holder(settings: Settings, stack: ExitStack) -> Holder:
-    from nashplane.players.private.opening import open_private_holder
-
     holder = open_private_holder(
         settings.files,
         settings.bounds,
@@ -68,10 +61,8 @@ def _private_holder(settings: Settings, stack: ExitStack) -> Holder:
 
 
 def _shards(
-    settings: Settings, stack: ExitStack, files: Sequence[str], options: TableOptions, **named: Any
-) -> "ShardedRows":
-    from nashplane.transport.ray.shards import ShardedRows
-
+    settings: Settings, stack: ExitStack, files: Any, options: Any, **named: Any
+) -> ShardedRows:
     return stack.enter_context(ShardedRows(files, options, settings.ray_address, **named))
 
 

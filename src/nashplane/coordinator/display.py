@@ -1,16 +1,25 @@
-"""The numbers of one run that are worth showing, whichever library then draws them."""
+"""A result for people: its headline, figures and charts, and the form that a notebook shows."""
 
+from __future__ import annotations
+
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nashplane.arrays import EPS, Floats
-from nashplane.coordinator.result import Result, Round, Status
+
+if TYPE_CHECKING:
+    from nashplane.coordinator.result import Result, Round
 
 NAMES = ("first player", "second player")
 COSTS = {"rounds": "round", "bytes": "bytes exchanged", "seconds": "seconds"}
 GAP = "relative gap"
+#: For the lower bound and the upper bound, in a notebook.
+STROKES = ('stroke="#0072B2"', 'stroke="#D55E00" stroke-dasharray="6 3"')
 
 
 @dataclass(frozen=True)
@@ -60,16 +69,16 @@ def charts(history: Sequence[Round], names: Sequence[str] = NAMES) -> list[Chart
     return drawn or [Chart(COSTS["bytes"], [(COSTS["bytes"], costs(history)["bytes"])])]
 
 
-def headline(result: Result) -> str:
-    """How a run ended, in a few words."""
-    outcome = result.status.capitalize()
-    if result.status == Status.TRAINED:
+def headline(result: Result, rounds: int | None = None) -> str:
+    """How a run ended, in a few words. `rounds` is for a run of more games than this one."""
+    outcome, rounds = result.status.capitalize(), rounds or result.rounds
+    if result.status == "trained":
         outcome += " privately" if result.spend else f" on the {result.loss} loss"
-    return f"{outcome} after {result.rounds} round{'s' * (result.rounds != 1)}"
+    return f"{outcome} after {rounds:,} round{'s' * (rounds != 1)}"
 
 
-def facts(result: Result) -> dict[str, str]:
-    """A result's main figures, as text."""
+def facts_html(result: Result) -> str:
+    """A result's main figures, as a table."""
     figures = {
         "lower bound": result.lower,
         "upper bound": result.upper,
@@ -87,8 +96,45 @@ def facts(result: Result) -> dict[str, str]:
     shown = {name: f"{value:.8g}" for name, value in figures.items() if value is not None}
     norm = repr(result.space) if type(result.space).__repr__ is not object.__repr__ else ""
     units = "" if result.scale is None else ", on standardised columns"
-    return {
-        **shown,
-        "norm": (norm or type(result.space).__name__) + units,
-        COSTS["bytes"]: f"{result.traffic:,}",
-    }
+    shown["norm"] = (norm or type(result.space).__name__) + units
+    shown[COSTS["bytes"]] = f"{result.traffic:,}"
+    row = '<tr><th scope="row" style="text-align: left; padding-right: 1em">{}</th><td>{}</td></tr>'
+    return f"<table>{''.join(row.format(name, escape(shown[name])) for name in shown)}</table>"
+
+
+def result_html(result: Result) -> str:
+    """The outcome, the figures and a plot. Notebooks get shared, so the points stay out."""
+    chart = charts(result.history)[0]
+    image = b64encode(_svg(chart).encode()).decode()
+    return (
+        f"<div><p><strong>{escape(headline(result))}</strong>: {escape(result.reason)}</p>"
+        '<div style="display: flex; flex-wrap: wrap; gap: 1.5em; align-items: center">'
+        f'{facts_html(result)}<img src="data:image/svg+xml;base64,{image}" '
+        f'alt="{chart.title} by round"></div></div>'
+    )
+
+
+def _svg(chart: Chart) -> str:
+    values = np.array([each for _, each in chart.series], float)
+    known, rounds = np.isfinite(values), values.shape[1]
+    low, high = (values[known].min(), values[known].max()) if known.any() else (0, 0)
+    across = np.linspace(80, 430, rounds)
+    down = 190 - 160 * (values - low) / (high - low or 1)
+    parts = ['<path d="M80 30V190H430" fill="none" stroke="gray"/>']
+    for index, (label, _) in enumerate(chart.series):
+        points = np.column_stack([across, down[index]])[known[index]]
+        line = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+        left = 80 + 150 * index
+        parts.append(f'<g fill="none" stroke-width="2" {STROKES[index]}>')
+        parts.append(f'<polyline points="{line}"/><path d="M{left} 12h24"/></g>')
+        parts.append(f'<text x="{left + 30}" y="16">{label}</text>')
+    for x, y, text in (
+        (74, 34, f"{high:.4g}"),
+        (74, 194, f"{low:.4g}"),
+        (430, 208, f"round {rounds}"),
+    ):
+        parts.append(f'<text x="{x}" y="{y}" text-anchor="end">{text}</text>')
+    return (
+        '<svg xmlns="http://www.w3.org/2000/svg" width="440" height="216" '
+        f'style="font: 12px sans-serif; background: white">{"".join(parts)}</svg>'
+    )
