@@ -94,7 +94,7 @@ def private_play(first, second):
 @pytest.mark.parametrize(
     ("play", "heading", "chart"),
     [
-        (private_play, "Played privately", "bytes exchanged"),
+        (private_play, "Trained privately", "bytes exchanged"),
         (
             lambda a, b: solve_ramp(Hull(a), Hull(b), alpha=0.1),
             "Trained on the ramp loss",
