@@ -1,43 +1,32 @@
-"""The default NashSVC against LinearSVC on standardised columns, under repeated cross-validation.
+"""The default NashSVC against LinearSVC, under cross-validation."""
 
-Without --data it uses the sets that scikit-learn bundles.
-"""
-
-import argparse
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import datasets
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
+from benchmarks.command import main
 from benchmarks.data import load
+from benchmarks.page import Row, Table, section
 from nashplane import NashSVC
 
-FOLDS = 5
+FOLDS, REPEATS = 5, 2
+SETS = (
+    "wdbc", "sonar", "tecator", "spambase", "magic", "htru2", "eeg_eye", "skin", "mnist_3v8", "a9a",
+    "arcene", "sms_spam",
+)  # fmt: skip
 
 
-def data_sets(folder: Path | None, names: list[str]) -> Iterator[tuple[str, Any, np.ndarray]]:
-    """The named sets of a folder, or all of them."""
-    if folder is None:
-        for name in names or ("breast_cancer", "iris", "wine", "digits"):
-            yield name, *getattr(datasets, f"load_{name}")(return_X_y=True)
-        return
-    files = [*folder.glob("*.npz"), *folder.glob("*.svm.gz")]
-    for name in names or sorted(path.name.split(".")[0] for path in files):
-        yield name, *load(name, folder)
-
-
-def accuracies(X: Any, y: np.ndarray, repeats: int) -> np.ndarray:
+def accuracies(X: Any, y: np.ndarray) -> np.ndarray:
     """Each fold's held-out accuracy in percent: ours, then LinearSVC's."""
-    folds = RepeatedStratifiedKFold(n_splits=FOLDS, n_repeats=repeats, random_state=0)
+    folds = RepeatedStratifiedKFold(n_splits=FOLDS, n_repeats=REPEATS, random_state=0)
     scores = []
     for train, test in folds.split(X, y):
         ours = NashSVC().fit(X[train], y[train])
@@ -50,18 +39,20 @@ def accuracies(X: Any, y: np.ndarray, repeats: int) -> np.ndarray:
     return 100 * np.array(scores)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="the sets to run (default: all)")
-    parser.add_argument("--data", type=Path, help="a folder of NAME.npz and NAME.svm.gz files")
-    parser.add_argument("--repeats", type=int, default=2, help=f"of {FOLDS}-fold validation")
-    args = parser.parse_args()
-    print("| Data | Rows x columns | NashSVC % | LinearSVC % | Difference |\n|---|---|---|---|---|")
-    for name, X, y in data_sets(args.data, args.names):
-        ours, peer = accuracies(X, y, args.repeats).mean(axis=0)
+@section("Accuracy")
+def accuracy(data: str) -> Iterator[Table]:
+    """Held-out accuracy of the default `NashSVC`, against `LinearSVC` on standardised columns,
+    over two repeats of 5-fold cross-validation.
+    """
+
+    def row(name: str) -> Row:
+        X, y = load(name, data)
+        ours, peer = accuracies(X, y).mean(axis=0)
         size = f"{X.shape[0]:,} x {X.shape[1]:,}"
-        print(f"| {name} | {size} | {ours:.2f} | {peer:.2f} | {ours - peer:+.2f} |", flush=True)
+        return [name, size, f"{ours:.2f}", f"{peer:.2f}", f"{ours - peer:+.2f}"]
+
+    yield ["Data", "Rows x columns", "NashSVC %", "LinearSVC %", "Difference"], map(row, SETS)
 
 
 if __name__ == "__main__":
-    main()
+    main(globals().values())

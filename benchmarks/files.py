@@ -1,19 +1,18 @@
-"""What the command adds to reading a pair of files and solving, and how fast it starts.
+"""What the command adds to reading a pair of files and solving, and how fast it starts."""
 
-Both sides of each ratio run in fresh processes, in turn, and the least time of each counts.
-"""
-
-import argparse
 import json
-import subprocess
-import sys
+import os
 import tempfile
-import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv, parquet
+
+from benchmarks.command import main
+from benchmarks.page import Row, Table, section
+from benchmarks.timing import duration, timed
 
 # The reader's own time is Arrow's: from the files to its tables, and from those to arrays.
 BY_HAND = """
@@ -34,12 +33,6 @@ print(json.dumps({**times, "upper": result.upper}))
 """
 
 
-def timed(*arguments: str) -> tuple[float, str]:
-    start = time.perf_counter()
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True)
-    return time.perf_counter() - start, done.stdout
-
-
 def write_pairs(folder: Path, rows: int, columns: int) -> None:
     random = np.random.default_rng(0)
     for name, shift in (("a", 0.1), ("b", -0.1)):
@@ -49,7 +42,7 @@ def write_pairs(folder: Path, rows: int, columns: int) -> None:
         parquet.write_table(table, folder / f"{name}.parquet", use_dictionary=False)
 
 
-def compare(folder: Path, suffix: str, repeats: int) -> str:
+def compare(folder: Path, suffix: str, repeats: int = 2) -> Row:
     paths = [str(folder / f"{name}.{suffix}") for name in "ab"]
     scripts, commands, parts = [], [], []
     for _ in range(repeats):
@@ -61,36 +54,52 @@ def compare(folder: Path, suffix: str, repeats: int) -> str:
         assert np.isclose(json.loads(output)["upper"], parts[-1]["upper"], rtol=1e-5)
     read, solve = (min(part[name] for part in parts) for name in ("read", "solve"))
     script, command = min(scripts), min(commands)
-    return (
-        f"| {suffix} | {read:.2f} | {solve:.2f} | {script:.2f} | {command:.2f} "
-        f"| {command / (read + solve):.2f} | {command / script:.2f} |"
-    )
+    figures = read, solve, script, command, command / (read + solve), command / script
+    return [suffix, *(f"{each:.2f}" for each in figures)]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", help="not used: the rows are generated")
-    parser.add_argument("--rows", type=int, default=1_000_000, help="in both files together")
-    parser.add_argument("--columns", type=int, default=100)
-    parser.add_argument("--repeats", type=int, default=2)
-    args = parser.parse_args()
+@section("Reading files")
+def files(rows: int = 1_000_000) -> Iterator[Table]:
+    """The command against a script that reads the same pair of files with Arrow and calls `solve`.
+    Both run in fresh processes, in turn, and the better of two times counts.
+    """
+    header = [f"{rows:,} x 100", "Reader (s)", "Solve (s)", "Both as a script, with start-up (s)"]
+    header += ["Command (s)", "Command / (reader + solve)", "Command / script"]
+    with tempfile.TemporaryDirectory() as folder:
+        write_pairs(Path(folder), rows, 100)
+        yield header, (compare(Path(folder), suffix) for suffix in ("csv", "parquet"))
 
+
+def first_and_later(name: str, *words: object) -> Row:
+    with tempfile.TemporaryDirectory() as cache:
+        environment, times = {**os.environ, "NUMBA_CACHE_DIR": cache}, []
+        for _ in range(2):
+            with tempfile.TemporaryDirectory() as folder:
+                times.append(timed("-m", "nashplane", *words, env=environment, cwd=folder)[0])
+    return [name, *map(duration, times)]
+
+
+@section("Start-up")
+def start_up() -> Iterator[Table]:
+    """The first table has the best of ten starts. In the second, each command is timed once with
+    no compiled loops in the cache, and once more.
+    """
     starts = [
         (timed("-m", "nashplane", "--help")[0], timed("-c", "import numpy")[0]) for _ in range(10)
     ]
     command, numpy = np.min(starts, axis=0)
-    print("| `nashplane --help` (s) | `import numpy` (s) | Ratio (target 2) |\n|---|---|---|")
-    print(f"| {command:.3f} | {numpy:.3f} | {command / numpy:.2f} |\n")
-    print(
-        f"| {args.rows:,} x {args.columns} | Reader (s) | Solve (s) | Both as a script, with "
-        "start-up (s) | Command (s) | Command / (reader + solve) | Command / script |"
-    )
-    print("|---" * 7 + "|")
+    row = [f"{command:.3f}", f"{numpy:.3f}", f"{command / numpy:.2f}"]
+    yield ["`nashplane --help` (s)", "`import numpy` (s)", "Ratio"], [row]
     with tempfile.TemporaryDirectory() as folder:
-        write_pairs(Path(folder), args.rows, args.columns)
-        for suffix in ("csv", "parquet"):
-            print(compare(Path(folder), suffix, args.repeats), flush=True)
+        timed("-m", "nashplane", "demo", "--write-sample", folder)
+        sample = [Path(folder, name) for name in ("cases.csv", "controls.csv")]
+        commands = [
+            ("`nashplane solve` on the demo's sample", "solve", *sample),
+            ("`nashplane demo`", "demo"),
+            ("`nashplane study --quick`", "study", "--quick"),
+        ]
+        yield ["Command", "First run", "Later runs"], (first_and_later(*each) for each in commands)
 
 
 if __name__ == "__main__":
-    main()
+    main(globals().values())

@@ -1,21 +1,20 @@
-"""Several hosts: a game over a slow link, and the memory of Ray shards.
+"""Several hosts: a game over a slow link, and the memory of Ray shards."""
 
-python -m benchmarks.hosts [--data DIR] [--rows N]. The slow link needs root on Linux.
-"""
-
-import argparse
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
+from benchmarks.command import main
 from benchmarks.data import load
+from benchmarks.page import Table, section
 from nashplane import Hull, connect, solve
 from nashplane.transport.grpc.kits import provision
 from nashplane.transport.ray.shards import ShardedRows
@@ -56,9 +55,7 @@ def _bytes_on_the_wire():
     return int(counters[0]) + int(counters[8])
 
 
-def slow_link(data, folder):
-    print(f"| Case | Status | Rounds | MB on the wire | s, no delay | s, {DELAY_MS} ms each way |")
-    print("|---|---|---|---|---|---|")
+def link_rows(data, folder):
     provision(folder / "kits")
     for name, classes, nu in link_cases(data):
         with Network() as network:
@@ -75,7 +72,7 @@ def slow_link(data, folder):
             near, far = (network.host(f"at{d}", "wan", delay_ms=d) for d in (0, DELAY_MS))
             *_, quick = json.loads(near.run(sys.executable, "-c", script).stdout)
             status, rounds, sent, slow = json.loads(far.run(sys.executable, "-c", script).stdout)
-        print(f"| {name} | {status} | {rounds} | {sent / MB:.2f} | {quick:.2f} | {slow:.2f} |")
+        yield [name, status, rounds, f"{sent / MB:.2f}", f"{quick:.2f}", f"{slow:.2f}"]
 
 
 def peak_bytes(pid):
@@ -108,43 +105,54 @@ def play_on_shards(paths):
         return result, seconds, moved, [peak_bytes(pid) for pid in pids]
 
 
-def shard_memory(rows, folder):
+def shard_tables(rows, folder):
     # Start-up memory is that of the same game on few rows, once the loops are compiled.
     small = write_shards(folder, 25_000)
     play_on_shards(small)
     sizes = {100_000: play_on_shards(small)}
     paths = write_shards(folder, rows // len(small))
     sizes[rows] = play_on_shards(paths)
-    print("| Rows, 50 float32 columns | Status | Rounds | MB to and from actors a round | s |")
-    print("|---|---|---|---|---|")
-    for count, (result, seconds, moved, _) in sizes.items():
-        each = moved / result.rounds / MB
-        print(f"| {count:,} | {result.status} | {result.rounds} | {each:.2f} | {seconds:.1f} |")
-    print("\n| Process | Shard, MB | Start-up, MB | Peak, MB | Shard + 25% + start-up | Within |")
-    print("|---|---|---|---|---|---|")
+    traffic = [
+        [
+            f"{count:,}",
+            result.status,
+            result.rounds,
+            f"{moved / result.rounds / MB:.2f}",
+            f"{s:.1f}",
+        ]
+        for count, (result, s, moved, _) in sizes.items()
+    ]
+    header = ["Rows, 50 float32 columns", "Status", "Rounds", "MB to and from actors a round", "s"]
+    yield header, traffic
     (driver, *actors), (driver_peak, *peaks) = sizes[100_000][3], sizes[rows][3]
     shard = paths[0].stat().st_size
     processes = [(f"actor {n}", shard, min(actors), peak) for n, peak in enumerate(peaks, 1)]
-    for name, held, base, peak in [*processes, ("driver", 0, driver, driver_peak)]:
-        limit = held + shard / 4 + base
-        figures = " | ".join(f"{value / MB:.0f}" for value in (held, base, peak, limit))
-        print(f"| {name} | {figures} | {'yes' if peak <= limit else 'NO'} |")
+    processes.append(("driver", 0, driver, driver_peak))
+    memory = ([name, *(f"{each / MB:.0f}" for each in sizes)] for name, *sizes in processes)
+    yield ["Process", "Shard, MB", "Start-up, MB", "Peak, MB"], memory
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder with magic and a9a")
-    parser.add_argument("--rows", type=int, default=10_000_000, help="0 leaves the shards out")
-    args = parser.parse_args()
+@section("A slow link")
+def slow_link(data: str | None = None) -> Iterator[Table]:
+    """Between network namespaces, which need root. The columns are standardised: the Gaussian rows
+    at nu = 0.5, magic at 0.6 and a9a at 0.4. Bytes are counted on the coordinator's interface in
+    both directions, with TLS and TCP.
+    """
+    if os.geteuid():
+        sys.exit("slow_link needs root, for network namespaces")
+    header = ["Case", "Status", "Rounds", "MB on the wire", "s, no delay"]
     with tempfile.TemporaryDirectory() as folder:
-        if args.rows:
-            shard_memory(args.rows, Path(folder))
-            print()
-        if os.geteuid():
-            print("The slow link needs root, for network namespaces.")
-        else:
-            slow_link(args.data, Path(folder))
+        yield [*header, f"s, {DELAY_MS} ms each way"], link_rows(data, Path(folder))
+
+
+@section("Ray shards")
+def shards(rows: int = 10_000_000) -> Iterator[Table]:
+    """Two Gaussian classes at nu = 0.5, each over two shards. Peak memory counts the mapped file,
+    and start-up memory is the peak of the same game on 100,000 rows.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        yield from shard_tables(rows, Path(folder))
 
 
 if __name__ == "__main__":
-    main()
+    main(globals().values())

@@ -1,10 +1,5 @@
-"""Each feature through each interface, on skewed rows that nothing was tuned on.
+"""Each feature through each interface."""
 
-gRPC and Ray are timed once their players have started. The command includes starting Python and
-reading .npy files.
-"""
-
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -16,7 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import duration, table
+from benchmarks.command import main
+from benchmarks.page import Row, Table, section
+from benchmarks.timing import duration
 from nashplane import Ball, Hull, Lp, NashSVC, WassersteinClassifier, solve, solve_ramp
 from nashplane.hosting.seating import seated
 
@@ -52,7 +49,7 @@ def classes(count: int, columns: int) -> list[np.ndarray]:
     return [(first + 4 / np.sqrt(columns)) @ mixing, second @ mixing]
 
 
-def rows(count: int, columns: int, folder: Path) -> Iterator[list[object]]:
+def rows(count: int, columns: int, folder: Path) -> Iterator[Row]:
     parts, files = classes(count, columns), [folder / "first.npy", folder / "second.npy"]
     pooled, labels = np.vstack(parts), np.repeat([1, 0], [len(part) for part in parts])
     for file, part in zip(files, parts, strict=True):
@@ -75,14 +72,16 @@ def rows(count: int, columns: int, folder: Path) -> Iterator[list[object]]:
         yield [f"{count:,} x {columns}", name, play(*hulls()).rounds, *row]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", help="not used: the rows are generated")
-    parser.parse_args()
+@section("Interfaces")
+def interfaces() -> Iterator[Table]:
+    """Skewed, correlated rows, on which nothing was tuned. gRPC and Ray are timed once their
+    players have started, and such a player keeps its first pass over the rows from run to run. The
+    command includes starting Python and reading `.npy` files.
+    """
     header = ["Rows", "Feature", "Rounds", "Library", "Estimator", "Command", "gRPC", "Ray"]
     with tempfile.TemporaryDirectory() as folder:
-        table("Interfaces", header, (row for size in SIZES for row in rows(*size, Path(folder))))
+        yield header, (row for size in SIZES for row in rows(*size, Path(folder)))
 
 
 if __name__ == "__main__":
-    main()
+    main(globals().values())

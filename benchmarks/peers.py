@@ -1,6 +1,5 @@
-"""Nashplane beside the pooled solvers: python -m benchmarks.peers [--data DIR] [TABLE ...]"""
+"""Nashplane beside the solvers that pool the rows."""
 
-import argparse
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,12 +10,13 @@ import numpy as np
 from scipy.stats import special_ortho_group
 from sklearn.preprocessing import scale
 
-from benchmarks import data
+from benchmarks.command import main
 from benchmarks.contest import Problem, ellipsoid_distance
-from benchmarks.timing import Timing, duration, measure, table
+from benchmarks.data import documents, gaussian, load
+from benchmarks.page import Row, Table, section
+from benchmarks.timing import Timing, duration, measure
 from nashplane import Ellipsoid, Hull, NashSVC, Result, solve, solve_path
 
-Row = list[object]
 OURS = ["Case", "Nashplane", "Rounds", "Sent and received", "Peak memory", "Margin short by"]
 # Name, whether the columns are standardised first, and nu.
 TALL = [
@@ -36,7 +36,7 @@ ACCURATE = 1e-3
 def public(
     folder: str, name: str, standardize: int, nu: float | None, label: str = "", **options: float
 ) -> Problem:
-    rows, labels = data.load(name, folder)
+    rows, labels = load(name, folder)
     return Problem(
         f"{name} {label}".strip(), scale(rows) if standardize else rows, labels, nu, **options
     )
@@ -89,36 +89,63 @@ def time_nu_svc(problem: Problem, result: Result, limit: float) -> Timing:
     return timing
 
 
-def against_exact_solvers(problems: list[Problem]) -> Iterator[Row]:
+def against_exact_solvers(problems: list[Problem], euclidean: bool) -> Iterator[Row]:
     ratios = []
     for problem in problems:
         ours, row = time_ours(problem)
         clarabel = time_clarabel(problem) if problem.rows.shape[1] < 500 else None
         limit = 3 * clarabel.seconds + 1 if clarabel else 60
-        euclidean = problem.p == 2 and not problem.radius
         nu_svc = time_nu_svc(problem, ours.value, min(limit, 20)) if euclidean else None
         ratios.append(min(each.seconds for each in (nu_svc, clarabel) if each) / ours.seconds)
         peers = [judged(problem, ours.value, each) if each else "" for each in (nu_svc, clarabel)]
-        yield [*row, *peers, f"**{ratios[-1]:.3g}**"]
-    yield ["Geometric mean", *[""] * 7, f"**{geometric_mean(ratios):.3g}**"]
+        yield [*row, *(peers if euclidean else peers[1:]), f"**{ratios[-1]:.3g}**"]
+    yield ["Geometric mean", *[""] * (7 if euclidean else 6), f"**{geometric_mean(ratios):.3g}**"]
 
 
-def exact_table(title: str, problems: list[Problem]) -> None:
-    header = [*OURS, "NuSVC", "CVXPY with Clarabel", "Faster peer / ours"]
-    table(title, header, against_exact_solvers(problems))
+def exact_table(problems: list[Problem], euclidean: bool = True) -> Table:
+    header = [*OURS, *["NuSVC"] * euclidean, "CVXPY with Clarabel", "Faster peer / ours"]
+    return header, against_exact_solvers(problems, euclidean)
 
 
-def norms(folder: str) -> None:
+@section("Tall data")
+def tall(data: str) -> Iterator[Table]:
+    """magic at nu = 0.5, eeg_eye 0.85, a9a 0.36 and skin 0.25 as they are; htru2 at 0.06,
+    standardised.
+    """
+    yield exact_table([public(data, *case) for case in TALL])
+
+
+@section("Wide data")
+def wide(data: str) -> Iterator[Table]:
+    """arcene with a hard margin, sms_spam at nu = 0.05 and mnist_3v8 at 0.1, as they are. On wide
+    rows the players answer in turn, so the game uses one core.
+    """
+    yield exact_table([public(data, *case) for case in WIDE])
+
+
+@section("Small data")
+def small(data: str) -> Iterator[Table]:
+    """wdbc at nu = 0.1 and spambase at 0.22, standardised; sonar with a hard margin, as it is. On
+    few rows, the fixed cost of a round outweighs its arithmetic.
+    """
+    yield exact_table([public(data, *case) for case in SMALL])
+
+
+@section("Other norms and uncertain rows")
+def norms(data: str) -> Iterator[Table]:
+    """The columns are standardised. spambase has nu = 0.3 and balls of radius 0.005; magic has 0.6
+    and 0.02.
+    """
     problems = []
     for name, nu, radius in NORMS:
-        problems += [public(folder, name, 1, nu, f"p={p:g}", p=p) for p in (1, 1.5, 3, np.inf)]
+        problems += [public(data, name, 1, nu, f"p={p:g}", p=p) for p in (1, 1.5, 3, np.inf)]
         problems += [
             public(
-                folder, name, 1, nu, f"p={p:g}, {ball_p:g}-ball", p=p, radius=radius, ball_p=ball_p
+                data, name, 1, nu, f"p={p:g}, {ball_p:g}-ball", p=p, radius=radius, ball_p=ball_p
             )
             for p, ball_p in ((2, 2), (2, np.inf), (3, 2), (np.inf, np.inf))
         ]
-    exact_table("Other norms and uncertain rows", problems)
+    yield exact_table(problems, euclidean=False)
 
 
 def against_linear_solvers(problem: Problem) -> Iterator[Row]:
@@ -151,31 +178,34 @@ def against_linear_solvers(problem: Problem) -> Iterator[Row]:
 
 def large_problems() -> Iterator[Problem]:
     for correlated in (False, True):
-        rows, labels = data.gaussian(1_000_000, 100, correlated)
+        rows, labels = gaussian(1_000_000, 100, correlated)
         for nu in (0.5, 0.4):
             yield Problem(
                 f"1,000,000 x 100{', correlated' * correlated}, nu={nu}", rows, labels, nu
             )
-    yield Problem("text, 100,000 x 50,000, nu=0.3", *data.documents(100_000, 50_000), 0.3)
+    yield Problem("text, 100,000 x 50,000, nu=0.3", *documents(100_000, 50_000), 0.3)
 
 
-def large(_: str) -> None:
+@section("Large generated data")
+def large() -> Iterator[Table]:
+    """Two Gaussian classes whose reduced hulls overlap below nu = 0.38, and generated tf-idf text:
+    see `benchmarks/data.py`.
+    """
     rows = (row for problem in large_problems() for row in against_linear_solvers(problem))
-    table(
-        "Large generated data",
-        [*OURS, "Peer", "Its run", "Ours at its accuracy", "Peer / ours"],
-        rows,
-    )
+    yield [*OURS, "Peer", "Its run", "Ours at its accuracy", "Peer / ours"], rows
 
 
-def growth(_: str) -> None:
+@section("Growth and memory")
+def growth() -> Iterator[Table]:
+    """The same Gaussian classes at nu = 0.5: the time, and the peak memory beyond the rows."""
+
     def rows() -> Iterator[Row]:
         for count, dtype in (
             (100_000, np.float64),
             (1_000_000, np.float64),
             (1_000_000, np.float32),
         ):
-            problem = Problem("", *data.gaussian(count, 100, dtype=dtype), 0.5)
+            problem = Problem("", *gaussian(count, 100, dtype=dtype), 0.5)
             fit = measure(
                 lambda problem=problem: NashSVC(nu=0.5).fit(problem.rows, problem.labels).coef_,
                 warm_up=partial(warm_up, problem),
@@ -185,10 +215,12 @@ def growth(_: str) -> None:
             cells = [f"{each}, {each.megabytes / size:.0%} of the rows" for each in timings]
             yield [f"{count:,} x 100 {np.dtype(dtype)}", *cells]
 
-    table("Growth and memory", ["Rows", "solve", "NashSVC.fit"], rows())
+    yield ["Rows", "solve", "NashSVC.fit"], rows()
 
 
-def ellipsoids(_: str) -> None:
+@section("Ellipsoids")
+def ellipsoids() -> Iterator[Table]:
+    """1,000 pairs of ellipsoids in three dimensions, with axis ratios of up to 1,000."""
     rng, seconds, rounds, worst = np.random.default_rng(0), np.zeros(2), [], 0.0
     for _pair in range(1001):
         axes = [
@@ -211,12 +243,15 @@ def ellipsoids(_: str) -> None:
         "Peer / ours",
     ]
     row = [duration(seconds[0]), median(rounds), duration(seconds[1]), f"{worst:.0e}"]
-    table("1,000 pairs of 3-D ellipsoids", header, [[*row, f"**{seconds[1] / seconds[0]:.3g}**"]])
+    yield header, [[*row, f"**{seconds[1] / seconds[0]:.3g}**"]]
 
 
-def path(folder: str) -> None:
+@section("A path over nu")
+def path(data: str) -> Iterator[Table]:
+    """`solve_path` at 20 values of nu on standardised columns, against solving each afresh."""
+
     def row(name: str, low: float, high: float) -> Row:
-        problem, nus = public(folder, name, 1, high), np.linspace(low, high, 20)
+        problem, nus = public(data, name, 1, high), np.linspace(low, high, 20)
         hulls: Callable[[], list[Hull]] = lambda: [Hull(part) for part in problem.classes]  # noqa: E731
         whole = measure(lambda: len(solve_path(*hulls(), nus)))
         singles = measure(lambda: len([solve(*hulls(), nu=nu) for nu in nus]))
@@ -230,36 +265,8 @@ def path(folder: str) -> None:
     rows = (
         row(*case) for case in (("magic", 0.49, 0.7), ("htru2", 0.06, 0.18), ("spambase", 0.2, 0.7))
     )
-    table(
-        "A 20-point path over nu", ["Case", "Path", "Mean single solve", "In single solves"], rows
-    )
-
-
-def _euclidean(title: str, cases: list[tuple[str, int, float | None]], folder: str) -> None:
-    exact_table(title, [public(folder, *case) for case in cases])
-
-
-PUBLIC = {
-    "tall": partial(_euclidean, "Tall data", TALL),
-    "wide": partial(_euclidean, "Wide data", WIDE),
-    "small": partial(_euclidean, "Small data", SMALL),
-    "norms": norms,
-    "path": path,
-}
-GENERATED = {"ellipsoids": ellipsoids, "growth": growth, "large": large}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", help=", ".join([*PUBLIC, *GENERATED]))
-    parser.add_argument("--data", help="the folder of public data sets; without it, generated only")
-    args = parser.parse_args()
-    available = {**PUBLIC, **GENERATED} if args.data else GENERATED
-    for name in args.tables or available:
-        if name not in available:
-            parser.error(f"{name} is not a table, or needs --data")
-        available[name](args.data)
+    yield ["Case", "Path", "Mean single solve", "In single solves"], rows
 
 
 if __name__ == "__main__":
-    main()
+    main(globals().values())

@@ -1,26 +1,24 @@
-"""Held-out accuracy of the private game against epsilon, with the real noise.
+"""Held-out accuracy of the private game against epsilon, with the real noise."""
 
-    python -m benchmarks.privacy --data DIR [--seeds N] [--peer PYTHON] [--plot FILE.svg]
-
-A seed fixes a split but never the noise, so figures move a little from run to run.
-"""
-
-import argparse
 import json
 import subprocess
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from benchmarks.command import main
+from benchmarks.page import Table, section
 from benchmarks.privacy_peer import Split, split
 from nashplane import NashSVC
-from nashplane.coordinator.private import SmallDataWarning
+from nashplane.coordinator.private.spending import SmallDataWarning
 from nashplane.studies.style import INK, image_bytes, label_axes, line_style
 
-# The game's constants were chosen with the first four sets in view, and without the last two.
 SETS = ("a9a", "magic", "htru2", "spambase", "skin", "eeg_eye")
+# Over 99.9% of eeg_eye's values lie within these.
+TIGHT_BOUNDS = (3800, 5000)
 EPSILONS = (0.1, 0.5, 1.0, 4.0, 8.0)
 OURS, PEERS = "Nashplane", ("diffprivlib, default", "diffprivlib, tuned")
 
@@ -28,39 +26,33 @@ OURS, PEERS = "Nashplane", ("diffprivlib, default", "diffprivlib, tuned")
 Figures = tuple[float, dict[str, list[float]]]
 
 
-def accuracy(data: Split, epsilon: float | None) -> float:
-    """NashSVC at its defaults: exact and standardised, or private."""
-    bounds = None if epsilon is None else (data.low, data.high)
-    model = NashSVC(standardize=True, epsilon=epsilon, bounds=bounds).fit(data.X, data.y)
-    return 100 * model.score(data.held_X, data.held_y)
+def accuracies(data: Split, bounds: tuple[float, float] | None) -> list[float]:
+    """NashSVC at its defaults: exact and standardised, and then private at every epsilon."""
+    models = [NashSVC(epsilon=each, bounds=bounds or (data.low, data.high)) for each in EPSILONS]
+    with warnings.catch_warnings(action="ignore", category=SmallDataWarning):
+        return [
+            100 * model.fit(data.X, data.y).score(data.held_X, data.held_y)
+            for model in (NashSVC(standardize=True), *models)
+        ]
 
 
-def measure(name: str, folder: str, seeds: int, peer: str | None) -> Figures:
-    """Means over the seeds for one data set."""
-    splits = (split(name, folder, seed) for seed in range(seeds))
-    runs = [[accuracy(data, epsilon) for epsilon in (None, *EPSILONS)] for data in splits]
-    exact, *private = np.mean(runs, axis=0).tolist()
+def ours(name: str, folder: str, seeds: int, bounds: tuple[float, float] | None = None) -> list:
+    runs = [accuracies(split(name, folder, seed), bounds) for seed in range(seeds)]
+    return np.mean(runs, axis=0).tolist()
+
+
+def with_peer(name: str, folder: str, seeds: int, peer: str) -> Figures:
+    exact, *private = ours(name, folder, seeds)
     methods = {OURS: private}
-    for epsilon in EPSILONS if peer else ():
+    for epsilon in EPSILONS:
         job = json.dumps([name, folder, seeds, epsilon])
-        output = subprocess.check_output([str(peer), "-m", "benchmarks.privacy_peer", job])
+        output = subprocess.check_output([peer, "-m", "benchmarks.privacy_peer", job])
         for method, value in zip(PEERS, json.loads(output), strict=True):
             methods.setdefault(method, []).append(value)
     return exact, methods
 
 
-def table(results: dict[str, Figures]) -> str:
-    """Our accuracy at every epsilon, and the peer's at 1."""
-    peers = [each for each in PEERS if all(each in methods for _, methods in results.values())]
-    head = ["", "exact", *(f"ε = {e:g}" for e in EPSILONS), *(f"{each}, ε = 1" for each in peers)]
-    rows = [head, ["---"] + ["--:"] * (len(head) - 1)]
-    for name, (exact, methods) in results.items():
-        values = exact, *methods[OURS], *(methods[each][EPSILONS.index(1)] for each in peers)
-        rows.append([name, *(f"{value:.1f}" for value in values)])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-def plot(results: dict[str, Figures], path: Path) -> None:
+def draw(results: dict[str, Figures], path: Path) -> None:
     """One panel for each data set."""
     lines = -(-len(results) // 3)
     figure = Figure((9, 2.7 * lines + 0.4), layout="constrained")
@@ -77,20 +69,48 @@ def plot(results: dict[str, Figures], path: Path) -> None:
     path.write_bytes(image_bytes(figure, path.suffix[1:]))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", required=True, metavar="DIR")
-    parser.add_argument("--sets", nargs="+", default=SETS)
-    parser.add_argument("--seeds", type=int, default=2)
-    parser.add_argument("--peer", metavar="PYTHON", help="of an environment with diffprivlib")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="a .png or .svg file")
-    args = parser.parse_args()
-    warnings.simplefilter("ignore", SmallDataWarning)
-    results = {name: measure(name, args.data, args.seeds, args.peer) for name in args.sets}
-    print(f"Held-out accuracy in %, mean of {args.seeds} seeds, delta = 1e-6\n\n{table(results)}")
-    if args.plot:
-        plot(results, args.plot)
+@section("Private accuracy")
+def private(data: str, seeds: int = 10) -> Iterator[Table]:
+    """Held-out accuracy in %, at delta 1e-6 and `NashSVC`'s defaults, as a mean of 10 runs. The
+    noise is real, so the figures move a little from run to run. Each run has its own 70/30 split,
+    except on a9a, which has a test file. The bounds are each column's range in the whole set, taken
+    as public. "Exact" is `NashSVC(standardize=True)`.
+
+    - The game's constants were chosen with the first four sets in view: on other splits, but on
+      a9a's own test file. skin and eeg_eye played no part.
+    - Very loose bounds cost accuracy. A few outliers stretch eeg_eye's ranges up to 715,897, though
+      over 99.9% of its values lie within the bounds of the last row.
+    - The exact model's automatic nu is not tuned for accuracy, so the private model can beat it.
+    """
+    cases = [*((name, name, None) for name in SETS)]
+    cases.append(("eeg_eye, bounds {:,} to {:,}".format(*TIGHT_BOUNDS), "eeg_eye", TIGHT_BOUNDS))
+    rows = (
+        [label, *(f"{each:.1f}" for each in ours(name, data, seeds, bounds))]
+        for label, name, bounds in cases
+    )
+    yield ["Data", "Exact", *(f"ε = {each:g}" for each in EPSILONS)], rows
+
+
+@section("Private accuracy against diffprivlib")
+def diffprivlib(data: str, peer: str, seeds: int = 10, plot: str = "") -> Iterator[Table]:
+    """The method above, beside the logistic regression of diffprivlib 0.6.6. That gives pure
+    epsilon, a stronger guarantee, but needs the rows pooled. It gets them scaled by the bounds and
+    not centred. "Default" has C = 1 and the row norm that the bounds imply. "Tuned" is the best of
+    12 choices of those two on the held-out rows; a wider search may do better. On a9a and skin its
+    figures are means of 3 runs. It needs an environment of its own, whose Python is `--peer`:
+    `python -m venv peer && peer/bin/pip install diffprivlib==0.6.6 "scikit-learn<1.6"`.
+
+    ![Held-out accuracy against epsilon on six data sets](images/privacy.png)
+    """
+    results = {name: with_peer(name, data, seeds, peer) for name in SETS}
+    if plot:
+        draw(results, Path(plot))
+    rows = (
+        [name, *(f"{values[EPSILONS.index(1)]:.1f}" for values in methods.values())]
+        for name, (_, methods) in results.items()
+    )
+    yield ["At ε = 1", OURS, *PEERS], rows
 
 
 if __name__ == "__main__":
-    main()
+    main(globals().values())

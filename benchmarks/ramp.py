@@ -1,10 +1,7 @@
 """The ramp-loss classifier: the paper's test problems, speed beside SciPy, and wrong labels."""
 
-import argparse
 import time
-import warnings
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,15 +13,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
+from benchmarks.command import main
 from benchmarks.data import load
-from benchmarks.timing import table
+from benchmarks.page import Table, section
 from nashplane import Hull, WassersteinClassifier
 from nashplane.models.evaluation import evaluate
 from nashplane.models.synthetic import DISTRIBUTIONS, FlippedProblem
 
 ALPHA, SIGMA, FLIPPED = 0.1, 0.05, 0.3
 NOISY_SETS = ("spambase", "magic", "htru2")
-PARTS = ("paper", "speed", "noise", "evaluation")
 
 
 def paper_row(distribution: str, trials: int = 20) -> list[str]:
@@ -77,7 +74,7 @@ def speed_row(distribution: str, rows: int) -> list[str]:
     ]
 
 
-def noise_rows(name: str, folder: Path, trials: int = 5) -> Iterable[list[str]]:
+def noise_rows(name: str, folder: str, trials: int = 5) -> Iterable[list[str]]:
     """Random flips hit any row. Confident ones hit the rows that a clean model is surest of."""
     X, y = load(name, folder)
     for kind, share in (("none", 0), ("random", 0.2), ("confident", 0.1)):
@@ -98,7 +95,7 @@ def noise_rows(name: str, folder: Path, trials: int = 5) -> Iterable[list[str]]:
         yield [name, flips, *(f"{100 * mean:.1f}" for mean in np.mean(found, axis=0))]
 
 
-def evaluation_row(name: str, folder: Path) -> list[object]:
+def evaluation_row(name: str, folder: str) -> list[object]:
     rows, held_out, labels, truth = train_test_split(
         *load(name, folder), test_size=0.3, random_state=0
     )
@@ -108,39 +105,40 @@ def evaluation_row(name: str, folder: Path) -> list[object]:
     return [name, len(truth), len(found.thresholds) - 1, f"{error:.0e}", found.rounds]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help=f"a folder with {', '.join(NOISY_SETS)}")
-    parser.add_argument("--rows", type=int, default=1_000_000, help="rows in the timed fit")
-    parser.add_argument("--only", choices=PARTS, action="append", help="run just this part")
-    args = parser.parse_args()
-    parts = args.only or PARTS
-    warnings.simplefilter("ignore")
-    if "paper" in parts:
-        table(
-            "Section 4.1 with kappa = 0.3: test error over 20 trials",
-            ("Rows", "Ramp", "Its worst trial", "Hinge", "Most rounds a start", "Rounds in all"),
-            map(paper_row, DISTRIBUTIONS),
-        )
-    if "speed" in parts:
-        table(
-            f"One start on {args.rows:,} x 100",
-            ("Rows", "Nashplane", "SciPy L-BFGS", "Ratio", "Objective", "SciPy's objective"),
-            (speed_row(distribution, args.rows) for distribution in DISTRIBUTIONS[:2]),
-        )
-    if "noise" in parts and args.data:
-        table(
-            "Held-out accuracy in % after training on wrong labels, mean of 5 splits",
-            ("Data", "Flips", "WassersteinClassifier", "LinearSVC", "LogisticRegression"),
-            (row for name in NOISY_SETS for row in noise_rows(name, args.data)),
-        )
-    if "evaluation" in parts and args.data:
-        table(
-            "Evaluation from histograms, against the pooled scores",
-            ("Data", "Held-out rows", "Bins", "Error in AUC", "Rounds"),
-            (evaluation_row(name, args.data) for name in NOISY_SETS),
-        )
+@section("Speed on the ramp loss")
+def ramp_speed(rows: int = 1_000_000) -> Iterator[Table]:
+    """One start on 1,000,000 x 100 rows, against plain SciPy L-BFGS to the same objective."""
+    header = ["Rows", "Nashplane", "SciPy L-BFGS", "Ratio", "Objective", "SciPy's objective"]
+    yield header, (speed_row(distribution, rows) for distribution in DISTRIBUTIONS[:2])
+
+
+@section("The ramp loss on the paper's problems")
+def paper() -> Iterator[Table]:
+    """The default starts on the problems of section 4.1 of Ho-Nguyen and Wright, with d = 10,
+    n = 10,000, alpha = 0.1, sigma = 0.05 and kappa = 0.3. Test errors are means of 20 trials.
+    """
+    header = ["Rows", "Ramp", "Its worst trial", "Hinge", "Most rounds a start", "Rounds in all"]
+    yield header, map(paper_row, DISTRIBUTIONS)
+
+
+@section("Wrong labels")
+def noise(data: str) -> Iterator[Table]:
+    """A share of each class's training labels is flipped: at random, or those of the rows that a
+    logistic regression on the clean labels is surest of. All three models have default settings and
+    standardised columns. The figures are held-out accuracy in %, as means of five 70/30 splits.
+    """
+    header = ["Data", "Flips", "WassersteinClassifier", "LinearSVC", "LogisticRegression"]
+    yield header, (row for name in NOISY_SETS for row in noise_rows(name, data))
+
+
+@section("Evaluation from histograms")
+def evaluation(data: str) -> Iterator[Table]:
+    """The AUC from two exact holders' histograms, against that of the pooled scores. The model is
+    a default `WassersteinClassifier`, and 30% of each set is held out.
+    """
+    header = ["Data", "Held-out rows", "Bins", "Error in AUC", "Rounds"]
+    yield header, (evaluation_row(name, data) for name in NOISY_SETS)
 
 
 if __name__ == "__main__":
-    main()
+    main(globals().values())

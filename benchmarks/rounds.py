@@ -1,9 +1,5 @@
-"""Rounds that each strategy needs for a certified relative gap of 1e-6, beside tuned FedAvg.
+"""Rounds that each strategy needs for a certificate, beside tuned ADMM and FedAvg."""
 
-">N (g)" is a run that was stopped after N rounds, or stalled there, with a relative gap of g.
-"""
-
-import argparse
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,13 +8,15 @@ from typing import Any
 from scipy import sparse
 
 from benchmarks import fedavg
+from benchmarks.command import main
 from benchmarks.data import load
+from benchmarks.page import Table, section
 from nashplane import Hull, Strategy, solve
 from nashplane.coordinator.result import Round
 from nashplane.coordinator.strategies import STRATEGIES
 from nashplane.coordinator.strategies.admm import Admm
 
-TOL = 1e-6
+TOL, MAX_ROUNDS = 1e-6, 2000
 #: Each data set's nu (None for the hard margin), and whether it is standardised.
 CASES = {
     "wdbc": (0.1, True),
@@ -62,36 +60,41 @@ def _play(
     return history[-1].number, 1 - history[-1].lower / history[-1].upper
 
 
-def _column(name: str, folder: str, max_rounds: int, seconds: float) -> Iterator[tuple[int, float]]:
+def _column(name: str, folder: str, seconds: float) -> Iterator[tuple[int, float]]:
     classes, k = _classes(name, folder)
     distance = solve(*(Hull(rows, 1 / k) for rows in classes), tol=TOL / 1000).upper
     for strategy in STRATEGIES.values():
-        yield _play(classes, k, strategy, max_rounds, seconds)
-    trials, limit = [], max_rounds
+        yield _play(classes, k, strategy, MAX_ROUNDS, seconds)
+    trials, limit = [], MAX_ROUNDS
     for penalty in PENALTIES:
         trials.append(_play(classes, k, Admm(penalty), limit, seconds))
         limit = trials[-1][0] if trials[-1][1] <= TOL else limit
     yield min(trials, key=lambda trial: (max(trial[1], TOL), trial[0]))
     deadline = time.process_time() + seconds
     yield fedavg.tuned(
-        classes, k, distance, TOL, lambda n: n >= max_rounds or time.process_time() > deadline
+        classes, k, distance, TOL, lambda n: n >= MAX_ROUNDS or time.process_time() > deadline
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", required=True, metavar="DIR", help="the data sets' folder")
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--max-rounds", type=int, default=2000)
-    parser.add_argument("--seconds", type=float, default=1.2, help="of CPU time for one run")
-    args = parser.parse_args()
-    columns = [list(_column(name, args.data, args.max_rounds, args.seconds)) for name in args.cases]
-    print("| |", " | ".join(args.cases), "|\n|---|" + "--:|" * len(args.cases))
+@section("Rounds of each strategy")
+def rounds(data: str, seconds: float = 6) -> Iterator[Table]:
+    """Rounds to a certified relative gap of 1e-6 in the Euclidean norm, set-up included. ">N (g)"
+    is a run that stalled, or reached its limit of 2,000 rounds or 6 seconds of CPU time, after N
+    rounds and with a gap of g.
+
+    wdbc (nu = 0.1), spambase (0.22) and htru2 (0.06) are standardised; magic (0.5), a9a (0.36) and
+    sonar (hard margin) are not. The two tuned rows use hindsight that no real run has. ADMM takes
+    the best of five fixed penalties. FedAvg averages local subgradient steps on the nu-SVM's
+    primal, with the best of 20 settings of step size, decay and local steps. It has no certificate,
+    so its gap is the shortfall of its best margin from the known optimum.
+    """
+    columns = [
+        [f"{n}" if gap <= TOL else f">{n} ({gap:.0e})" for n, gap in _column(name, data, seconds)]
+        for name in CASES
+    ]
     labels = [*(f"`{name}`" for name in STRATEGIES), "ADMM, tuned penalty", "FedAvg, tuned"]
-    for label, *cells in zip(labels, *columns, strict=True):
-        texts = (f"{rounds}" if gap <= TOL else f">{rounds} ({gap:.0e})" for rounds, gap in cells)
-        print("|", label, "|", " | ".join(texts), "|")
+    yield ["Strategy", *CASES], zip(labels, *columns, strict=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(globals().values())

@@ -2,8 +2,10 @@
 
 import multiprocessing
 import re
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,8 +72,8 @@ def measure(
         child.join()
 
 
-def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print a Markdown table, each row as soon as it is measured."""
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
+def timed(*arguments: object, **options: Any) -> tuple[float, str]:
+    """The seconds and the output of a fresh Python. `options` go to `subprocess.run`."""
+    command, start = [sys.executable, *map(str, arguments)], time.perf_counter()
+    done = subprocess.run(command, capture_output=True, text=True, check=True, **options)
+    return time.perf_counter() - start, done.stdout

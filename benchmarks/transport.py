@@ -1,6 +1,5 @@
 """The time of a solve over gRPC beside the same solve in process, start-up aside."""
 
-import argparse
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.command import main
 from benchmarks.data import load
+from benchmarks.page import Row, Table, section
 from nashplane import Hull, solve
 from nashplane.players.exact import ExactHolder
 from nashplane.protocol import Answer, Request
@@ -41,7 +42,7 @@ def problems(data: str | None, rows: int) -> Iterator[tuple[str, list[Any], floa
     yield f"Gaussian, {rows:,} x 100", list(classes), 0.5
 
 
-def compare(classes: list[Any], nu: float, repeats: int) -> str:
+def compare(classes: list[Any], nu: float, repeats: int = 7) -> Row:
     """The backends take turns, after one run each that compiles and is not counted."""
     recipes = [Recipe(partial(Forgetful, rows), f"class {n}") for n, rows in enumerate(classes)]
     with (
@@ -49,31 +50,28 @@ def compare(classes: list[Any], nu: float, repeats: int) -> str:
         closing(LocalPlayer(recipes[0].build(), "first")) as first,
         closing(LocalPlayer(recipes[1].build(), "second")) as second,
     ):
-        times: list[list[float]] = [[], []]
+        runs: list[list[float]] = [[], []]
         for _ in range(repeats + 1):
-            for players, taken in zip(([first, second], remote), times, strict=True):
+            for players, taken in zip(([first, second], remote), runs, strict=True):
                 started = time.perf_counter()
                 result = solve(players[0], players[1], nu=nu)
                 taken.append(time.perf_counter() - started)
                 if result.status != "separated":
                     raise RuntimeError(result.reason)
-    local, served = (median(taken[1:]) for taken in times)
+    local, served = (median(taken[1:]) for taken in runs)
     moved = sum(each.bytes_sent + each.bytes_received for each in result.history)
-    cells = f"{result.rounds} | {moved / 1e6:.1f} | {local:.3f} | {served:.3f}"
-    return f"{nu} | {cells} | {served / local:.2f}"
+    times = f"{local:.3f}", f"{served:.3f}", f"{served / local:.2f}"
+    return [nu, result.rounds, f"{moved / 1e6:.1f}", *times]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", metavar="DIR", help="the folder with a9a; left out if not given")
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=7)
-    args = parser.parse_args()
-    print("| Data | nu | Rounds | MB of arrays | In process (s) | gRPC (s) | Ratio |")
-    print("|---|---|---|---|---|---|---|")
-    for name, classes, nu in problems(args.data, args.rows):
-        print(f"| {name} | {compare(classes, nu, args.repeats)} |", flush=True)
+@section("The cost of gRPC")
+def transport(data: str | None = None, rows: int = 1_000_000) -> Iterator[Table]:
+    """One solve over gRPC against the same solve in process, as medians of seven runs. Start-up is
+    left out, and every run begins from the bare rows.
+    """
+    header = ["Data", "nu", "Rounds", "MB of arrays", "In process (s)", "gRPC (s)", "Ratio"]
+    yield header, ([name, *compare(classes, nu)] for name, classes, nu in problems(data, rows))
 
 
 if __name__ == "__main__":
-    main()
+    main(globals().values())
