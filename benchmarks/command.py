@@ -8,7 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from benchmarks.page import Section
+from benchmarks.headlines import write_headlines
+from benchmarks.page import PAGE, Section, replace_block
 
 # The page shows these in place of one machine's paths.
 PLACEHOLDERS = {"data": "DIR", "peer": "PYTHON"}
@@ -71,7 +72,8 @@ def _run(section: Section, given: dict[str, Any], write: bool) -> None:
         lines.append(line)
     print()
     if write:
-        section.write(lines)
+        replace_block(PAGE, section.name, lines)
+        write_headlines()
 
 
 def _run_apart(section: Section, args: argparse.Namespace) -> int:
