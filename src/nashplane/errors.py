@@ -4,7 +4,15 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """The caller's input is wrong. The message holds no row values, so it may leave a player."""
+    """The caller's input is wrong. The message holds no row values, so it may leave a player.
+
+    Examples
+    --------
+    >>> from nashplane import Box
+    >>> Box(1, 0)
+    Traceback (most recent call last):
+    nashplane.errors.InputError: the box is empty: low is above high in coordinate 1
+    """
 
 
 class RefusedError(InputError):
@@ -14,10 +22,13 @@ class RefusedError(InputError):
 class PlayerError(RuntimeError):
     """A player could not be reached, failed, or gave an answer that cannot be true.
 
-    Attributes
+    Parameters
     ----------
     player, cause : str
-        Who, and what went wrong.
+        Who, and what went wrong. Both are also attributes.
+
+    Attributes
+    ----------
     result : Result or None
         If the player was lost during play: the bounds and records up to then.
     """

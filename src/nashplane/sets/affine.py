@@ -17,7 +17,14 @@ from nashplane.spaces.mahalanobis import inverse_root
 class AffineImage(ConvexSet):
     """The points matrix @ x + offset for x in `original`.
 
-    `matrix` is dense or sparse and of any rank. A vector or a number stands for a diagonal one.
+    Parameters
+    ----------
+    original : ConvexSet
+        The set to map.
+    matrix : float, array_like or sparse matrix
+        Of any rank. A vector or a number stands for a diagonal matrix.
+    offset : array_like, optional
+        Added after the matrix is applied. By default, zero.
     """
 
     dimension: int
@@ -72,6 +79,17 @@ class MetricBall(AffineImage):
     """The points with |metric^(1/2) (x - center)|_p <= radius, for a positive definite metric.
 
     With `radii` in a `Hull`, this is the uncertainty of Sbihi and Couellan's section 2.
+
+    Parameters
+    ----------
+    metric : array_like of shape (d, d)
+        Symmetric and positive definite.
+    radius : float, default 1
+        At least 0.
+    p : float, default 2
+        The power of the norm, from 1 to inf.
+    center : array_like of shape (d,), optional
+        By default, the origin.
     """
 
     def __init__(

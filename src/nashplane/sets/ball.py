@@ -10,7 +10,23 @@ from nashplane.spaces.lp import Lp, p_gradients, p_hessian
 
 
 class Ball(ConvexSet):
-    """The points within `radius` of `center` in the p-norm; no centre means any space's origin."""
+    """The points within `radius` of `center` in the p-norm.
+
+    Parameters
+    ----------
+    radius : float
+        At least 0.
+    p : float, default 2
+        The power of the norm, from 1 to inf.
+    center : array_like of shape (d,), optional
+        By default the origin, in any dimension.
+
+    Examples
+    --------
+    >>> from nashplane import Ball, solve
+    >>> round(solve(Ball(1, center=[3, 4]), Ball(2)).upper, 4)
+    2.0
+    """
 
     def __init__(self, radius: float, p: float = 2, center: ArrayLike | None = None) -> None:
         self.radius = float(nonnegative_array(radius, "a ball's radius", 0))

@@ -9,7 +9,22 @@ from nashplane.protocol.game import MAX_FAN, Moments
 
 
 class ConvexSet(ABC):
-    """A closed, bounded, non-empty convex set."""
+    """A closed, bounded, non-empty convex set.
+
+    A subclass defines `extreme_points`, and sets `dimension` unless it fits any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nashplane import Ball, ConvexSet, solve
+    >>> class Square(ConvexSet):
+    ...     dimension = 2
+    ...
+    ...     def extreme_points(self, normals):
+    ...         return np.where(normals > 0, 0.0, 1.0)
+    >>> round(solve(Ball(1, center=[4, 5]), Square()).upper, 4)
+    4.0
+    """
 
     #: None for a set that fits any space, such as a ball around the origin.
     dimension: int | None = None

@@ -10,7 +10,19 @@ from nashplane.sets.base import ConvexSet
 
 
 class Box(ConvexSet):
-    """The points with low <= x <= high. A number holds for every coordinate, in any dimension."""
+    """The points with low <= x <= high.
+
+    Parameters
+    ----------
+    low, high : float or array_like of shape (d,)
+        Finite limits. A number holds for every coordinate, and two numbers fit any dimension.
+
+    Examples
+    --------
+    >>> from nashplane import Box, solve
+    >>> round(solve(Box([4, 5], [6, 7]), Box(0, 1)).upper, 4)
+    5.0
+    """
 
     def __init__(self, low: ArrayLike, high: ArrayLike) -> None:
         self.low, self.high = _limit(low, "a box's low"), _limit(high, "a box's high")

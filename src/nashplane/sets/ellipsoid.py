@@ -12,7 +12,21 @@ from nashplane.spaces.mahalanobis import CORRELATION_ROUNDING, correlation_of
 
 
 class Ellipsoid(ConvexSet):
-    """The points with (x - center)' inv(covariance) (x - center) <= 1; flat if that is singular."""
+    """The points with (x - center)' inv(covariance) (x - center) <= 1.
+
+    Parameters
+    ----------
+    covariance : array_like of shape (d, d)
+        Symmetric and positive semi-definite. A singular one gives a flat ellipsoid.
+    center : array_like of shape (d,), optional
+        By default, the origin.
+
+    Examples
+    --------
+    >>> from nashplane import Ball, Ellipsoid, solve
+    >>> round(solve(Ellipsoid([[4, 0], [0, 1]], [6, 0]), Ball(1)).upper, 4)
+    3.0
+    """
 
     def __init__(self, covariance: ArrayLike, center: ArrayLike | None = None) -> None:
         self.covariance = finite_array(covariance, "an ellipsoid's covariance", 2)

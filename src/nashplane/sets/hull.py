@@ -22,9 +22,29 @@ SNAP = 1e-12
 class Hull(ConvexSet):
     """The averages of the sets row + radius * uncertainty, none with a share above cap * weight.
 
-    `rows` is an array, a SciPy sparse matrix, a data frame or a row store, and is not copied.
-    cap = 1 gives the convex hull and the hard margin. The extreme point along a normal is the mean
-    of the k = 1/cap worst-case rows. A row of weight 2 counts as two rows, and of weight 0 as none.
+    The extreme point along a normal is the mean of the k = 1/cap worst-case rows.
+
+    Parameters
+    ----------
+    rows : array_like, sparse matrix, data frame or row store of shape (n, d)
+        The rows of one class. They are not copied.
+    cap : float, default 1
+        The largest share of one row. 1 gives the convex hull and the hard margin.
+    uncertainty : ConvexSet or ErrorBars, optional
+        How a row may move, such as `Ball(0.1)`.
+    radii : float or array_like of shape (n,), default 1
+        What `uncertainty` is multiplied by, for all rows or for each.
+    weights : array_like of shape (n,), optional
+        A row of weight 2 counts as two rows, and of weight 0 as none.
+
+    Examples
+    --------
+    >>> from nashplane import Ball, Hull, solve
+    >>> first, second = [[3, 0], [3, 2]], [[0, 0], [0, 2]]
+    >>> round(solve(Hull(first), Hull(second)).upper, 4)
+    3.0
+    >>> round(solve(Hull(first, uncertainty=Ball(0.5)), Hull(second)).upper, 4)
+    2.5
     """
 
     dimension: int

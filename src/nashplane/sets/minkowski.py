@@ -10,7 +10,13 @@ from nashplane.sets.named import in_column_order
 
 
 class MinkowskiSum(ConvexSet):
-    """The sums of one point of each part. Parts that name their columns are matched by name."""
+    """The sums of one point of each part.
+
+    Parameters
+    ----------
+    *parts : ConvexSet
+        One or more sets of the same dimension. Named columns are matched by name.
+    """
 
     def __init__(self, *parts: ConvexSet) -> None:
         if not parts or not all(isinstance(part, ConvexSet) for part in parts):

@@ -21,6 +21,20 @@ class OracleSet(ConvexSet):
 
     Answers are checked against each other, which catches a function that maximises, but the
     certificate is only as exact as they are.
+
+    Parameters
+    ----------
+    function : callable
+        Takes w, an array of shape (dimension,), and returns a point of that shape.
+    dimension : int
+        The number of coordinates.
+
+    Examples
+    --------
+    >>> from nashplane import Ball, OracleSet, solve
+    >>> disc = OracleSet(lambda w: [3, 4] - w, dimension=2)
+    >>> round(solve(disc, Ball(1)).upper, 4)
+    3.0
     """
 
     dimension: int

@@ -21,7 +21,24 @@ INFEASIBLE, UNBOUNDED = 2, 3
 
 
 class Polytope(ConvexSet):
-    """The points with A x <= b and, if given, A_eq x = b_eq. Refused if empty or unbounded."""
+    """The points with A x <= b and, if given, A_eq x = b_eq. Refused if empty or unbounded.
+
+    Parameters
+    ----------
+    A : array_like or sparse matrix of shape (m, d)
+        One row for each inequality.
+    b : array_like of shape (m,)
+        Their right-hand sides.
+    A_eq, b_eq : array_like, optional
+        The same for equations. Give both or neither.
+
+    Examples
+    --------
+    >>> from nashplane import Ball, Polytope, solve
+    >>> triangle = Polytope([[-1, 0], [0, -1], [1, 1]], [-3, -4, 9])
+    >>> round(solve(triangle, Ball(1)).upper, 4)
+    4.0
+    """
 
     dimension: int
 

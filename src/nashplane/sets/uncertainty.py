@@ -23,7 +23,13 @@ from nashplane.sets.base import ConvexSet, Reordered
 
 
 class ErrorBars:
-    """An uncertainty for each cell: row i may move by up to widths[i, j] along column j."""
+    """An uncertainty for each cell: row i may move by up to widths[i, j] along column j.
+
+    Parameters
+    ----------
+    widths : array_like of shape (n, d)
+        At least 0, and of the same shape as the rows of the `Hull` that takes them.
+    """
 
     def __init__(self, widths: ArrayLike) -> None:
         self.widths = nonnegative_array(widths, "the error bars", 2)

@@ -10,7 +10,11 @@ from nashplane.protocol.game import SpaceSpec
 
 
 class Space(ABC):
-    """A norm on coordinate vectors. A normal w acts on a point x by the plain sum <x, w>."""
+    """A norm on coordinate vectors. A normal w acts on a point x by the plain sum <x, w>.
+
+    A subclass defines `norm`, `dual_norm` and `duality_map`, and sets `smooth` to False if the
+    unit ball has corners. For a norm of the form |L x|_p, `ChartedSpace` needs only L.
+    """
 
     #: Whether the duality mapping is single-valued, as Theorem 4 assumes.
     smooth: bool = True

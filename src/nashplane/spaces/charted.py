@@ -19,7 +19,23 @@ FLATTEST = 1e-12
 
 
 class ChartedSpace(Space):
-    """The p-norm of `matrix(dimension) @ x`. Play then costs about what it does in `Lp(p)`."""
+    """The p-norm of `matrix(dimension) @ x`. Play then costs about what it does in `Lp(p)`.
+
+    Parameters
+    ----------
+    p : float, default 2
+        The power of the norm, from 1 to inf.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nashplane import ChartedSpace
+    >>> class RunningTotals(ChartedSpace):
+    ...     def matrix(self, dimension):
+    ...         return np.tri(dimension)
+    >>> RunningTotals(p=1).norm(np.array([1.0, 2.0]))
+    4.0
+    """
 
     def __init__(self, p: float = 2) -> None:
         self._image = Lp(p)

@@ -26,9 +26,23 @@ Grid = ArrayLike | Sequence[ArrayLike]
 class Lebesgue(ChartedSpace):
     """L^p: the norm (integral of |x|^p)^(1/p), or the largest |x| for p = inf.
 
-    `grid` lists the points at which a curve is sampled, or holds one such list for each axis.
-    `shape` stands for even axes from 0 to 1, such as (height, width). With neither, a row of any
-    length is an evenly sampled curve on [0, 1]. Rows are in C order, with any `channels` last.
+    Parameters
+    ----------
+    p : float, default 2
+        The power of the norm, from 1 to inf.
+    grid : array_like, or a sequence of them, optional
+        The points at which a curve is sampled, or one such list for each of up to 3 axes.
+    shape : tuple of int, optional
+        Instead of `grid`, even axes from 0 to 1, such as (height, width). With neither, a row of
+        any length is an evenly sampled curve on [0, 1].
+    channels : int, default 1
+        The number of values at each point. Rows are in C order, with the channels last.
+
+    Examples
+    --------
+    >>> from nashplane import Lebesgue
+    >>> round(Lebesgue(p=1, grid=[0, 1, 3]).norm([2, 2, 2]), 4)
+    6.0
     """
 
     def __init__(
@@ -93,8 +107,13 @@ class Lebesgue(ChartedSpace):
 class Sobolev(Lebesgue):
     """W^{1,p}: the norm (integral of |x|^p + the sum of |length * dx/dt|^p over the axes)^(1/p).
 
-    For p = inf it is the largest of those terms. `length`, in the grid's units, weighs slopes
-    against values: features narrower than it count mostly by their slope.
+    Parameters
+    ----------
+    p, grid, shape, channels
+        As in `Lebesgue`. For p = inf the norm is the largest of the terms.
+    length : float, default 1
+        Weighs slopes against values, in the grid's units: features narrower than it count mostly by
+        their slope.
     """
 
     def __init__(

@@ -61,7 +61,21 @@ def p_hessian(vector: Floats, p: float) -> Floats:
 
 
 class Lp(Space):
-    """The norm (sum of weights * |x|^p)^(1/p); for p = inf, the largest of weights * |x|."""
+    """The norm (sum of weights * |x|^p)^(1/p); for p = inf, the largest of weights * |x|.
+
+    Parameters
+    ----------
+    p : float, default 2
+        The power of the norm, from 1 to inf.
+    weights : array_like of shape (d,), optional
+        A positive weight for each coordinate. By default, all are 1.
+
+    Examples
+    --------
+    >>> from nashplane import Lp
+    >>> Lp(1).norm([3, -4]), Lp(1).dual_norm([3, -4])
+    (7.0, 4.0)
+    """
 
     def __init__(self, p: float = 2, weights: ArrayLike | None = None) -> None:
         if not float(p) >= 1:

@@ -45,7 +45,21 @@ def inverse_root(matrix: Floats, name: str) -> Floats:
 
 
 class Mahalanobis(ChartedSpace):
-    """The norm |covariance^(-1/2) x|_p, which for p = 2 is sqrt(x' inv(covariance) x)."""
+    """The norm |covariance^(-1/2) x|_p, which for p = 2 is sqrt(x' inv(covariance) x).
+
+    Parameters
+    ----------
+    covariance : array_like of shape (d, d)
+        Symmetric and positive definite.
+    p : float, default 2
+        The power of the norm, from 1 to inf.
+
+    Examples
+    --------
+    >>> from nashplane import Mahalanobis
+    >>> round(Mahalanobis([[4, 0], [0, 1]]).norm([6, 4]), 4)
+    5.0
+    """
 
     def __init__(self, covariance: ArrayLike, p: float = 2) -> None:
         super().__init__(p)

@@ -38,12 +38,33 @@ def connect(
     wait: float = 30.0,
     keepalive: float = 10.0,
 ) -> "Connection":
-    """A player at HOST:PORT, to pass to `solve`. It is first contacted when it is first asked.
+    """A player that runs elsewhere, to pass to `solve`. It is contacted when it is first asked.
 
-    `kit` is the coordinator's folder from `nashplane provision`. With a `name`, or an address
-    NAME@HOST:PORT, no other player of the study is accepted there. One answer may take `deadline`
-    seconds. A player that is late or lost is tried for `wait` seconds, and counts as lost once the
-    link has been silent for three times `keepalive`.
+    Parameters
+    ----------
+    address : str
+        HOST:PORT or NAME@HOST:PORT.
+    kit : path
+        The coordinator's folder from `nashplane provision`.
+    name : str, optional
+        With a name, here or in the address, no other player of the study is accepted.
+    deadline : float, default 600
+        The seconds that one answer may take.
+    wait : float, default 30
+        The seconds for which a player that is late or lost is tried.
+    keepalive : float, default 10
+        A player counts as lost once the link has been silent for three times this many seconds.
+
+    Returns
+    -------
+    Connection
+        Close it, or use it in a `with` block.
+
+    Examples
+    --------
+    >>> from nashplane import Hull, connect, solve
+    >>> with connect("first@127.0.0.1:7700", "study/coordinator") as first:  # doctest: +SKIP
+    ...     result = solve(first, Hull([[0, 0], [0, 2]]))
     """
     parsed = parse_address(address)
     if name is not None:

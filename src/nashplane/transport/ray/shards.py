@@ -114,10 +114,31 @@ class _NamedRows(ShardedStore):
 class ShardedRows(_NamedRows):
     """The rows of several files as one store, for `Hull(store)`, and as a holder's source.
 
-    A file written PATH@NODE is opened on the node of that name, and any other wherever Ray has
-    room. A node's files share at most `actors` actors, by default one a core. Columns are matched
-    by name. `address` is an existing cluster's. `options`, `names` and `served` go to the reader,
-    `read`. Closing the store ends its actors.
+    Ray actors load and hold the files. Closing the store ends them.
+
+    Parameters
+    ----------
+    files : sequence of paths
+        PATH@NODE is opened on the node of that name, and any other file wherever Ray has room.
+        Columns are matched by name.
+    options : TableOptions, optional
+        How the files were saved, and what their columns mean.
+    address : str, optional
+        The HOST:PORT of a running cluster. By default, Ray starts on this machine.
+    names : sequence of str, optional
+        The columns to read, if they are fixed in advance.
+    served : bool, default True
+        Whether others will see the categories, which must then be declared in `options`.
+    actors : int, optional
+        The most actors that one node's files share. By default, one for each core.
+    read : callable, optional
+        Reads one file, and takes the same arguments as `read_table`.
+
+    Examples
+    --------
+    >>> from nashplane import Hull, solve
+    >>> with ShardedRows(["cases-1.csv", "cases-2.csv"]) as cases:  # doctest: +SKIP
+    ...     result = solve(Hull(cases), Hull([[0, 0], [0, 2]]))
     """
 
     def __init__(
