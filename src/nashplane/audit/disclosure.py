@@ -121,7 +121,7 @@ class Examiner:
     def _isolating(self, points: list[Point], sketches: Floats) -> Iterator[Indices]:
         """For each pair of points that isolates one or two rows, those rows."""
         candidates = list(_close_pairs(sketches))
-        involved = sorted({place for pair in candidates for place in pair})
+        involved = sorted({index for pair in candidates for index in pair})
         if not involved:
             return
         # Tails near the end of play differ little, so they are kept as changes from the last.
@@ -143,9 +143,9 @@ class Examiner:
 def _close_pairs(sketches: Floats) -> Iterator[tuple[int, int]]:
     """Two rows of weights a and b change each entry of a sketch by |a + b| or by |a - b|."""
     slack = WEIGHT_ROUNDING * np.abs(sketches).max(initial=1)
-    for place in range(1, len(sketches)):
-        sizes = np.abs(sketches[:place] - sketches[place])
+    for index in range(1, len(sketches)):
+        sizes = np.abs(sketches[:index] - sketches[index])
         least, most = sizes.min(axis=1, keepdims=True), sizes.max(axis=1, keepdims=True)
         has_two_sizes = (np.minimum(sizes - least, most - sizes) <= slack).all(axis=1)
         for other in np.flatnonzero(has_two_sizes & (most[:, 0] > slack)):
-            yield place, int(other)
+            yield index, int(other)

@@ -64,8 +64,8 @@ class AffineImage(ConvexSet):
         pulled = normal @ self.matrix
         if len(pulled) > MAX_CURVED_DIMENSION or not pulled.any():
             return None
-        bend = self.original.curvature(pulled)
-        return None if bend is None else self.matrix @ bend @ self.matrix.T
+        hessian = self.original.curvature(pulled)
+        return None if hessian is None else self.matrix @ hessian @ self.matrix.T
 
     def moments(self, dimension: int) -> Moments:
         inner = self.original.moments(self.matrix.shape[1])

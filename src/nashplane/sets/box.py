@@ -31,8 +31,8 @@ class Box(ConvexSet):
             raise InputError(f"a box has {self.low.size} lows and {self.high.size} highs")
         self.dimension = sizes.pop() if sizes else None
         if (self.low > self.high).any():
-            place = np.argmax(self.low > self.high) + 1
-            raise InputError(f"the box is empty: low is above high in coordinate {place}")
+            coordinate = np.argmax(self.low > self.high) + 1
+            raise InputError(f"the box is empty: low is above high in coordinate {coordinate}")
         self._middle = self.low / 2 + self.high / 2
 
     def extreme_points(self, normals: Floats) -> Floats:

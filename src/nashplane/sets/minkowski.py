@@ -32,7 +32,7 @@ class MinkowskiSum(ConvexSet):
         return np.sum([part.extreme_points(normals) for part in self.parts], axis=0)
 
     def curvature(self, normal: Floats) -> Floats | None:
-        known = [bend for part in self.parts if (bend := part.curvature(normal)) is not None]
+        known = [hessian for part in self.parts if (hessian := part.curvature(normal)) is not None]
         return np.sum(known, axis=0) if known else None
 
     def moments(self, dimension: int) -> Moments:

@@ -95,7 +95,7 @@ class Lebesgue(ChartedSpace):
     def spec(self) -> SpaceSpec:
         values: dict[str, Any] = {"p": self.p}
         if self.grid is not None:
-            values |= {f"grid{place}": axis for place, axis in enumerate(self.grid)}
+            values |= {f"grid{index}": axis for index, axis in enumerate(self.grid)}
         elif self.shape is not None:
             values["shape"] = self.shape
         if self.channels > 1:

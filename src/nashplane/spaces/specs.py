@@ -33,7 +33,7 @@ def space_from_spec(
         for value in arguments.values():
             if max(value.shape, default=0) > dimension:
                 raise InputError(f"the space {spec.name} is too large for {dimension} columns")
-    axes = [f"grid{place}" for place in range(MAX_AXES)]
+    axes = [f"grid{index}" for index in range(MAX_AXES)]
     if axes[0] in arguments:
         arguments["grid"] = [arguments.pop(name) for name in axes if name in arguments]
     try:

@@ -124,13 +124,11 @@ def load_study(
 
 def _explain(error: ValidationError) -> str:
     problem = error.errors()[0]
-    place = ".".join(map(str, problem["loc"]))
+    key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
-        return (
-            f"unknown key {place!r}; settings go under [grid], and docs/studies.md lists all keys"
-        )
+        return f"unknown key {key!r}; settings go under [grid], and docs/studies.md lists all keys"
     message = problem["msg"].removeprefix("Value error, ")
-    return f"{place} = {problem['input']!r:.60}: {message}" if place else message
+    return f"{key} = {problem['input']!r:.60}: {message}" if key else message
 
 
 def _resources(

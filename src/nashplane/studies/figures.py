@@ -67,13 +67,13 @@ def draw(findings: Findings, plot: Plot) -> tuple[Figure, str]:
     figure = Figure(figsize=(3.3 * across + 2, 2.7 * down + 0.3), layout="constrained")
     series = table[plot.colour].drop_duplicates().tolist() if plot.colour else [None]
     first = None
-    for place, (values, panel) in enumerate(shown):
-        ax = figure.add_subplot(down, across, place + 1, sharey=first)
+    for index, (values, panel) in enumerate(shown):
+        ax = figure.add_subplot(down, across, index + 1, sharey=first)
         first = first or ax
         _draw_panel(ax, panel, plot, series, is_curve)
         ax.set_title(literal(_title(names, values)), fontsize=9)
         x, y = (LABELS.get(name, name.replace("_", " ")) for name in (plot.x, plot.y))
-        label_axes(ax, x, "" if place % across else y)
+        label_axes(ax, x, "" if index % across else y)
     for ax in figure.axes:
         if is_curve and plot.y == "gap":
             # A game that ends exactly would squeeze all else into the top of the panel.
@@ -83,8 +83,8 @@ def draw(findings: Findings, plot: Plot) -> tuple[Figure, str]:
         if ax.get_yscale() == "log":
             plain_ticks(ax.yaxis)
     handles = [
-        Line2D([], [], label=literal(text_of(value) or "none"), **line_style(place))
-        for place, value in enumerate(series)
+        Line2D([], [], label=literal(text_of(value) or "none"), **line_style(index))
+        for index, value in enumerate(series)
         if plot.colour
     ]
     if _uncertified(table).any():
@@ -128,30 +128,30 @@ def _draw_panel(
     if is_curve:
         ax.set_xscale("log" if "x" in plot.log else "linear")
     else:
-        panel = panel.assign(place=_place_settings(ax, panel[plot.x], "x" in plot.log))
-    for place, value in enumerate(series):
+        panel = panel.assign(position=_set_ticks(ax, panel[plot.x], "x" in plot.log))
+    for index, value in enumerate(series):
         rows = panel
         if plot.colour:
             rows = panel[
                 panel[plot.colour].isna() if pd.isna(value) else panel[plot.colour].isin([value])
             ]
         if len(rows):
-            (_draw_curves if is_curve else _draw_measures)(ax, rows, plot, line_style(place))
+            (_draw_curves if is_curve else _draw_measures)(ax, rows, plot, line_style(index))
 
 
-def _place_settings(ax: Axes, column: pd.Series, log: bool) -> pd.Series:
+def _set_ticks(ax: Axes, column: pd.Series, log: bool) -> pd.Series:
     """Put a tick at each value. Values that no scale can hold, such as inf, are spaced evenly."""
     numeric = column.dtype.kind in "if"
     values = sorted(column.unique()) if numeric else list(column.unique())
-    places = list(range(len(values)))
+    positions = list(range(len(values)))
     if numeric and np.isfinite(values).all() and not (log and values[0] <= 0):
-        places = values
+        positions = values
         ax.set_xscale("log" if log else "linear")
     labels = [literal(text_of(value)) for value in values]
     slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if len("  ".join(labels)) > 36 else {}
-    ax.set_xticks(places, labels, **slant)
+    ax.set_xticks(positions, labels, **slant)
     ax.xaxis.set_minor_locator(NullLocator())
-    return column.map(dict(zip(values, places, strict=True))).astype(float)
+    return column.map(dict(zip(values, positions, strict=True))).astype(float)
 
 
 def _draw_curves(ax: Axes, rows: pd.DataFrame, plot: Plot, style: dict[str, Any]) -> None:
@@ -164,12 +164,12 @@ def _draw_curves(ax: Axes, rows: pd.DataFrame, plot: Plot, style: dict[str, Any]
 
 
 def _draw_measures(ax: Axes, rows: pd.DataFrame, plot: Plot, style: dict[str, Any]) -> None:
-    groups = rows[np.isfinite(rows[plot.y])].groupby("place")[plot.y]
+    groups = rows[np.isfinite(rows[plot.y])].groupby("position")[plot.y]
     if "y" in plot.log:
         middle = groups.median()
         bars = [middle - groups.min(), groups.max() - middle]
     else:
         middle, bars = groups.mean(), groups.std().fillna(0)
     ax.errorbar(middle.index, middle, bars, capsize=2, elinewidth=0.8, **style)
-    short = middle[middle.index.isin(rows["place"][_uncertified(rows)])]
+    short = middle[middle.index.isin(rows["position"][_uncertified(rows)])]
     ax.plot(short.index, short, color=style["color"], **UNCERTIFIED)

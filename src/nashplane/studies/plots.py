@@ -78,9 +78,9 @@ def plot_convergence(
     if against not in COSTS:
         raise InputError(f"against must be one of {', '.join(COSTS)}, not {against!r}")
     ax = ax or new_axes()
-    for place, (label, run) in enumerate(runs.items()):
+    for index, (label, run) in enumerate(runs.items()):
         history = _history(run)
-        spent, style = costs(history)[against], line_style(place)
+        spent, style = costs(history)[against], line_style(index)
         ax.loglog(spent, gaps(history), markevery=[-1], label=literal(label), **style)
     plain_ticks(ax.xaxis)
     plain_ticks(ax.yaxis)
@@ -113,9 +113,9 @@ def _draw_body(ax: Axes, body: Body, name: str, colour: str, marker: str) -> Non
 
 def _draw_chart(chart: Chart, history: Sequence[Round], ax: Axes) -> Axes:
     rounds = costs(history)["rounds"]
-    for place, (label, values) in enumerate(chart.series):
+    for index, (label, values) in enumerate(chart.series):
         every = 1 + len(rounds) // 40
-        ax.plot(rounds, values, markevery=every, label=literal(label), **line_style(place))
+        ax.plot(rounds, values, markevery=every, label=literal(label), **line_style(index))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     label_axes(ax, COSTS["rounds"], chart.title)
     if len(chart.series) > 1:

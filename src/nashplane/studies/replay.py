@@ -72,13 +72,13 @@ def _figure(scene: Scene, result: Result, names: list[str]) -> Any:
         vertical_spacing=0.08,
     )
     figure.add_traces(_backdrop(scene, names))
-    for place, chart in enumerate(panels):
-        figure.add_traces(_curves(chart, rounds, place))
+    for panel, chart in enumerate(panels):
+        figure.add_traces(_curves(chart, rounds, panel))
         kind = {"type": "log", "exponentformat": "power"} if chart.log else {}
-        figure.update_yaxes(title=chart.title, row=place + 1, col=2, **kind)
-        figure.update_xaxes(matches="x2" if place else None, row=place + 1, col=2)
-        legend = {"x": 1.0, "xanchor": "left", "y": 1 - place * 1.08 / len(panels)}
-        figure.update_layout({f"legend{place + 2}": legend})
+        figure.update_yaxes(title=chart.title, row=panel + 1, col=2, **kind)
+        figure.update_xaxes(matches="x2" if panel else None, row=panel + 1, col=2)
+        legend = {"x": 1.0, "xanchor": "left", "y": 1 - panel * 1.08 / len(panels)}
+        figure.update_layout({f"legend{panel + 2}": legend})
     figure.update_xaxes(title="round", row=len(panels), col=2)
 
     states = [_state(each, panels, rounds, names) for each in scene.snapshots]
@@ -120,11 +120,11 @@ def _backdrop(scene: Scene, names: list[str]) -> list[Trace]:
     return [trace for trace in traces if trace["x"]]
 
 
-def _on_panel(place: int) -> dict[str, str]:
-    return {"xaxis": f"x{place + 2}", "yaxis": f"y{place + 2}"}
+def _on_panel(panel: int) -> dict[str, str]:
+    return {"xaxis": f"x{panel + 2}", "yaxis": f"y{panel + 2}"}
 
 
-def _curves(chart: Chart, rounds: Floats, place: int) -> list[Trace]:
+def _curves(chart: Chart, rounds: Floats, panel: int) -> list[Trace]:
     # The two bounds belong to neither player, so they do not take the players' colours.
     colours = COLOURS if chart.title == "payoff" else COLOURS[2:]
     return [
@@ -133,9 +133,9 @@ def _curves(chart: Chart, rounds: Floats, place: int) -> list[Trace]:
             label,
             "lines",
             line={"color": colour, "dash": dash},
-            legend=f"legend{place + 2}",
+            legend=f"legend{panel + 2}",
             showlegend=len(chart.series) > 1,
-            **_on_panel(place),
+            **_on_panel(panel),
         )
         for (label, values), colour, dash in zip(
             chart.series, colours, ("solid", "dash"), strict=False
@@ -156,11 +156,11 @@ def _state(now: Snapshot, panels: list[Chart], rounds: Floats, names: list[str])
         traces.append(
             _trace(now.points[seat : seat + 1], f"{name}: point", "markers", marker=marker)
         )
-    for place, chart in enumerate(panels):
+    for panel, chart in enumerate(panels):
         here = np.vstack(
             [np.column_stack([rounds, v])[rounds == now.number] for _, v in chart.series]
         )
-        style = {"marker": {"color": INK, "size": 8}, "showlegend": False, **_on_panel(place)}
+        style = {"marker": {"color": INK, "size": 8}, "showlegend": False, **_on_panel(panel)}
         traces.append(_trace(here, "this round", "markers", **style))
     return traces
 
@@ -172,7 +172,7 @@ def _controls(frames: list[str]) -> dict[str, Any]:
 
     pace = int(np.clip(15_000 / len(frames), 80, 600))
     buttons = [{"label": "Play", **show(None, pace)}, {"label": "Pause", **show([None])}]
-    place = {"y": 0, "yanchor": "top", "xanchor": "left"}
+    anchor = {"y": 0, "yanchor": "top", "xanchor": "left"}
     slider = {
         "steps": [{"label": name, **show([name])} for name in frames],
         "active": len(frames) - 1,
@@ -182,4 +182,4 @@ def _controls(frames: list[str]) -> dict[str, Any]:
         "pad": {"t": 55},
     }
     menu = {"type": "buttons", "direction": "right", "x": 0, "pad": {"t": 80}, "showactive": False}
-    return {"sliders": [slider | place], "updatemenus": [menu | place | {"buttons": buttons}]}
+    return {"sliders": [slider | anchor], "updatemenus": [menu | anchor | {"buttons": buttons}]}

@@ -59,12 +59,12 @@ def run_studies(
 
 def _outcomes(study: Study, out: Path, ray: bool, fresh: bool, progress: Progress) -> list[Outcome]:
     paths, outcomes = _saved_paths(study, out / study.name / SAVED), {}
-    for place, path in paths.items():
+    for index, path in paths.items():
         if fresh:
             path.unlink(missing_ok=True)
         elif saved := _recall(path):
-            outcomes[place] = saved
-    waiting = [(place, run) for place, run in enumerate(study.runs) if place not in outcomes]
+            outcomes[index] = saved
+    waiting = [(index, run) for index, run in enumerate(study.runs) if index not in outcomes]
     attempt = partial(_attempt, study.resources)
     if ray and waiting:
         finished = map_unordered(attempt, waiting)
@@ -72,12 +72,12 @@ def _outcomes(study: Study, out: Path, ray: bool, fresh: bool, progress: Progres
         finished = (attempt(each) for each in waiting)
     progress(study.name, len(outcomes), len(study.runs))
     with closing(finished):  # type: ignore[type-var]
-        for place, outcome in finished:
-            outcomes[place] = outcome
-            if place in paths and "refusal" not in outcome.measures:
-                write_atomically(paths[place], json.dumps(asdict(outcome)).encode())
+        for index, outcome in finished:
+            outcomes[index] = outcome
+            if index in paths and "refusal" not in outcome.measures:
+                write_atomically(paths[index], json.dumps(asdict(outcome)).encode())
             progress(study.name, len(outcomes), len(study.runs))
-    return [outcomes[place] for place in range(len(study.runs))]
+    return [outcomes[index] for index in range(len(study.runs))]
 
 
 def _saved_paths(study: Study, folder: Path) -> dict[int, Path]:
@@ -85,22 +85,22 @@ def _saved_paths(study: Study, folder: Path) -> dict[int, Path]:
     folder.mkdir(parents=True, exist_ok=True)
     digests = {name: [*map(_digest, pair)] for name, pair in study.resources.files.items()}
     paths = {}
-    for place, run in enumerate(study.runs):
+    for index, run in enumerate(study.runs):
         settings = run.settings()
         if settings.get("strategy") not in study.resources.strategies:
             files = digests.get(settings.get("data", ""))
             identity = json.dumps([FORMAT, __version__, type(run).__name__, settings, files])
-            paths[place] = folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:24]}.json"
+            paths[index] = folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:24]}.json"
     return paths
 
 
 def _attempt(resources: Resources, job: tuple[int, Run]) -> tuple[int, Outcome]:
     """A run that its data does not allow, such as too large a nu, must not end the whole grid."""
-    place, run = job
+    index, run = job
     try:
-        return place, run.measure(resources)
+        return index, run.measure(resources)
     except InputError as error:
-        return place, Outcome({"refusal": f"refused: {error}"})
+        return index, Outcome({"refusal": f"refused: {error}"})
 
 
 def _digest(path: Path) -> str:

@@ -67,7 +67,7 @@ class _View:
     def normals(self) -> Floats:
         return self.axes / self.scale
 
-    def place(self, points: Floats) -> Floats:
+    def project(self, points: Floats) -> Floats:
         return (points - self.origin) @ self.normals.T
 
 
@@ -84,13 +84,13 @@ def build_scene(result: Result, parties: Sequence[object] = (), with_points: boo
     view = _View(np.zeros(2), np.eye(2), np.ones(2)) if planar else _projection(records, scale)
     sets = [party for party in parties if isinstance(party, ConvexSet)]
     bodies = [_body(each, result, view, planar) for each in sets] if len(sets) == 2 else []
-    pairs = [view.place(np.array(each.points)) if each.points else NOTHING for each in records]
+    pairs = [view.project(np.array(each.points)) if each.points else NOTHING for each in records]
     shapes = [shape for body in bodies for shape in (body.outline, body.rows, body.uncertainty)]
     balls = [_ball(pair, result, scale) if planar and bodies else NOTHING for pair in pairs]
     shapes += [*pairs, balls[-1]]
     if not any(map(len, shapes)):
         reach = max((each.upper for each in records if each.upper < np.inf), default=1.0) / 2
-        center = view.place(_crossing(records, scale))
+        center = view.project(_crossing(records, scale))
         shapes = [center + reach * np.outer([-1, 1], scale if planar else [1, 1])]
     window = _window(np.vstack(shapes))
     snapshots = [
@@ -112,7 +112,7 @@ def _records(result: Result, with_points: bool) -> list[Round]:
     """The early rounds and a sample of the later ones. The last carries the result itself."""
     half = MAX_SNAPSHOTS // 2
     early, late = result.history[:half], result.history[half:]
-    records = [*early, *(late[place] for place in _spread(len(late), half))]
+    records = [*early, *(late[index] for index in _spread(len(late), half))]
     last = records.pop() if records else Round(result.rounds, "", 0, 0, 0)
     if result.upper is not None:
         last = replace(last, points=result.points, normal=result.normal, offset=result.offset)
@@ -172,7 +172,7 @@ def _body(own: ConvexSet, result: Result, view: _View, planar: bool) -> Body:
     if isinstance(own, Hull) and isinstance(own.rows, Rows):
         shown = _spread(own.rows.count, MAX_ROWS)
         scores = own.rows.centered_scores(view.normals, own.rows.index[shown])
-        rows = scores.T + view.place(own.rows.center)
+        rows = scores.T + view.project(own.rows.center)
         if planar and own.uncertainty:
             few = _spread(len(shown), MAX_UNCERTAIN_ROWS)
             moves = np.vstack([own.uncertainty.worst_moves(_circle(33)), [np.nan, np.nan]])
@@ -184,11 +184,11 @@ def _body(own: ConvexSet, result: Result, view: _View, planar: bool) -> Body:
 
 def _outline(own: ConvexSet, view: _View, fans: int) -> Floats:
     """The set's shadow, traced by its extreme points."""
-    sides = view.place(own.extreme_points(np.vstack([view.normals, -view.normals])))
+    sides = view.project(own.extreme_points(np.vstack([view.normals, -view.normals])))
     extent = np.ptp(sides, axis=0)
     directions = _unit(_circle(fans * MAX_FAN) / np.where(extent > 0, extent, 1))
     parts = np.split(directions, fans)
-    return np.vstack([view.place(own.extreme_points(part @ view.normals)) for part in parts])
+    return np.vstack([view.project(own.extreme_points(part @ view.normals)) for part in parts])
 
 
 def _ball(pair: Floats, result: Result, scale: Floats) -> Floats:

@@ -20,12 +20,12 @@ MARKERS = "os^vDP*X"
 INK = "#222222"
 
 
-def line_style(place: int) -> dict[str, Any]:
-    """The colour, dashes and marker of the series at `place` in a legend."""
+def line_style(index: int) -> dict[str, Any]:
+    """The colour, dashes and marker of the series at `index` in a legend."""
     return {
-        "color": COLOURS[place % len(COLOURS)],
-        "linestyle": DASHES[place % len(DASHES)],
-        "marker": MARKERS[place % len(MARKERS)],
+        "color": COLOURS[index % len(COLOURS)],
+        "linestyle": DASHES[index % len(DASHES)],
+        "marker": MARKERS[index % len(MARKERS)],
         "markersize": 4,
     }
 

@@ -31,7 +31,7 @@ def _is_numeric(kind: Any) -> bool:
 
 @dataclass(frozen=True)
 class ArrowBlock:
-    """Arrow arrays by their place in the table."""
+    """Arrow arrays by their index in the table."""
 
     rows: Indices
     arrays: dict[int, Any]
@@ -42,38 +42,40 @@ class ArrowBlock:
         if not all(array.null_count for array in self.arrays.values()):
             return self
         filled = reduce(compute.or_, (array.is_valid() for array in self.arrays.values()))
-        arrays = {place: array.filter(filled) for place, array in self.arrays.items()}
+        arrays = {index: array.filter(filled) for index, array in self.arrays.items()}
         kept = np.from_dlpack(compute.indices_nonzero(filled)).astype(np.int64)
         return ArrowBlock(self.rows[kept], arrays, self.notation)
 
-    def numbers(self, places: Sequence[int]) -> Matrix:
-        if not (len(places) and len(self.rows)):
-            return np.empty((len(self.rows), len(places)))
-        batch = pa.RecordBatch.from_arrays([self._numeric(at) for at in places], [""] * len(places))
+    def numbers(self, indices: Sequence[int]) -> Matrix:
+        if not (len(indices) and len(self.rows)):
+            return np.empty((len(self.rows), len(indices)))
+        batch = pa.RecordBatch.from_arrays(
+            [self._numeric(at) for at in indices], [""] * len(indices)
+        )
         matrix = batch.to_tensor(null_to_nan=True).to_numpy()
         return matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64)
 
-    def texts(self, place: int) -> tuple[Indices, list[str]]:
-        array = self.arrays[place]
+    def texts(self, index: int) -> tuple[Indices, list[str]]:
+        array = self.arrays[index]
         try:
             encoded = array.cast(pa.large_string()).dictionary_encode(null_encoding="encode")
         except pa.ArrowException:
             raise InputError(
-                f"column {place + 1} has the type {array.type}, which is neither a number nor "
+                f"column {index + 1} has the type {array.type}, which is neither a number nor "
                 "text: leave it out with --ignore"
             ) from None
         values = [(value or "").strip() for value in encoded.dictionary.to_pylist()]
         return np.from_dlpack(encoded.indices).astype(np.int64), values
 
-    def _numeric(self, place: int) -> Any:
-        array = self.arrays[place]
+    def _numeric(self, index: int) -> Any:
+        array = self.arrays[index]
         if _is_numeric(array.type):
             return array
         if pa.types.is_floating(array.type):
             return array.cast(pa.float32())
-        codes, values = self.texts(place)
+        codes, values = self.texts(index)
         notation = POINT if pa.types.is_decimal(array.type) else self.notation
-        numbers = np.array([notation.parse(value, place) for value in values])[codes]
+        numbers = np.array([notation.parse(value, index) for value in values])[codes]
         # pa.array would import pandas.
         return pa.Array.from_buffers(pa.float64(), len(numbers), [None, pa.py_buffer(numbers)])
 
@@ -212,24 +214,24 @@ def parquet_table(source: Any, size: int, layout: Layout) -> Table:
     if len(set(stored)) < len(stored):
         raise InputError("two columns have the same name")
 
-    def read(places: Sequence[int], size: int) -> Iterator[Block]:
+    def read(indices: Sequence[int], size: int) -> Iterator[Block]:
         first_row = 1
-        for batch in file.iter_batches(size, columns=[stored[place] for place in places]):
+        for batch in file.iter_batches(size, columns=[stored[index] for index in indices]):
             rows = np.arange(first_row, first_row + batch.num_rows)
-            yield ArrowBlock(rows, dict(zip(places, batch.columns, strict=True)), notation)
+            yield ArrowBlock(rows, dict(zip(indices, batch.columns, strict=True)), notation)
             first_row += batch.num_rows
 
     def blocks(numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Block]:
-        places = sorted({*numbers, *texts})
-        return read(places, max(256, BLOCK_CELLS // len(places)))
+        indices = sorted({*numbers, *texts})
+        return read(indices, max(256, BLOCK_CELLS // len(indices)))
 
-    def sample(place: int) -> tuple[Indices, list[str]]:
-        block = next(read([place], SAMPLE_ROWS), None)
-        return distinct([]) if block is None else block.texts(place)
+    def sample(index: int) -> tuple[Indices, list[str]]:
+        block = next(read([index], SAMPLE_ROWS), None)
+        return distinct([]) if block is None else block.texts(index)
 
-    def is_text(place: int, kind: Any) -> bool:
+    def is_text(index: int, kind: Any) -> bool:
         opaque = pa.types.is_nested(kind) or "binary" in str(kind)
-        return opaque or (not _is_numeric(kind) and holds_text(sample(place)[1]))
+        return opaque or (not _is_numeric(kind) and holds_text(sample(index)[1]))
 
     kinds = file.schema_arrow.types
     text = frozenset(at for at, kind in enumerate(kinds) if is_text(at, kind))

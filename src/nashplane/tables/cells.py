@@ -69,10 +69,10 @@ class Notation:
     decimal: str = "."
     grouped: frozenset[int] | None = None
 
-    def parse(self, cell: Cell, place: int) -> float:
+    def parse(self, cell: Cell, index: int) -> float:
         """The number in a cell of this column, or NaN."""
         if isinstance(cell, str) and OTHER_MARK[self.decimal] in cell:
-            is_grouped = self.grouped is None or place in self.grouped
+            is_grouped = self.grouped is None or index in self.grouped
             if not is_grouped and len(_fitting_marks(cell.strip())) > 1:
                 return math.nan
         return parse_number(cell, self.decimal)
@@ -160,17 +160,17 @@ def find_notation(rows: Iterable[Sequence[Cell]], delimiter: str, layout: Layout
     whole = set()
     for row in rows:
         certain, possible = set(), set()
-        for place, cell in enumerate(row[:JUDGED_COLUMNS]):
+        for index, cell in enumerate(row[:JUDGED_COLUMNS]):
             text = cell.strip() if isinstance(cell, str) else ""
             if "." not in text and "," not in text:
                 if text.isdigit():
-                    whole.add(place)
+                    whole.add(index)
             elif len(fits := _fitting_marks(text)) == 1:
                 certain.add(mark := fits[0])
-                (grouped if OTHER_MARK[mark] in text else fractions)[mark].add(place)
+                (grouped if OTHER_MARK[mark] in text else fractions)[mark].add(index)
             elif fits:
                 possible.add(mark := "." if "." in text else ",")
-                doubtful[mark].add(place)
+                doubtful[mark].add(index)
         # Each row votes as it would be read alone, so that one odd row cannot rescale the others.
         votes.update(certain or possible)
         is_enough = votes.total() >= max(VOTING_ROWS, VOTING_CELLS / max(1, len(row)))
@@ -179,8 +179,8 @@ def find_notation(rows: Iterable[Sequence[Cell]], delimiter: str, layout: Layout
     mark = "," if votes[","] > votes["."] else "."
     if fractions[mark] or grouped[mark]:
         plain = set() if grouped[mark] else fractions[mark] | doubtful[mark]
-        places = () if layout.private else set(range(JUDGED_COLUMNS)) - plain
-        return Notation(mark, frozenset(places))
+        indices = () if layout.private else set(range(JUDGED_COLUMNS)) - plain
+        return Notation(mark, frozenset(indices))
     # Points between thousands come with semicolons, and leave the smaller numbers without one.
     if mark == "," or (delimiter != "," and doubtful["."] & whole):
         raise InputError(

@@ -86,7 +86,7 @@ class DelimitedFile:
                 self._private,
             )
             wanted = set(numbers) - set(texts)
-            numeric = [place in wanted for place in range(self._cells_a_line)]
+            numeric = [index in wanted for index in range(self._cells_a_line)]
             with self._opener() as file:
                 stopped = yield from plain.blocks(
                     file, numeric, self._grid.heading.width, first_row

@@ -123,23 +123,23 @@ def read_cells(path: FilePath, layout: Layout | None = None) -> list[dict[str, s
     rows: list[dict[str, str]] = []
     with blaming(path):
         table = open_table(path, replace(layout or Layout(), header=True))
-        keys, places = [name_key(name) for name in table.names], range(len(table.names))
+        keys, indices = [name_key(name) for name in table.names], range(len(table.names))
         if len(set(keys) - {""}) < len(keys) - keys.count(""):
             raise InputError("two columns have the same name")
-        for block in table.blocks((), places):
+        for block in table.blocks((), indices):
             columns = []
-            for place in places:
-                codes, values = block.texts(place)
-                values = [_plain(text, place, table.notation) for text in values]
+            for index in indices:
+                codes, values = block.texts(index)
+                values = [_plain(text, index, table.notation) for text in values]
                 columns.append([values[code] for code in codes])
             rows += [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
     return rows
 
 
-def _plain(text: str, place: int, notation: Notation) -> str:
+def _plain(text: str, index: int, notation: Notation) -> str:
     if not NUMBER[notation.decimal].fullmatch(text):
         return text
-    if math.isnan(notation.parse(text, place)):
+    if math.isnan(notation.parse(text, index)):
         raise InputError(
             f"{text} could have decimals or thousands: write every number with the same decimal "
             "mark, and with no mark between thousands"

@@ -116,10 +116,10 @@ def load(
         "radii": [roles.radii],
         "bars": [*roles.bars.values()],
     }
-    sizes = {name: [at for at in places if at is not None] for name, places in sized.items()}
+    sizes = {name: [at for at in indices if at is not None] for name, indices in sized.items()}
     stacks: dict[str, _Stack] = {}
-    size_places, last_row = [at for places in sizes.values() for at in places], 0
-    for part in reading.parts(size_places, () if roles.label is None else [roles.label]):
+    size_indices, last_row = [at for indices in sizes.values() for at in indices], 0
+    for part in reading.parts(size_indices, () if roles.label is None else [roles.label]):
         if stop is not None and stop.is_set():
             raise CancelledError
         found = {"numbers": part.numbers, "codes": part.codes}
@@ -138,15 +138,15 @@ def load(
         raise InputError("there are no rows")
     extras = {name: stack.whole() for name, stack in stacks.items()}
     numbers, codes = extras.pop("numbers"), extras.pop("codes")
-    for column, (place, coder) in zip(codes.T, reading.coders.items(), strict=True):
+    for column, (index, coder) in zip(codes.T, reading.coders.items(), strict=True):
         column[:] = coder.sort(column)
-        if not roles.categories[place]:
-            _review_categories(path, coder, len(codes), place in roles.declared)
+        if not roles.categories[index]:
+            _review_categories(path, coder, len(codes), index in roles.declared)
     if roles.label is not None:
         extras["labels"] = labels.sort(extras["labels"])
     if roles.bars:
         widths = np.zeros(numbers.shape)
-        widths[:, [roles.numeric.index(place) for place in roles.bars]] = extras["bars"]
+        widths[:, [roles.numeric.index(index) for index in roles.bars]] = extras["bars"]
         extras["bars"] = widths
     contents = Contents(
         tuple(roles.features.values()),

@@ -27,9 +27,9 @@ class Reading:
     def __init__(self, table: Table, roles: Roles, allow_unseen: bool = False) -> None:
         self.table, self.roles = table, roles
         self.coders = {
-            place: Coder(name, roles.categories[place], allow_unseen)
-            for place, name in roles.features.items()
-            if place in roles.categories
+            index: Coder(name, roles.categories[index], allow_unseen)
+            for index, name in roles.features.items()
+            if index in roles.categories
         }
 
     def parts(self, numbers: Sequence[int] = (), texts: Sequence[int] = ()) -> Iterator[Part]:
@@ -39,34 +39,34 @@ class Reading:
             if len(block.rows):
                 matrix = self.numbers(block, numeric)
                 codes = np.empty((len(block.rows), len(self.coders)), np.int64)
-                for column, (place, coder) in zip(codes.T, self.coders.items(), strict=True):
-                    column[:] = coder.codes(block, place)
+                for column, (index, coder) in zip(codes.T, self.coders.items(), strict=True):
+                    column[:] = coder.codes(block, index)
                 yield Part(block, matrix, codes)
 
-    def numbers(self, block: Block, places: Sequence[int]) -> Matrix:
+    def numbers(self, block: Block, indices: Sequence[int]) -> Matrix:
         """Columns of a block, refused at the first cell that is not a finite number."""
-        matrix = block.numbers(places)
+        matrix = block.numbers(indices)
         if (found := _first_gap(matrix)) is None:
             return matrix
-        row, place = found[0], places[found[1]]
-        positions, texts = block.texts(place)
+        row, index = found[0], indices[found[1]]
+        positions, texts = block.texts(index)
         cause = why_not_a_number(texts[positions[row]])
-        if len(places) > 1 and np.isnan(dense(matrix[[row]])).all():
-            cells = (texts[positions[row]] for positions, texts in map(block.texts, places))
+        if len(indices) > 1 and np.isnan(dense(matrix[[row]])).all():
+            cells = (texts[positions[row]] for positions, texts in map(block.texts, indices))
             if not all(map(is_missing, cells)):
                 cause = "has a row with no numbers at all: remove any units, notes or second header"
-        raise error_at(f"column {self._name(place)!r} {cause}", block.rows[row])
+        raise error_at(f"column {self._name(index)!r} {cause}", block.rows[row])
 
-    def sizes(self, block: Block, places: Sequence[int]) -> Floats:
+    def sizes(self, block: Block, indices: Sequence[int]) -> Floats:
         """Columns of weights, radii or error bars, which must not be negative."""
-        sizes = dense(self.numbers(block, places)).astype(np.float64)
+        sizes = dense(self.numbers(block, indices)).astype(np.float64)
         for row, column in np.argwhere(sizes < 0)[:1]:
-            name = self._name(places[column])
+            name = self._name(indices[column])
             raise error_at(f"column {name!r} must not be negative", block.rows[row])
         return sizes
 
-    def _name(self, place: int) -> str:
-        return self.roles.features.get(place) or self.table.names[place]
+    def _name(self, index: int) -> str:
+        return self.roles.features.get(index) or self.table.names[index]
 
 
 def _first_gap(matrix: Matrix) -> tuple[int, int] | None:

@@ -24,7 +24,7 @@ CAMEL_CASE_IDENTIFIER = re.compile(r".*[a-z](ID|Id)")
 
 @dataclass(frozen=True)
 class Roles:
-    """Places in a table. `features` maps each place to its name, in the order of the coordinates.
+    """Column indices. `features` maps each index to its name, in the order of the coordinates.
 
     `categories` has the features that are text, each with its declared values or (); the user
     called those in `declared` text. `bars` maps a feature to the column of its error bars.
@@ -41,17 +41,17 @@ class Roles:
     @property
     def numeric(self) -> list[int]:
         """The features that are numbers."""
-        return [place for place in self.features if place not in self.categories]
+        return [index for index in self.features if index not in self.categories]
 
 
 def places_of(table: Table, names: Sequence[str], flag: str) -> list[int]:
     """Where the columns are that a flag names."""
-    places = find_names(names, table.names)
-    missing = [name for name, place in zip(names, places, strict=True) if place is None]
+    indices = find_names(names, table.names)
+    missing = [name for name, index in zip(names, indices, strict=True) if index is None]
     if missing:
         has = listed(table.names) if table.named else f"no header, so use 1 to {len(table.names)}"
         raise InputError(f"it has no column {listed(missing)} for {flag}; it has {has}")
-    return [place for place in places if place is not None]
+    return [index for index in indices if index is not None]
 
 
 def assign_roles(
@@ -63,14 +63,14 @@ def assign_roles(
 ) -> Roles:
     """The role of each column. `expected` fixes the features, their order and their spelling."""
 
-    def place(name: str | None, flag: str) -> int | None:
+    def locate(name: str | None, flag: str) -> int | None:
         return None if name is None else places_of(table, [name], flag)[0]
 
-    label = table.label if table.label is not None else place(options.label, "--label")
+    label = table.label if table.label is not None else locate(options.label, "--label")
     if label is None and find_label:
         label = _usual_label(path, table)
-    weights = place(options.weights, "--weights")
-    radii = place(options.radius_column, "--radius-column")
+    weights = locate(options.weights, "--weights")
+    radii = locate(options.radius_column, "--radius-column")
     bars = _error_bars(table, options.error_suffix)
     # One list serves all sites, so a site need not have every column that is ignored.
     taken = {label, weights, radii, *bars.values(), *find_names(options.ignore, table.names)}
@@ -106,34 +106,34 @@ def _usual_label(path: object, table: Table) -> int:
     keys = [name_key(name) for name in table.names]
     # Beside x, y is a coordinate.
     usual = LABEL_NAMES - {"y"} if "x" in keys else LABEL_NAMES
-    places = [place for place, key in enumerate(keys) if key in usual]
-    if len(places) != 1:
+    indices = [index for index, key in enumerate(keys) if key in usual]
+    if len(indices) != 1:
         raise InputError(
             "one table needs a column with each row's class: name it, as in "
             f"--label {shlex.quote(table.names[-1])}, or give one file for each class"
         )
-    log.warning("note: %s: the label is %r; --label names another", path, table.names[places[0]])
-    return places[0]
+    log.warning("note: %s: the label is %r; --label names another", path, table.names[indices[0]])
+    return indices[0]
 
 
 def _note_unknown(path: object, table: Table, ignored: Sequence[str]) -> None:
-    places = find_names(ignored, table.names)
-    if unknown := [name for name, place in zip(ignored, places, strict=True) if place is None]:
+    indices = find_names(ignored, table.names)
+    if unknown := [name for name, index in zip(ignored, indices, strict=True) if index is None]:
         log.warning("note: %s has no column %s to ignore", path, listed(unknown))
 
 
 def _expected_features(table: Table, expected: Sequence[str], free: list[int]) -> dict[int, str]:
-    places = find_names(expected, table.names)
-    if not table.named and None in places:
+    indices = find_names(expected, table.names)
+    if not table.named and None in indices:
         if len(free) != len(expected):
             raise InputError(
                 f"it has no header and {len(free)} columns, but {len(expected)} are needed: "
                 f"{listed(expected)}"
             )
         return dict(zip(free, expected, strict=True))
-    if missing := [name for name, place in zip(expected, places, strict=True) if place is None]:
+    if missing := [name for name, index in zip(expected, indices, strict=True) if index is None]:
         raise InputError(f"it has no column {listed(missing)}")
-    return {at: name for at, name in zip(places, expected, strict=True) if at is not None}
+    return {at: name for at, name in zip(indices, expected, strict=True) if at is not None}
 
 
 def _without_identifiers(
@@ -143,36 +143,36 @@ def _without_identifiers(
         return free
     declared = set(find_names(list(options.categories), table.names))
     kept = []
-    for place in free:
-        name = table.names[place]
+    for index in free:
+        name = table.names[index]
         key = name_key(name)
-        if not name and not any(table.sample(place)[1]):
+        if not name and not any(table.sample(index)[1]):
             continue
-        if INDEX_NAME.fullmatch(key) and (name or place == 0):
-            log.warning("note: %s: left out column %d, an index with no name", path, place + 1)
-        elif place not in declared and _is_identifier(table, place, key):
+        if INDEX_NAME.fullmatch(key) and (name or index == 0):
+            log.warning("note: %s: left out column %d, an index with no name", path, index + 1)
+        elif index not in declared and _is_identifier(table, index, key):
             log.warning(
                 "note: %s: left out %r, an identifier; --columns can bring it back", path, name
             )
         else:
-            kept.append(place)
+            kept.append(index)
     return kept
 
 
-def _is_identifier(table: Table, place: int, key: str) -> bool:
+def _is_identifier(table: Table, index: int, key: str) -> bool:
     """Whether a column is named like an identifier, and starts with values that never repeat."""
-    if not (IDENTIFIER_NAME.fullmatch(key) or CAMEL_CASE_IDENTIFIER.fullmatch(table.names[place])):
+    if not (IDENTIFIER_NAME.fullmatch(key) or CAMEL_CASE_IDENTIFIER.fullmatch(table.names[index])):
         return False
-    codes, values = table.sample(place)
-    is_whole = place in table.text or all(value.removesuffix(".0").isdigit() for value in values)
+    codes, values = table.sample(index)
+    is_whole = index in table.text or all(value.removesuffix(".0").isdigit() for value in values)
     return is_whole and len(values) == len(codes)
 
 
 def _error_bars(table: Table, suffix: str | None) -> dict[int, int]:
     if suffix is None:
         return {}
-    places = find_names([name + suffix for name in table.names], table.names)
-    bars = {place: bar for place, bar in enumerate(places) if bar is not None and bar != place}
+    indices = find_names([name + suffix for name in table.names], table.names)
+    bars = {index: bar for index, bar in enumerate(indices) if bar is not None and bar != index}
     if not bars:
         raise InputError(f"no column is named as another one followed by {suffix!r}")
     return bars
@@ -181,11 +181,11 @@ def _error_bars(table: Table, suffix: str | None) -> dict[int, int]:
 def _check_features(table: Table, features: dict[int, str]) -> None:
     if not features:
         raise InputError("no column is left to use")
-    if unnamed := [place for place, name in features.items() if not name]:
+    if unnamed := [index for index, name in features.items() if not name]:
         raise InputError(
             f"column {unnamed[0] + 1} has values but no name: name it in the header, or choose the "
             "others with --columns (if numbers have decimal commas, they need quotes)"
         )
     counts = Counter(table.names)
-    if repeated := [table.names[place] for place in features if counts[table.names[place]] > 1]:
+    if repeated := [table.names[index] for index in features if counts[table.names[index]] > 1]:
         raise InputError(f"more than one column is named {repeated[0]!r}")

@@ -96,10 +96,10 @@ def _holds_table(sheet: CalamineSheet) -> bool:
 def _sheet_name(book: _Book, layout: Layout) -> str:
     names, used = book.names, book.visible
     if layout.sheet is not None:
-        (place,) = find_names([layout.sheet], names)
-        if place is None:
+        (index,) = find_names([layout.sheet], names)
+        if index is None:
             raise InputError(f"it has no sheet {layout.sheet!r}, only {listed(names)}")
-        return names[place]
+        return names[index]
     if len(used) > 1 and not layout.private:
         used = [name for name in used if _holds_table(book.sheet(name)[0])]
     if len(used) > 1:

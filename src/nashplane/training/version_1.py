@@ -60,9 +60,9 @@ def _read(path: Path) -> tuple[str, dict[int, list[bytes]]]:
         body = file.read()[: end - HEADER.size]
     if version != 1 or len(body) != end - HEADER.size or zlib.crc32(run + body) != checksum:
         raise DamageError
-    seats, place = defaultdict[int, list[bytes]](list), 0
-    while place < len(body):
-        size, seat, _ = RECORD.unpack_from(body, place)
-        seats[seat].append(body[place + RECORD.size : place + 8 + size])
-        place += 8 + size
+    seats, offset = defaultdict[int, list[bytes]](list), 0
+    while offset < len(body):
+        size, seat, _ = RECORD.unpack_from(body, offset)
+        seats[seat].append(body[offset + RECORD.size : offset + 8 + size])
+        offset += 8 + size
     return run.hex(), seats

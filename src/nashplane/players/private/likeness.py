@@ -49,10 +49,10 @@ def _counts(first: Tally, second: Tally) -> tuple[Floats, Floats]:
     """How often each value of the smaller sample occurs in either table."""
     level = max(first.level, second.level)
     a, b = (each.entries[each.entries["level"] >= level] for each in (first, second))
-    values, places = np.unique(np.append(a["hash"], b["hash"]), return_inverse=True)
+    values, inverse = np.unique(np.append(a["hash"], b["hash"]), return_inverse=True)
     return (
-        np.bincount(places[: len(a)], a["count"], len(values)).astype(np.float64),
-        np.bincount(places[len(a) :], b["count"], len(values)).astype(np.float64),
+        np.bincount(inverse[: len(a)], a["count"], len(values)).astype(np.float64),
+        np.bincount(inverse[len(a) :], b["count"], len(values)).astype(np.float64),
     )
 
 

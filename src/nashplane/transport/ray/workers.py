@@ -37,9 +37,9 @@ class _Host:
 
     def __init__(self) -> None:
         self.held: Any = None
-        # Remarks, such as a column that a reader left out, belong in the driver's log.
-        self._remarks = BufferingHandler(sys.maxsize)
-        logging.getLogger("nashplane").addHandler(self._remarks)
+        # Log messages, such as a column that a reader left out, belong in the driver's log.
+        self._logged = BufferingHandler(sys.maxsize)
+        logging.getLogger("nashplane").addHandler(self._logged)
         logging.getLogger("nashplane").setLevel(logging.INFO)
 
     def enter(self, folder: str, import_path: list[str]) -> None:
@@ -60,9 +60,9 @@ class _Host:
             fault = error
         except Exception as error:
             fault = f"failed with {type(error).__name__}: {error}"
-        remarks = [(each.name, each.levelno, each.getMessage()) for each in self._remarks.buffer]
-        self._remarks.flush()
-        return pack((value, fault, remarks))
+        messages = [(each.name, each.levelno, each.getMessage()) for each in self._logged.buffer]
+        self._logged.flush()
+        return pack((value, fault, messages))
 
     def empty(self) -> None:
         self.held = None
@@ -99,8 +99,8 @@ class Call:
         if packed is None:
             return None
         worker.bytes_moved += len(packed)
-        value, fault, remarks = pickle.loads(packed)
-        for logger, level, text in remarks:
+        value, fault, messages = pickle.loads(packed)
+        for logger, level, text in messages:
             logging.getLogger(logger).log(level, "%s", text)
         if fault is not None:
             raise PlayerError(worker.name, fault) if isinstance(fault, str) else fault
