@@ -43,6 +43,7 @@ def is_set_file(path: Description) -> bool:
 
 def read_set(description: Description) -> ConvexSet:
     """The ball, box, ellipsoid or polytope that a file or a word describes."""
+    # Imported here for start-up time.
     from nashplane.sets.ellipsoid import Ellipsoid
     from nashplane.sets.polytope import Polytope
 
@@ -59,6 +60,7 @@ def read_set(description: Description) -> ConvexSet:
 
 def read_space(description: Description, p: float | None = None) -> Space:
     """The space that a file or a word describes. `p` is used where the description has none."""
+    # Imported here for start-up time.
     from nashplane.spaces.specs import BUILT_IN
 
     kinds = {name.lower(): kind for name, kind in BUILT_IN.items()}
@@ -73,6 +75,7 @@ def read_space(description: Description, p: float | None = None) -> Space:
 
 
 def _ball(radius: float, p: float = 2, center: Any = None, metric: Any = None) -> ConvexSet:
+    # Imported here for start-up time.
     from nashplane.sets.affine import MetricBall
     from nashplane.sets.ball import Ball
 
@@ -80,6 +83,7 @@ def _ball(radius: float, p: float = 2, center: Any = None, metric: Any = None) -
 
 
 def _box(radius: Any = None, center: Any = None, low: Any = None, high: Any = None) -> ConvexSet:
+    # Imported here for start-up time.
     from nashplane.sets.box import Box
 
     if low is not None and high is not None and radius is None and center is None:
@@ -204,7 +208,7 @@ def _flattened(array: Any) -> Any:
 def _array_file(path: Path) -> Any:
     if path.stat().st_size > MAX_ARRAY_BYTES:
         raise InputError(f"{path.name} exceeds {MAX_ARRAY_BYTES >> 20} MiB")
-    # Imported here for start-up time: the command's help needs this module.
+    # Imported here for start-up time.
     from nashplane.tables.formats import blaming
     from nashplane.tables.loading import load
 

@@ -11,7 +11,6 @@ from support.references import assert_certifies, classes, pooled_distance, poole
 from nashplane import Ball, Ellipsoid, Hull, Lp, NashSVC, load_model, solve, solve_ramp
 from nashplane.cli.main import main
 from nashplane.models.document import Model
-from nashplane.models.hyperplane import Hyperplane
 from nashplane.rows.memory import Rows
 from nashplane.rows.sharded import Shard, ShardedStore
 
@@ -256,7 +255,7 @@ def test_models_find_numbered_columns_by_name(labels, table, tmp_path):
     for model in models:
         assert model.decision_function(turned) == pytest.approx(model.decision_function(frame))
         if labels:
-            assert np.array_equal(Hyperplane.of(model, Lp(2)).rows(turned).matrix, table[0])
+            assert np.array_equal(model.scorer().rows(turned), table[0])
 
 
 def with_na(rows, dtype):
@@ -279,7 +278,7 @@ def test_missing_values_are_refused_as_such(spoil, table, tmp_path):
     rows, y = table
     fitted, saved = NashSVC().fit(rows, y), saved_copy(rows, y, tmp_path / "model.json")
     uses = [Hull, lambda X: NashSVC().fit(X, y), fitted.predict, saved.predict]
-    for use in [*uses, Hyperplane.of(fitted, Lp(2)).rows]:
+    for use in [*uses, fitted.scorer().rows]:
         with pytest.raises(ValueError, match="no missing values"):
             use(spoil(rows))
         use(np.ma.masked_array(rows))

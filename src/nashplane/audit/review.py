@@ -10,7 +10,7 @@ import numpy as np
 
 from nashplane.accounting import Budget
 from nashplane.audit.disclosure import Disclosure, Examiner, Point
-from nashplane.columns.names import find_names, inputs_of
+from nashplane.columns.schema import Schema
 from nashplane.errors import InputError
 from nashplane.players.transcript import Reply, read_transcript
 from nashplane.protocol.codec import encode_request
@@ -42,11 +42,11 @@ def review_files(
 ) -> Review:
     """Review a transcript against a table, read in the columns that its handshake declared."""
     own = _handshake(transcript)
-    options = replace(options, categories={each.column: each.values for each in own.categories})
+    schema = Schema.of(own)
+    options = replace(options, categories=schema.text)
     if own.policy:
         options = options.for_private_holder()
-    names = inputs_of(own.columns, own.categories)
-    source = read_table(table, options, served=False, names=names)
+    source = read_table(table, options, served=False, names=schema.inputs)
     return review(transcript, Rows(source.matrix(own.columns), source.weights))
 
 
@@ -116,12 +116,11 @@ def _in_own_order(reply: Reply, own: Description) -> list[Point]:
     points, asked = list(_points(reply, own)), reply.request.columns
     if not (asked and own.columns):
         return [each for each in points if len(each.values) == own.dimension]
-    found = find_names(own.columns, asked)
-    if None in found:
+    order, missing, _ = Schema.of(own).align(asked)
+    if missing:
         return []
-    places = np.array(found)
     return [
-        Point(each.values[places], None if each.normal is None else each.normal[places], each.k)
+        Point(each.values[order], None if each.normal is None else each.normal[order], each.k)
         for each in points
     ]
 

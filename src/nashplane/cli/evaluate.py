@@ -13,14 +13,16 @@ from typing import TYPE_CHECKING
 
 from nashplane.cli.exits import Exit
 from nashplane.cli.file_flags import add_party_flags, add_table_flags, comma_list
+from nashplane.columns.schema import Schema
 from nashplane.errors import InputError
 from nashplane.hosting.settings import split_settings
 from nashplane.hosting.sites import is_remote, open_sites
+from nashplane.models.document import Model
+from nashplane.models.scorer import class_pairs
 from nashplane.storage import check_writable
 
 if TYPE_CHECKING:
     from nashplane.hosting.seating import Party
-    from nashplane.models.document import Model
     from nashplane.models.evaluation import Evaluation
 
 
@@ -52,29 +54,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    # Imported here for start-up time, so that --help is quick.
     from nashplane.api import meet
-    from nashplane.models.document import Model
     from nashplane.models.evaluation import check_can_calibrate, measure, open_evaluation
-    from nashplane.models.hyperplane import Hyperplane
 
     model = Model.read(args.model)
     if len(model.classes) > 2 and (args.calibrate or args.prevalence is not None):
         raise InputError("--calibrate and --prevalence need a model of two classes")
     if args.calibrate:
         check_writable("--calibrate", args.model, args.parties)
-    planes = {
-        (each.positive, each.negative): Hyperplane.saved(model, each) for each in model.planes
-    }
+    scorer = model.scorer()
     with (
-        _parties(model, args) as parties,
+        _parties(model, scorer.schema, args) as parties,
         meet(parties, args.backend) as match,
-        open_evaluation(match, planes, args.allowance) as account,
+        open_evaluation(match, scorer, args.allowance) as account,
     ):
         if match.is_private:
             if args.calibrate:
                 check_can_calibrate(account)
             print("This evaluation takes:", *account.charges(), sep="\n  ", file=sys.stderr)
-        found = measure(account, planes, args.radii, args.prevalence)
+        found = measure(account, scorer, args.radii, args.prevalence)
         # A budget may have paid for the figures, so they are shown even if no model is written.
         text = _as_json(model, found) if args.json else _as_text(model, match.names, found)
         print(text, flush=True)
@@ -82,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
     return Exit.OK
 
 
-def _calibrate(model: "Model", found: list["Evaluation"], args: argparse.Namespace) -> None:
+def _calibrate(model: Model, found: list["Evaluation"], args: argparse.Namespace) -> None:
     """Store the calibration if that was asked for and is sound, and warn of a reversed order."""
     if any(each.auc + 2 * each.auc_noise < 0.5 for each in found):
         order = ", ".join(map(str, model.classes))
@@ -102,24 +101,23 @@ def _calibrate(model: "Model", found: list["Evaluation"], args: argparse.Namespa
 
 
 @contextmanager
-def _parties(model: "Model", args: argparse.Namespace) -> Iterator[list["Party"]]:
+def _parties(model: Model, schema: Schema, args: argparse.Namespace) -> Iterator[list["Party"]]:
     """A party for each of the model's classes, in its order. Files are read as in training."""
-    from nashplane.columns.names import index_range
+    # Imported here for start-up time.
     from nashplane.players.exact import ExactHolder
     from nashplane.sources.table import class_position, read_classes
     from nashplane.transport.recipe import Recipe
 
-    known = {each.column: each.values for each in model.encoding}
-    options, reach, _ = split_settings(vars(args) | {"categories": known})
+    options, reach, _ = split_settings(vars(args) | {"categories": schema.text})
     if len(args.parties) == len(model.classes):
-        with open_sites(args.parties, options, reach, names=model.inputs) as sites:
+        with open_sites(args.parties, options, reach, names=schema.inputs) as sites:
             yield sites.parties
         return
     classes = list(map(str, model.classes))
     if len(args.parties) > 1 or is_remote(args.parties[0]):
         raise InputError(f"give one party for each of the model's classes: {', '.join(classes)}")
-    if not (options.columns or options.ignore or index_range(model.columns)):
-        options = replace(options, columns=model.inputs)
+    if not (options.columns or options.ignore or schema.index_range):
+        options = replace(options, columns=schema.inputs)
     sources = read_classes(args.parties[0], options)
     if len(sources) != len(classes):
         raise InputError(f"the table has {len(sources)} classes, but the model {len(classes)}")
@@ -131,21 +129,21 @@ def _parties(model: "Model", args: argparse.Namespace) -> Iterator[list["Party"]
     ]
 
 
-def _as_json(model: "Model", found: list["Evaluation"]) -> str:
-    from nashplane.cli.summary import plain
+def _as_json(model: Model, found: list["Evaluation"]) -> str:
+    from nashplane.cli.summary import plain  # Imported here for start-up time.
 
     pairs = [
         {"classes": [model.classes[seat] for seat in pair], **plain(each)}
-        for pair, each in zip(model.pairs, found, strict=True)
+        for pair, each in zip(class_pairs(len(model.classes)), found, strict=True)
     ]
     whole = pairs[0] if len(pairs) == 1 else {"classes": model.classes, "pairs": pairs}
     return json.dumps(whole, allow_nan=False)
 
 
-def _as_text(model: "Model", names: list[str], found: list["Evaluation"]) -> str:
+def _as_text(model: Model, names: list[str], found: list["Evaluation"]) -> str:
     blocks = []
-    for plane, each in zip(model.planes, found, strict=True):
-        seats = plane.positive, plane.negative
+    unit = "the columns' units" if model.planes[0].scale is None else "standard deviations"
+    for seats, each in zip(class_pairs(len(model.classes)), found, strict=True):
         lines = [
             (
                 role,
@@ -155,7 +153,6 @@ def _as_text(model: "Model", names: list[str], found: list["Evaluation"]) -> str
                 ("positive", "negative"), seats, each.weights, each.weights_noise, strict=True
             )
         ]
-        unit = "the columns' units" if plane.scale is None else "standard deviations"
         lines += _figures(each, unit)
         blocks.append("\n".join(f"{label:<19}{text}" for label, text in lines))
     return "\n\n".join(blocks)
@@ -193,5 +190,7 @@ def _estimate(value: float, noise: float, exact: str, unit: str = "") -> str:
     """`value` down to the first digit of its noise, or in the format `exact` if it has none."""
     if not noise:
         return f"{value:{exact}}{unit}"
-    place = -int(f"{noise:.0e}".partition("e")[2])
-    return " ± ".join(f"{round(each, place):z,.{max(place, 0)}f}{unit}" for each in (value, noise))
+    digits = -int(f"{noise:.0e}".partition("e")[2])
+    return " ± ".join(
+        f"{round(each, digits):z,.{max(digits, 0)}f}{unit}" for each in (value, noise)
+    )

@@ -8,18 +8,23 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
+
+import numpy as np
 
 from nashplane.cli.exits import Exit
 from nashplane.cli.file_flags import add_layout_flags, comma_list, layout_from
 from nashplane.cli.outputs import check_output
+from nashplane.columns.schema import Schema
 from nashplane.errors import InputError
+from nashplane.models.calibration import check_prevalence
+from nashplane.models.document import Model
 from nashplane.storage import replacing
+from nashplane.tables.coordinates import Placement
+from nashplane.tables.formats import blaming, open_table
 from nashplane.tables.options import TableOptions
-
-if TYPE_CHECKING:
-    from nashplane.models.document import Model
-    from nashplane.tables.reading import Reading
+from nashplane.tables.reading import Reading
+from nashplane.tables.roles import assign_roles, places_of
 
 FORMULA_START = re.compile(r"[=+\-@\t\r]")
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -43,10 +48,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from nashplane.models.calibration import check_prevalence
-    from nashplane.models.document import Model
-    from nashplane.tables.formats import blaming
-
     if args.output:
         check_output("--output", args.output, [args.model, args.file])
     model = Model.read(args.model)
@@ -79,48 +80,29 @@ def _output(path: str | None) -> Iterator[TextIO]:
         text.detach()
 
 
-def _open(model: "Model", args: argparse.Namespace) -> tuple["Reading", list[int]]:
-    """The file's features in the model's order, and the places of the columns to keep."""
-    from nashplane.tables.blocks import numbered
-    from nashplane.tables.formats import open_table
-    from nashplane.tables.reading import Reading
-    from nashplane.tables.roles import assign_roles, places_of
-
-    expected = model.inputs or numbered(model.dimension)
-    table = open_table(args.file, layout_from(args), expected, streamed=True)
+def _verdicts(model: Model, args: argparse.Namespace) -> Iterator[Sequence[Sequence[Any]]]:
+    """The output's lines, a block at a time. The header waits until the first block is read."""
+    scorer = model.scorer()
+    schema = scorer.schema if model.columns else Schema.numbered(model.dimension)
+    table = open_table(args.file, layout_from(args), schema.inputs, streamed=True)
     kept = places_of(table, args.keep, "--keep")
-    categories = {each.column: each.values for each in model.encoding}
-    options = TableOptions(ignore=(*args.ignore, *args.keep), categories=categories)
-    roles = assign_roles(args.file, table, options, model.inputs)
-    if not model.inputs and (roles.categories or len(roles.features) != model.dimension):
+    options = TableOptions(ignore=(*args.ignore, *args.keep), categories=schema.text)
+    roles = assign_roles(args.file, table, options, scorer.schema.inputs)
+    if not model.columns and (roles.categories or len(roles.features) != model.dimension):
         raise InputError(
             f"the model takes {model.dimension} columns of numbers by position, but there are "
             f"{len(roles.numeric)}, and {len(roles.categories)} of text: --ignore leaves some out"
         )
-    return Reading(table, roles, args.allow_unseen), kept
-
-
-def _verdicts(model: "Model", args: argparse.Namespace) -> Iterator[Sequence[Sequence[Any]]]:
-    """The output's lines, a block at a time. The header waits until the first block is read."""
-    import numpy as np
-
-    from nashplane.models.predictions import Predictor
-    from nashplane.tables.coordinates import Placement
-
-    reading, kept = _open(model, args)
-    numeric = [reading.roles.features[place] for place in reading.roles.numeric]
-    encoding = sorted(model.encoding, key=lambda each: model.inputs.index(each.column))
-    placement = Placement.of(numeric, encoding, model.columns or numeric)
-    predictor = Predictor(model)
+    reading, placement = Reading(table, roles, args.allow_unseen), Placement.of(schema)
     labels = np.array([as_text(str(label)) for label in model.classes], object)
     own = ["class", "score", "radius", *["probability"] * bool(model.calibration)]
-    names = [reading.table.names[place] for place in kept]
+    names = [table.names[index] for index in kept]
     header = [[*(as_text(f"input_{name}" if name in own else name) for name in names), *own]]
     for part in reading.parts(texts=kept):
-        found = predictor.predict(placement.rows(part.numbers, part.codes))
+        found = scorer.predictions(placement.rows(part.numbers, part.codes))
         columns = [
-            np.array([as_text(text) for text in texts], object)[positions]
-            for positions, texts in map(part.block.texts, kept)
+            np.array([as_text(text) for text in texts], object)[indices]
+            for indices, texts in map(part.block.texts, kept)
         ]
         columns += [labels[found.winners], found.scores, found.radii]
         if model.calibration:

@@ -116,7 +116,7 @@ def _setting(fitting: Fitting, by_default: bool = False) -> Lines:
         parties.append(f"{name} ({size})" if size else str(name))
     separator = " against " if len(parties) == 2 else ", "
     yield "classes" if match.has_rows else "sets", separator.join(parties)
-    categories = match.categories
+    categories = match.schema.categories
     values = sum(len(each.values) for each in categories)
     text = f"{match.dimension - values + len(categories):,}"
     if values:

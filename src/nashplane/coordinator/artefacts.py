@@ -5,7 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from nashplane.columns.names import coordinate, inputs_of, listed
+from nashplane.columns.names import listed
+from nashplane.columns.schema import Schema
 from nashplane.coordinator.match import Match
 from nashplane.rounding import constant_columns
 
@@ -34,9 +35,8 @@ def site_warnings(match: Match) -> list[str]:
 
 def separating_columns(match: Match, first: int, second: int) -> list[str]:
     """The columns in which two classes' ranges or categories do not meet, beyond mere chance."""
-    categories = match.categories
-    columns = match.columns or [str(place + 1) for place in range(match.dimension)]
-    inputs = inputs_of(columns, categories)
+    schema = match.schema if match.columns else Schema.numbered(match.dimension)
+    inputs, origins = schema.inputs, schema.origins
     ours, theirs = (match.descriptions[seat].rows or 0 for seat in (first, second))
     log_orders = math.lgamma(ours + theirs + 1) - math.lgamma(ours + 1) - math.lgamma(theirs + 1)
     # Of all the ways to order the rows along a column, two keep the classes apart.
@@ -45,10 +45,7 @@ def separating_columns(match: Match, first: int, second: int) -> list[str]:
     one, other = (match.moments()[seat] for seat in (first, second))
     varies = ~constant_columns([(one.low, one.high), (other.low, other.high)])
     disjoint = (one.low > other.high) | (other.low > one.high)
-    apart = {columns[at] for at in np.flatnonzero(varies & disjoint)}
-    if categories:
-        shared = {columns[at] for at in np.flatnonzero((one.high > 0) & (other.high > 0))}
-        for each in categories:
-            if not any(coordinate(each.column, value) in shared for value in each.values):
-                apart.add(each.column)
+    apart = {origins[at] for at in np.flatnonzero(varies & disjoint)} - set(schema.text)
+    shared = {origins[at] for at in np.flatnonzero((one.high > 0) & (other.high > 0))}
+    apart |= set(schema.text) - shared
     return [name for name in inputs if name in apart]

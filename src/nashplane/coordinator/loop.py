@@ -197,5 +197,5 @@ def conclude(game: Game, verdict: Verdict) -> Result:
         nu=2 * k / sum(match.weights("nu")) if k else None,
         scale=frame.scale,
         columns=match.columns,
-        categories=match.categories,
+        categories=match.schema.categories,
     )

@@ -6,11 +6,11 @@ import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.columns.dataframes import is_shuffled_numbering
-from nashplane.columns.joint import joint_categories, joint_columns
+from nashplane.columns.schema import Schema
 from nashplane.coordinator.exchange import Exchange, OutOfRoundsError
 from nashplane.errors import InputError, RefusedError
 from nashplane.pooling import pool
-from nashplane.protocol.game import Category, Describe, Description, Moments
+from nashplane.protocol.game import Describe, Description, Moments
 from nashplane.rounding import SUM_ERROR, constant_columns
 
 
@@ -21,7 +21,7 @@ class Match:
     exchange: Exchange
     descriptions: tuple[Description, ...]
     dimension: int
-    columns: tuple[str, ...] = ()
+    schema: Schema
     #: Where these players stand among all of a run's.
     seats: tuple[int, ...] = ()
 
@@ -30,9 +30,8 @@ class Match:
         return [player.name for player in self.exchange.players]
 
     @property
-    def categories(self) -> tuple[Category, ...]:
-        """The text columns behind `columns`."""
-        return joint_categories(self.descriptions)
+    def columns(self) -> tuple[str, ...]:
+        return self.schema.columns
 
     @property
     def is_private(self) -> bool:
@@ -91,7 +90,8 @@ def handshake(exchange: Exchange, fingerprint: bool = False) -> Match:
         if each.instance in seen:
             raise InputError(f"{seen[each.instance]} and {name} are the same player")
         seen[each.instance or name] = name
-    columns = joint_columns(names, descriptions)
+    schema = Schema.joint(names, descriptions)
+    columns = schema.columns
     # A player with no names may hold a frame that pandas numbered, and then follows the numbers.
     settled = [columns] if is_shuffled_numbering(columns) else [columns, ()]
     exchange.columns = [() if each.columns in settled else columns for each in descriptions]
@@ -112,4 +112,4 @@ def handshake(exchange: Exchange, fingerprint: bool = False) -> Match:
             replace(new, fingerprint=old.fingerprint)
             for old, new in zip(descriptions, again, strict=True)
         ]
-    return Match(exchange, tuple(descriptions), dimension, columns)
+    return Match(exchange, tuple(descriptions), dimension, schema)

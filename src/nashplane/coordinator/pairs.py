@@ -21,4 +21,4 @@ def pair_of(match: Match, seats: tuple[int, int], players: Sequence[Player] = ()
     players = players or [match.exchange.players[seat] for seat in seats]
     descriptions = tuple(match.descriptions[seat] for seat in seats)
     exchange = match.exchange.among(seats, players)
-    return _Pair(exchange, descriptions, match.dimension, match.columns, seats, whole=match)
+    return _Pair(exchange, descriptions, match.dimension, match.schema, seats, whole=match)

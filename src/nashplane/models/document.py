@@ -4,19 +4,20 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
-from itertools import combinations
 from os import PathLike
 from os.path import isfile
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
 from nashplane.arrays import Floats
-from nashplane.columns.names import coordinates_of, inputs_of
+from nashplane.columns.schema import Schema
 from nashplane.coordinator.result import Result
 from nashplane.errors import InputError
 from nashplane.models.calibration import Calibration
+from nashplane.models.scorer import Classifier, Scorer, class_pairs
 from nashplane.protocol.game import Category, Parameter, SpaceSpec
 from nashplane.spaces.base import Space
 from nashplane.storage import write_atomically
@@ -62,7 +63,7 @@ class Spent(_Record):
     budget: float
 
 
-class Plane(_Record):
+class Hyperplane(_Record):
     """The score <x, coef> + intercept, which is above zero for the class at `positive`.
 
     A row's distance from the plane is its score over `dual_norm`, in the model's space and with
@@ -102,7 +103,7 @@ class Plane(_Record):
         )
 
 
-class Model(_Record):
+class Model(_Record, Classifier):
     """A plane for each pair of classes. Without `columns`, a file's columns go by position."""
 
     format: str = FORMAT
@@ -111,14 +112,14 @@ class Model(_Record):
     columns: list[str] = []
     categories: dict[str, list[str]] = {}
     space: Norm
-    planes: list[Plane]
+    planes: list[Hyperplane]
     calibration: Calibration | None = None
     warnings: list[str] = []
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         pairs = sorted(tuple(sorted(pair)) for pair in self.pairs)
-        if pairs != list(combinations(range(len(self.classes)), 2)):
+        if pairs != class_pairs(len(self.classes)):
             raise ValueError("there must be one plane for each pair of classes")
         if len(set(self.classes)) < len(self.classes):
             raise ValueError("two classes have the same name")
@@ -127,9 +128,9 @@ class Model(_Record):
         sizes = {len(part) for plane in self.planes for part in (plane.coef, plane.scale) if part}
         if sizes != {len(self.columns) or self.dimension}:
             raise ValueError("the planes and the columns differ in length")
-        if list(coordinates_of(self.inputs, self.encoding)) != self.columns or not (
-            set(self.categories) <= set(self.inputs)
-        ):
+        schema = self._schema()
+        rebuilt = Schema.from_inputs(schema.inputs, schema.categories)
+        if rebuilt != schema or not set(schema.text) <= set(schema.inputs):
             raise ValueError("the categories do not fit the columns")
         if self.calibration and len(self.classes) > 2:
             raise ValueError("only a model of two classes has a calibration")
@@ -156,7 +157,7 @@ class Model(_Record):
             columns=list(shared.columns),
             categories={each.column: list(each.values) for each in shared.categories},
             space=Norm(name=spec.name, parameters=parameters),
-            planes=[Plane.of(result, *pair) for pair, result in results.items()],
+            planes=[Hyperplane.of(result, *pair) for pair, result in results.items()],
             warnings=list(warnings),
         )
         vars(model)["results"] = tuple(results.values())
@@ -187,8 +188,8 @@ class Model(_Record):
             return cls.model_validate_json(text)
         except ValidationError as error:
             first = error.errors()[0]
-            place = ".".join(map(str, first["loc"]))
-            cause = f"{place}: {first['msg']}" if place else first["msg"]
+            field = ".".join(map(str, first["loc"]))
+            cause = f"{field}: {first['msg']}" if field else first["msg"]
             raise InputError(f"{path} is a damaged model: {cause}") from None
 
     def write(self, path: str | PathLike[str]) -> None:
@@ -204,27 +205,62 @@ class Model(_Record):
         """Each plane's positive and negative class."""
         return [(plane.positive, plane.negative) for plane in self.planes]
 
-    @property
-    def encoding(self) -> tuple[Category, ...]:
-        """The text columns."""
-        return tuple(Category(name, tuple(values)) for name, values in self.categories.items())
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of each row.
 
-    @property
-    def inputs(self) -> tuple[str, ...]:
-        """The columns that a table needs, before its text is encoded."""
-        return inputs_of(self.columns, self.encoding)
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+            A frame's columns are found by name, and its text is encoded as in training. An array
+            must be in the order of `columns`.
+
+        Returns
+        -------
+        ndarray
+            One of `classes` for each row.
+        """
+        scorer = self.scorer()
+        return scorer.predict(scorer.rows(X))
+
+    def decision_function(self, X: Any) -> Floats:
+        """The scores behind `predict`.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+            As in `predict`.
+
+        Returns
+        -------
+        ndarray
+            For two classes, a score for each row that is positive for `classes[0]`, as that of
+            `nashplane predict` is. For more, a column for each of `classes`; the largest wins.
+        """
+        scorer = self.scorer()
+        return scorer.decision_function(scorer.rows(X))
+
+    def scorer(self) -> Scorer:
+        planes = sorted(self.planes, key=lambda plane: sorted((plane.positive, plane.negative)))
+        signs = np.sign([plane.negative - plane.positive for plane in planes])
+        return Scorer(
+            self._schema(),
+            np.array(self.classes),
+            signs[:, None] * np.array([plane.coef for plane in planes]),
+            signs * np.array([plane.intercept for plane in planes]),
+            np.array([plane.dual_norm for plane in planes]),
+        )
+
+    def _schema(self) -> Schema:
+        text = (Category(name, tuple(values)) for name, values in self.categories.items())
+        return Schema(tuple(self.columns), tuple(text))
 
     def norm(self, installed: Sequence[Space] = ()) -> Space:
         """The model's space. A user's own must be among `installed`."""
-        from nashplane.spaces.specs import space_from_spec
+        from nashplane.spaces.specs import space_from_spec  # Here for start-up time.
 
         given: dict[str, Any] = self.space.parameters
         parameters = tuple(Parameter(name, np.array(value)) for name, value in given.items())
         return space_from_spec(SpaceSpec(self.space.name, parameters), installed, self.dimension)
-
-    def dual_norms(self) -> Floats:
-        """For each plane, what divides a score to give a distance."""
-        return np.array([plane.dual_norm for plane in self.planes])
 
 
 def irreplaceable(path: str | PathLike[str]) -> Model | None:

@@ -2,11 +2,13 @@
 
 import warnings
 from dataclasses import replace
+from itertools import combinations
 from os import PathLike
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,21 +18,27 @@ from nashplane.accounting import Budget
 from nashplane.api import train
 from nashplane.arrays import Floats, nonnegative_array, refuse_missing
 from nashplane.columns.dataframes import column_names, labels_of
+from nashplane.columns.schema import Schema
 from nashplane.coordinator.plan import Margin, Plan
 from nashplane.coordinator.result import Result, Status
 from nashplane.errors import InputError
 from nashplane.hosting.seating import Party, recipe_for
 from nashplane.models.document import Model
-from nashplane.models.linear import ACCEPTED, LinearClassifier
-from nashplane.models.votes import class_pairs
+from nashplane.models.scorer import Classifier, Scorer, class_pairs, svc_order
 from nashplane.rows.memory import Rows
 from nashplane.sets.hull import Hull
 
+ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
 
-class Estimator(LinearClassifier):
+
+class Estimator(Classifier, ClassifierMixin, BaseEstimator):
     """A classifier that is trained by one player for each class."""
 
+    classes_: NDArray[Any]
     results_: list[Result]
+    #: The training frame's column labels, and whether they are more than pandas' 0, 1, 2...
+    _labels: tuple[str, ...] = ()
+    _has_names = False
 
     @property
     def result_(self) -> Result:
@@ -38,6 +46,21 @@ class Estimator(LinearClassifier):
         if len(self.results_) > 1:
             raise AttributeError("there is a result for each pair of classes: see results_")
         return self.results_[0]
+
+    def decision_function(self, X: Any) -> Floats:
+        """For two classes, a score that is positive for `classes_[1]`; else each class's votes."""
+        return self.scorer().decision_function(self._rows(X))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of each row."""
+        return self.scorer().predict(self._rows(X))
+
+    def scorer(self) -> Scorer:
+        check_is_fitted(self, "coef_")
+        schema, classes = Schema(self._labels * self._has_names), self.classes_[self._seating()]
+        return Scorer(
+            schema, classes, self.coef_, self.intercept_, np.full(len(self.coef_), np.nan)
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as `nashplane solve --model` does, for `load_model` and the command.
@@ -47,11 +70,8 @@ class Estimator(LinearClassifier):
         path : path
             The file, which is replaced in one step. It holds no rows.
         """
-        check_is_fitted(self, "coef_")
-        classes = self.classes_.tolist()
+        classes = self.scorer().classes.tolist()
         results = dict(zip(class_pairs(len(classes)), self.results_, strict=True))
-        if len(classes) == 2:
-            classes, results = classes[::-1], {(0, 1): self.result_}
         Model.assemble(results, classes).write(path)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -60,6 +80,25 @@ class Estimator(LinearClassifier):
         if "results_" in state:
             state["results_"] = [replace(each, points=None, history=()) for each in self.results_]
         return state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _rows(self, X: Any) -> Any:
+        return validate_data(self, self._named(X), reset=False, **ACCEPTED)
+
+    def _named(self, X: Any) -> Any:
+        """X as scikit-learn should see it: that ignores masks, and labels that are not text."""
+        refuse_missing(X, "X")
+        names = column_names(X, self._labels)
+        if not names or all(isinstance(label, str) for label in X.columns):
+            return X
+        X = X.set_axis(names, axis=1)
+        if set(names) == set(self._labels):
+            X = X.iloc[:, Schema(names).order(self._labels)]
+        return X if self._has_names else X.to_numpy()
 
     def _plan(self, margin: Margin, **settings: Any) -> Plan:
         if hasattr(self, "coef_"):
@@ -108,15 +147,14 @@ class Estimator(LinearClassifier):
         return train([self._party(hulls[at], at, plan) for at in order], plan, self.backend)
 
     def _seating(self) -> list[int]:
-        """Of two classes, scikit-learn takes the second as the positive one."""
-        return [1, 0] if len(self.classes_) == 2 else list(range(len(self.classes_)))
+        return svc_order(len(self.classes_))
 
-    def _party(self, hull: Hull, place: int, plan: Plan) -> Party:
-        name, hull.columns = f"class {self.classes_[place]}", self._labels * self._has_names
+    def _party(self, hull: Hull, index: int, plan: Plan) -> Party:
+        name, hull.columns = f"class {self.classes_[index]}", self._labels * self._has_names
         if self.epsilon is None:
             if self.bounds is not None or self.delta is not None:
                 raise InputError("bounds and delta are for private training: give epsilon too")
-            return recipe_for(hull, name, [plan.space], is_first=place == self._seating()[0])
+            return recipe_for(hull, name, [plan.space], is_first=index == self._seating()[0])
         from nashplane.hosting.private import private_recipe  # OpenDP is slow to import.
 
         if self.class_weight is not None:
@@ -125,8 +163,9 @@ class Estimator(LinearClassifier):
 
     def _keep(self, results: list[Result]) -> None:
         """Take the planes of the results, and warn of any that fell short."""
-        for (first, second), result in zip(class_pairs(len(self.classes_)), results, strict=True):
-            name = f"classes {self.classes_[first]} and {self.classes_[second]}"
+        pairs = combinations(self.classes_[self._seating()], 2)
+        for (first, second), result in zip(pairs, results, strict=True):
+            name = f"classes {first} and {second}"
             if result.coef is None or (result.spend and result.status == Status.UNDECIDED):
                 raise InputError(f"{name}: {result.reason}")
             if result.status in (Status.UNDECIDED, Status.OVERLAPPING):

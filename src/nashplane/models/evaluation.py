@@ -1,6 +1,6 @@
 """A two-class model's quality on held-out rows that stay with their holders."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -19,7 +19,7 @@ from nashplane.coordinator.risk import JointRisk, Risk
 from nashplane.errors import InputError
 from nashplane.hosting.seating import Party
 from nashplane.models.calibration import Calibration, check_prevalence
-from nashplane.models.hyperplane import Hyperplane
+from nashplane.models.scorer import Scorer, binary_scorer
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import EUCLIDEAN
 from nashplane.training.spending import Account, open_account
@@ -99,30 +99,29 @@ def evaluate(
     columns divided by `scale`. `prevalence` is that class's share where the model will be used.
     Private holders pay the share `allowance` of what is left of their budgets, by default all.
     """
-    plane = Hyperplane.of(model, space, scale)
+    scorer = binary_scorer(model, space, scale)
     with (
         meet([first, second], backend) as match,
-        open_evaluation(match, {(0, 1): plane}, allowance) as account,
+        open_evaluation(match, scorer, allowance) as account,
     ):
-        return measure(account, {(0, 1): plane}, radii, prevalence)[0]
+        return measure(account, scorer, radii, prevalence)[0]
 
 
 @contextmanager
-def open_evaluation(
-    match: Match, planes: Mapping[tuple[int, int], Hyperplane], allowance: Allowance
-) -> Iterator[Account]:
+def open_evaluation(match: Match, scorer: Scorer, allowance: Allowance) -> Iterator[Account]:
     """The account that pays for evaluating each pair's plane. It has cost nothing yet."""
     for name, each in zip(match.names, match.descriptions, strict=True):
         if each.uncertain:
             raise InputError(f"{name}: evaluation needs rows without uncertainty")
-    scores = [(pair, each.coef_for(match), each.intercept) for pair, each in planes.items()]
+    coef = scorer.coef_for(match.schema, match.dimension)
+    scores = list(zip(scorer.pairs, coef, scorer.intercept.tolist(), strict=True))
     with open_account(match, {"evaluation": scores, "allowance": allowance}, allowance) as account:
         yield account
 
 
 def measure(
     account: Account,
-    planes: Mapping[tuple[int, int], Hyperplane],
+    scorer: Scorer,
     radii: ArrayLike | None = None,
     prevalence: float | None = None,
 ) -> list[Evaluation]:
@@ -132,29 +131,27 @@ def measure(
         check_prevalence(prevalence)
     chosen = None if radii is None else np.atleast_1d(nonnegative_array(radii, "the radii", 0, 1))
     account.reserve()
-    found = [_measure(account, *each, chosen, prevalence) for each in planes.items()]
+    found = [_measure(account, scorer, at, chosen, prevalence) for at in range(len(scorer.coef))]
     account.is_finished = True
     return found
 
 
 def _measure(
-    account: Account,
-    pair: tuple[int, int],
-    plane: Hyperplane,
-    chosen: Floats | None,
-    prevalence: float | None,
+    account: Account, scorer: Scorer, index: int, chosen: Floats | None, prevalence: float | None
 ) -> Evaluation:
+    pair = scorer.pairs[index]
     match, log = account.game(pair)
-    coef = plane.coef_for(match)
-    bins = score_bins(match, coef, plane.intercept, account.shares_of(pair), log)
+    coef = scorer.coef_for(match.schema, match.dimension)[index]
+    intercept, dual_norm = scorer.intercept.item(index), scorer.dual_norms.item(index)
+    bins = score_bins(match, coef, intercept, account.shares_of(pair), log)
     if chosen is None:
-        chosen = _default_radii(bins, plane.dual_norm)
+        chosen = _default_radii(bins, dual_norm)
 
     def figures(each: ScoreBins) -> dict[str, Any]:
         if match.is_private:
-            errors = _binned_risk(each, plane.dual_norm).worst_case_error(chosen)
+            errors = _binned_risk(each, dual_norm).worst_case_error(chosen)
         else:
-            risk = JointRisk(match, coef, plane.intercept, plane.dual_norm)
+            risk = JointRisk(match, coef, intercept, dual_norm)
             errors = risk.worst_case_error(chosen)
         return {**_rates(each), **asdict(_calibrate(each, prevalence)), "worst_case_errors": errors}
 

@@ -13,12 +13,12 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from nashplane.arrays import EPS, Floats, Indices
+from nashplane.columns.schema import Schema
 from nashplane.coordinator.result import Result
 from nashplane.errors import InputError
 from nashplane.models.formulations import svm_form
 from nashplane.rows.memory import Rows
 from nashplane.sets.hull import Hull
-from nashplane.sets.named import column_order
 
 MAX_PROGRAMS = 60
 FIRST_BAND = 64
@@ -71,7 +71,7 @@ def representer(hull: Hull, result: Result, player: int) -> Representer:
         raise InputError("the result has no points: a pickled estimator leaves them out")
     point, other, normal = result.points[player], result.points[1 - player], sign * form.w
     if hull.columns and result.columns:
-        order = column_order(result.columns, hull.columns)
+        order = Schema.of(result).order(hull.columns)
         point, other, normal = point[order], other[order], normal[order]
     if len(point) != hull.dimension:
         raise InputError(f"the hull has dimension {hull.dimension}, the result {len(point)}")
@@ -197,5 +197,5 @@ class _Average:
 def _sketch(size: int, most: int) -> Any:
     """At most `most` signed sums of the coordinates: enough equations for half as many unknowns."""
     count, generator = min(size, most), np.random.default_rng(0)
-    places = generator.permutation(size) % count, np.arange(size)
-    return sparse.csr_array((generator.choice([-1.0, 1.0], size), places), shape=(count, size))
+    entries = generator.permutation(size) % count, np.arange(size)
+    return sparse.csr_array((generator.choice([-1.0, 1.0], size), entries), shape=(count, size))

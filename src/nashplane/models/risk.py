@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nashplane.arrays import Floats, Indices
+from nashplane.arrays import Floats, Indices, refuse_missing
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.risk import Figures, JointRisk, Margin, Risk
-from nashplane.models.hyperplane import Hyperplane
+from nashplane.errors import InputError
+from nashplane.models.scorer import Scorer, binary_scorer
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import EUCLIDEAN
 from nashplane.spaces.steepest import shortest_move
+from nashplane.tables.blocks import Matrix, dense
 
 
 def worst_case_error(
@@ -60,16 +62,27 @@ def distances_to_error(
     `model` is a fitted two-class linear classifier, a result, or (coef, intercept). The last two
     take labels of +1 and -1. With `scale`, moves are measured in columns divided by it.
     """
-    plane = Hyperplane.of(model, space, scale)
-    return plane.distances(plane.rows(X), y)
+    scorer = binary_scorer(model, space, scale)
+    return _distances(scorer, scorer.rows(X), y)
+
+
+def _distances(scorer: Scorer, rows: Matrix, y: ArrayLike) -> Floats:
+    refuse_missing(y, "the labels")
+    labels, (positive, negative) = np.asarray(y), scorer.classes
+    if labels.shape != rows.shape[:1]:
+        raise InputError(f"there must be one label for each of the {rows.shape[0]} rows")
+    if not ((labels == positive) | (labels == negative)).all():
+        raise InputError(f"every label must be {negative} or {positive}")
+    return scorer.distances(np.where(labels == positive, 1, -1) * scorer.decision_function(rows))
 
 
 def joint_risk(
     model: Any, match: Match, space: Space = EUCLIDEAN, scale: ArrayLike | None = None
 ) -> JointRisk:
     """The same figures, as methods, for two exact players. The first holds the positive class."""
-    plane = Hyperplane.of(model, space, scale)
-    return JointRisk(match, plane.coef_for(match), plane.intercept, plane.dual_norm)
+    scorer = binary_scorer(model, space, scale)
+    (coef,) = scorer.coef_for(match.schema, match.dimension)
+    return JointRisk(match, coef, scorer.intercept.item(), scorer.dual_norms.item())
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +113,9 @@ def worst_case_distribution(
 
     The nearest rows move onto the hyperplane until the radius is spent. At most one is split.
     """
-    plane = Hyperplane.of(model, space, scale)
-    rows = plane.rows(X)
-    risk = Risk(plane.distances(rows, y), weights)
+    scorer = binary_scorer(model, space, scale)
+    rows = scorer.rows(X)
+    risk = Risk(_distances(scorer, rows, y), weights)
     error = risk.worst_case_error(float(radius))
     masses = np.diff(risk.shares)
     going = np.where(risk.distances > 0, np.clip(error - risk.shares[:-1], 0, masses), 0)
@@ -110,9 +123,9 @@ def worst_case_distribution(
     kept = np.flatnonzero(probabilities)
     kept = kept[np.argsort(risk.order[kept % len(masses)], kind="stable")]
     moved, sources = kept >= len(masses), risk.order[kept % len(masses)]
-    points = rows.centered(sources) + rows.center
+    points = dense(rows[sources]).astype(np.float64)
     if moved.any():
         units = np.asarray(1.0 if scale is None else scale, np.float64)
-        move = units * shortest_move(space, plane.coef * units)
-        points[moved] -= np.outer(points[moved] @ plane.coef + plane.intercept, move)
+        move = units * shortest_move(space, scorer.coef[0] * units)
+        points[moved] -= scorer.scores(points[moved]) * move
     return WorstCase(points, np.asarray(y)[sources], probabilities[kept], sources, moved, error)

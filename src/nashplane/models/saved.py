@@ -4,23 +4,17 @@ from os import PathLike
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_array
 
-from nashplane.arrays import Floats, real_array, refuse_missing
-from nashplane.columns.dataframes import column_names
-from nashplane.columns.names import find_names, listed
+from nashplane.arrays import Floats
 from nashplane.errors import InputError
 from nashplane.models.document import Model
-from nashplane.models.linear import LinearClassifier
-from nashplane.models.predictions import Predictor
-from nashplane.models.votes import class_pairs, class_votes
-from nashplane.tables.blocks import CellBlock
-from nashplane.tables.categories import Coder
-from nashplane.tables.coordinates import Placement
+from nashplane.models.scorer import Classifier, Scorer, svc_order
 
 
-class SavedClassifier(LinearClassifier):
+class SavedClassifier(Classifier, ClassifierMixin, BaseEstimator):
     """Predicts with a `Model`. `classes_` is sorted, and `coef_` has the signs of `SVC`.
 
     A data frame's columns are found by name, and its text is encoded as in training. An array
@@ -28,70 +22,76 @@ class SavedClassifier(LinearClassifier):
     """
 
     def __init__(self, model: Model) -> None:
-        self.model = model
-        self._order = np.argsort(model.classes)
-        self.classes_ = np.array(model.classes)[self._order]
-        planes = {}
-        for plane in model.planes:
-            weights = np.array([*plane.coef, plane.intercept])
-            planes[plane.positive, plane.negative] = weights
-            planes[plane.negative, plane.positive] = -weights
-        pairs = self._order[np.array(class_pairs(len(self._order)))]
-        ordered = np.array([planes[positive, negative] for positive, negative in pairs])
-        self.coef_, self.intercept_ = ordered[:, :-1], ordered[:, -1]
-        self.n_features_in_ = len(model.inputs) or model.dimension
-        if model.columns:
-            self.feature_names_in_ = np.array(model.inputs, object)
+        self.model, self._stored, self._order = model, model.scorer(), np.argsort(model.classes)
+        self._sorted = self._stored.reordered(self._order[svc_order(len(self._order))])
+        self.classes_ = self._stored.classes[self._order]
+        self.coef_, self.intercept_ = self._sorted.coef, self._sorted.intercept
+        inputs = self._stored.schema.inputs
+        self.n_features_in_ = len(inputs) or model.dimension
+        if inputs:
+            self.feature_names_in_ = np.array(inputs, object)
+
+    def scorer(self) -> Scorer:
+        return self._sorted
 
     def fit(self, X: Any, y: Any = None) -> NoReturn:
         """Refused: the training rows stayed with their holders."""
         raise InputError("a saved model is already fitted; NashSVC trains a new one")
 
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of each row."""
+        return self._stored.predict(self._stored.rows(X))
+
     def decision_function(self, X: Any) -> Floats:
-        scores = self._rows(X) @ self.coef_.T + self.intercept_
-        count = len(self.classes_)
-        return scores[:, 0] if count == 2 else class_votes(scores, class_pairs(count))
+        """For two classes, a score that is positive for `classes_[1]`; else each class's votes."""
+        return self._sorted.decision_function(self._sorted.rows(X))
 
     def robust_radius(self, X: Any) -> Floats:
         """How far each row can move, in the model's space and scale, and keep its class."""
-        return Predictor(self.model).predict(self._rows(X)).radii
+        return self._stored.predictions(self._stored.rows(X)).radii
 
     @available_if(lambda self: self.model.calibration is not None)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, prevalence: float | None = None) -> Floats:
         """Each class's probability, where the model's first class has this `prevalence`."""
         assert self.model.calibration is not None
-        scores = Predictor(self.model).predict(self._rows(X)).scores
+        scores = self._stored.decision_function(self._stored.rows(X))
         first = self.model.calibration.probability(scores, prevalence)
         return np.column_stack([first, 1 - first])[:, self._order]
 
-    def _rows(self, X: Any) -> Any:
-        names = list(column_names(X, self.model.inputs))
-        if self.model.columns and names and names != self.model.columns:
-            X = self._encoded(X, names)
-        refuse_missing(X, "X")
-        rows = check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32))
-        if rows.shape[1] != self.model.dimension:
-            raise InputError(f"X has {rows.shape[1]} columns, but the model {self.model.dimension}")
-        return rows
-
-    def _encoded(self, frame: Any, names: list[str]) -> Any:
-        model, count = self.model, len(frame)
-        places = dict(zip(model.inputs, find_names(model.inputs, names), strict=True))
-        if missing := [name for name, place in places.items() if place is None]:
-            raise InputError(f"X has no column {listed(missing)}")
-        own = {name: frame[frame.columns[place or 0]] for name, place in places.items()}
-        numeric = [name for name in own if name not in model.categories]
-        numbers = np.empty((count, len(numeric)))
-        for column, name in zip(numbers.T, numeric, strict=True):
-            column[:] = real_array(own[name], f"column {name!r}")
-        codes = np.empty((count, len(model.categories)), np.int64)
-        for place, (name, values) in enumerate(model.categories.items()):
-            refuse_missing(own[name], f"column {name!r}")
-            cells = np.array([[str(cell)] for cell in own[name]], object).reshape(count, 1)
-            codes[:, place] = Coder(name, values).codes(CellBlock(np.arange(count) + 1, cells), 0)
-        return Placement.of(numeric, model.encoding, model.columns).rows(numbers, codes)
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
 
 def load_model(path: str | PathLike[str]) -> SavedClassifier:
-    """The fitted classifier in a file that `nashplane solve --model` or `Model.write` wrote."""
+    """Read a model file as a fitted scikit-learn classifier.
+
+    Parameters
+    ----------
+    path : path
+        A file that `nashplane solve --model`, `Model.write` or an estimator's `save` wrote.
+
+    Returns
+    -------
+    SavedClassifier
+        It has `predict`, `decision_function`, `score` and `robust_radius`, and `predict_proba`
+        once the model is calibrated. Its attribute `model` is the `Model`.
+
+    Raises
+    ------
+    InputError
+        If the file is no model, is damaged or comes from a newer release.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from nashplane import Hull, fit, load_model
+    >>> sites = {"right": Hull([[2, 0], [3, 1]]), "left": Hull([[-2, 0], [-3, 1]])}
+    >>> with TemporaryDirectory() as folder:
+    ...     fit(sites, hard=True, standardize=False).write(f"{folder}/model.json")
+    ...     model = load_model(f"{folder}/model.json")
+    >>> print(model.predict([[0.5, 7]]), model.robust_radius([[0.5, 7]]))
+    ['right'] [0.5]
+    """
     return SavedClassifier(Model.read(path))

@@ -1,6 +1,7 @@
 """The game as a scikit-learn classifier."""
 
 from dataclasses import replace
+from itertools import combinations
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,7 +13,6 @@ from nashplane.coordinator.plan import MAX_ROUNDS, AutomaticNu, Hard, margin_of
 from nashplane.coordinator.result import Result, Status
 from nashplane.errors import InputError
 from nashplane.models.estimator import Estimator
-from nashplane.models.votes import class_pairs
 from nashplane.sets.base import ConvexSet
 from nashplane.sets.hull import Hull
 from nashplane.sets.named import in_column_order
@@ -117,7 +117,7 @@ class NashSVC(Estimator):
         moves = self._moves(radii, error_bars)
         hulls = [Hull(rows, 1.0, moves, 1.0 if radii is None else radii) for rows in classes]
         results = self._train(hulls, plan)
-        for at, (first, second) in enumerate(class_pairs(len(classes))):
+        for at, (first, second) in enumerate(combinations(self._seating(), 2)):
             if results[at].status == Status.OVERLAPPING and plan.margin == AutomaticNu():
                 heavier = float(np.sign(classes[first].weight - classes[second].weight))
                 zero = np.zeros(self.n_features_in_)

@@ -2,20 +2,15 @@
 
 from typing import Protocol
 
-import numpy as np
-
 from nashplane.columns.dataframes import is_shuffled_numbering
-from nashplane.columns.names import find_names
+from nashplane.columns.schema import Named, Schema
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
 from nashplane.sets.base import ConvexSet
 
 
-class Source(Protocol):
+class Source(Named, Protocol):
     """A set with named coordinates. A table with text columns is one; so is any plain set."""
-
-    columns: tuple[str, ...]
-    categories: tuple[Category, ...]
 
     def select(self, columns: tuple[str, ...]) -> ConvexSet:
         """The set in these coordinates, or in its own for ()."""
@@ -35,7 +30,4 @@ class PlainSource:
         own = self.columns or self._set.labels
         if columns in ((), own) or (not own and is_shuffled_numbering(columns)):
             return self._set
-        places = find_names(columns, own)
-        if len(places) != len(own) or set(places) != set(range(len(places))):
-            raise InputError("the request names other columns than this player has")
-        return self._set.reordered(np.array(places))
+        return self._set.reordered(Schema(own).order(columns))

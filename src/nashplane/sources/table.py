@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from nashplane.arrays import Floats
-from nashplane.columns.names import coordinates_of, find_names, listed
+from nashplane.columns.names import find_names, listed
+from nashplane.columns.schema import Schema
 from nashplane.descriptions import is_set_file, read_set
 from nashplane.errors import InputError
 from nashplane.rows.memory import Rows
@@ -33,8 +34,8 @@ class TableSource:
 
     def __init__(self, contents: Contents, options: TableOptions) -> None:
         self._contents, self.categories = contents, contents.categories
-        self._own = coordinates_of(contents.inputs, contents.categories)
-        self.columns = self._own if contents.named else ()
+        self._schema = Schema.from_inputs(contents.inputs, contents.categories)
+        self.columns = self._schema.columns if contents.named else ()
         self.count: int = len(contents.codes)
         self.weights: Floats | None = _column(contents, "weights", None)
         self._radii = _column(contents, "radii", 1.0)
@@ -46,7 +47,9 @@ class TableSource:
 
     def matrix(self, columns: Sequence[str] = ()) -> Matrix:
         """The rows in these coordinates, or in their own for ()."""
-        return self._placement(columns).rows(self._contents.numbers, self._contents.codes)
+        return Placement.of(self._schema, columns).rows(
+            self._contents.numbers, self._contents.codes
+        )
 
     def rows(self, columns: Sequence[str] = ()) -> Rows:
         """The same with their weights, as a store."""
@@ -54,28 +57,25 @@ class TableSource:
 
     def select(self, columns: tuple[str, ...]) -> Hull:
         """The hull of the rows in these coordinates."""
-        placement = self._placement(columns)
+        placement = Placement.of(self._schema, columns)
         rows = placement.rows(self._contents.numbers, self._contents.codes)
         return Hull(rows, 1.0, self._uncertainty(placement), self._radii, self.weights)
 
     def uncertainty(self, columns: Sequence[str] = ()) -> ConvexSet | ErrorBars | None:
         """The shape in which the rows may move, in these coordinates."""
-        return self._uncertainty(self._placement(columns))
-
-    def _placement(self, columns: Sequence[str]) -> Placement:
-        return Placement.of(self._contents.numeric, self.categories, columns or self._own)
+        return self._uncertainty(Placement.of(self._schema, columns))
 
     def _uncertainty(self, placement: Placement) -> ConvexSet | ErrorBars | None:
-        places, shape = placement.numeric, self._shape
+        indices, shape = placement.numeric, self._shape
         if "bars" in self._contents.extras:
             widths = np.zeros((self.count, placement.width))
-            widths[:, places] = self._contents.extras["bars"]
+            widths[:, indices] = self._contents.extras["bars"]
             return ErrorBars(widths)
-        is_in_place = np.array_equal(places, np.arange(placement.width))
-        if shape is None or is_in_place or (shape.dimension is None and not self.categories):
+        is_aligned = np.array_equal(indices, np.arange(placement.width))
+        if shape is None or is_aligned or (shape.dimension is None and not self.categories):
             return shape
-        entries = np.ones(len(places)), (places, np.arange(len(places)))
-        return AffineImage(shape, sparse.csr_array(entries, (placement.width, len(places))))
+        entries = np.ones(len(indices)), (indices, np.arange(len(indices)))
+        return AffineImage(shape, sparse.csr_array(entries, (placement.width, len(indices))))
 
 
 def _column(contents: Contents, name: str, default: Any) -> Any:
@@ -139,8 +139,8 @@ def read_classes(path: FilePath, options: TableOptions = DEFAULTS) -> dict[Label
             )
         labels = as_labels(contents.classes)
         return {
-            labels[position]: TableSource(contents.of_class(position), options)
-            for position in sorted(range(len(labels)), key=labels.__getitem__)
+            labels[index]: TableSource(contents.of_class(index), options)
+            for index in sorted(range(len(labels)), key=labels.__getitem__)
         }
 
 
@@ -148,13 +148,13 @@ def class_position(classes: Sequence[str], wanted: str) -> int:
     """Which of the labels a user means."""
     if not classes:
         raise InputError("--class needs --label")
-    (position,) = find_names([wanted], classes)
-    if position is None:
+    (index,) = find_names([wanted], classes)
+    if index is None:
         *labels, label = as_labels([*classes, wanted])
         if label not in labels:
             raise InputError(f"no row has the label {listed([wanted])}")
-        position = labels.index(label)
-    return position
+        index = labels.index(label)
+    return index
 
 
 def load_source(path: FilePath, options: TableOptions = DEFAULTS, *, served: bool = True) -> Source:

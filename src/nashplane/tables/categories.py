@@ -52,13 +52,13 @@ class Coder:
                 f"{MAX_CATEGORIES:,} in number"
             )
 
-    def codes(self, block: Block, place: int) -> Indices:
+    def codes(self, block: Block, column: int) -> Indices:
         """The code of each row of a block."""
-        positions, texts = block.texts(place)
+        indices, texts = block.texts(column)
         codes = np.empty(len(texts), np.int64)
-        for position, text in enumerate(texts):
-            codes[position] = self._code(text)
-            if codes[position] != UNSEEN:
+        for index, text in enumerate(texts):
+            codes[index] = self._code(text)
+            if codes[index] != UNSEEN:
                 continue
             if text.lower() in MISSING_TEXT:
                 cause = MISSING_CATEGORY if text else "an empty cell"
@@ -66,9 +66,9 @@ class Coder:
                 continue
             else:
                 cause = "a value that is not among its categories"
-            row = block.rows[np.argmax(positions == position)]
+            row = block.rows[np.argmax(indices == index)]
             raise error_at(f"column {self.column!r} has {cause}", row)
-        return codes[positions]
+        return codes[indices]
 
     def _code(self, text: str) -> int:
         if text in self._exact or not text:

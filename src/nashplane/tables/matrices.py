@@ -11,7 +11,8 @@ import numpy as np
 
 from nashplane.arrays import Indices
 from nashplane.columns.limits import MAX_COLUMNS
-from nashplane.columns.names import indexed_names, listed
+from nashplane.columns.names import listed
+from nashplane.columns.schema import Schema
 from nashplane.errors import InputError
 from nashplane.tables.blocks import (
     BLOCK_CELLS,
@@ -134,7 +135,7 @@ def libsvm_table(opener: Opener, layout: Layout, expected: Sequence[str]) -> Tab
     def sample(place: int) -> tuple[Indices, list[str]]:
         return next(blocks()).texts(place)
 
-    names = [*indexed_names(start, stop), LABEL]
+    names = [*Schema.indexed(start, stop).columns, LABEL]
     return Table(names, bool(known or not expected), blocks, sample, label=stop - start)
 
 

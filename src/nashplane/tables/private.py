@@ -9,7 +9,8 @@ import csv
 from collections.abc import Sequence
 from contextlib import suppress
 
-from nashplane.columns.names import find_names, index_range, listed
+from nashplane.columns.names import find_names, listed
+from nashplane.columns.schema import Schema
 from nashplane.errors import InputError
 from nashplane.tables.blocks import error_at, numbered
 from nashplane.tables.heading import Heading, Row, extent, header_names, is_blank
@@ -18,7 +19,7 @@ from nashplane.tables.options import DELIMITERS, Layout
 
 def private_format(found: str, expected: Sequence[str]) -> str:
     """The format. One line can make text look like LIBSVM, so there the columns' names decide."""
-    if found in ("csv", "libsvm") and index_range(expected):
+    if found in ("csv", "libsvm") and Schema(tuple(expected)).index_range:
         return "libsvm"
     if found == "libsvm":
         raise InputError("a private table in LIBSVM text needs --format libsvm")

@@ -224,7 +224,7 @@ def _completed(game: Match, result: Result) -> Result:
         history=tuple(exchange.history),
         spread=_spread(game, result),
         columns=game.columns,
-        categories=game.categories,
+        categories=game.schema.categories,
     )
 
 

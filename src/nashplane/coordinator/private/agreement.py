@@ -9,7 +9,8 @@ from itertools import combinations
 
 import numpy as np
 
-from nashplane.columns.names import coordinate, find_names, listed
+from nashplane.columns.names import find_names, listed, unmatched
+from nashplane.columns.schema import Schema
 from nashplane.coordinator.match import Match
 from nashplane.errors import InputError
 from nashplane.protocol.game import Description
@@ -38,12 +39,11 @@ def check_agreement(match: Match) -> None:
 def _categories(one: Description, other: Description) -> Iterator[str]:
     """A site may lack some of another's categories, but not have others in their place."""
     ours, theirs = one.categories, other.categories
-    places = find_names([each.column for each in ours], [each.column for each in theirs])
-    for own, place in zip(ours, places, strict=True):
-        values = () if place is None else theirs[place].values
-        found = find_names(own.values, values)
-        only_ours = [value for value, at in zip(own.values, found, strict=True) if at is None]
-        only_theirs = [value for at, value in enumerate(values) if at not in found]
+    indices = find_names([each.column for each in ours], [each.column for each in theirs])
+    for own, index in zip(ours, indices, strict=True):
+        only_ours, only_theirs = unmatched(
+            own.values, () if index is None else theirs[index].values
+        )
         if only_ours and only_theirs:
             yield f"{own.column!r} has {listed(only_ours)} against {listed(only_theirs)}"
 
@@ -59,9 +59,7 @@ def _ranges(match: Match, one: Description, other: Description) -> Iterator[str]
         bounds, rows = one.policy or other.policy, one.moments or other.moments
         assert bounds is not None and rows is not None  # noqa: PT018
         differs = (rows.mean < bounds.low) | (rows.mean > bounds.high)
-    text = {coordinate(each.column, value) for each in match.categories for value in each.values}
-    for place in np.flatnonzero(differs):
-        name = match.columns[place] if match.columns else str(place + 1)
-        ends = (f"{each.low[place]:g} to {each.high[place]:g}" for each in (first, second))
-        if name not in text:
-            yield f"{listed([name])} is from {' against '.join(ends)}"
+    schema = match.schema if match.columns else Schema.numbered(match.dimension)
+    for index in np.flatnonzero(differs & ~schema.is_category):
+        ends = (f"{each.low[index]:g} to {each.high[index]:g}" for each in (first, second))
+        yield f"{listed([schema.columns[index]])} is from {' against '.join(ends)}"

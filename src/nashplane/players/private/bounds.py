@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nashplane.arrays import Floats, Indices, finite_array
-from nashplane.columns.names import coordinate, find_names, listed, name_key
+from nashplane.columns.names import listed
+from nashplane.columns.schema import ABSENT, Schema, coordinate
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
 from nashplane.protocol.private import MAX_PRIVATE_DIMENSION
@@ -26,7 +28,7 @@ NO_BOUNDS = (
 class Bounds:
     """A public range for each coordinate. Values outside it are clamped.
 
-    `places` says where each coordinate is in the stored rows, with -1 for one that is always zero;
+    `indices` says where each coordinate is in the stored rows, with -1 for one that is always zero;
     None stands for their own order.
     """
 
@@ -34,11 +36,15 @@ class Bounds:
     high: Floats
     columns: tuple[str, ...] = ()
     categories: tuple[Category, ...] = ()
-    places: Indices | None = None
+    indices: Indices | None = None
 
     @property
     def dimension(self) -> int:
         return len(self.low)
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema.of(self)
 
     @classmethod
     def of(
@@ -78,14 +84,13 @@ class Bounds:
         if columns in ((), self.columns):
             return self
         _check_dimension(len(columns))
-        found = find_names(columns, self.columns)
-        unknown = [name for name, place in zip(columns, found, strict=True) if place is None]
-        prefixes = tuple(name_key(coordinate(each.column, "")) for each in self.categories)
-        if unknown := [name for name in unknown if not name_key(name).startswith(prefixes)]:
+        found, _, unknown = self.schema.align(columns)
+        if unknown:
             raise InputError(f"this holder's bounds have no column {listed(unknown)}")
-        places = np.array([-1 if place is None else place for place in found])
-        low, high = np.append(self.low, 0.0)[places], np.append(self.high, 1.0)[places]
-        return replace(self, low=low, high=high, columns=columns, places=places)
+        indices = np.full(len(columns), ABSENT)
+        indices[found[found != ABSENT]] = np.flatnonzero(found != ABSENT)
+        low, high = np.append(self.low, 0.0)[indices], np.append(self.high, 1.0)[indices]
+        return replace(self, low=low, high=high, columns=columns, indices=indices)
 
 
 def _check_dimension(dimension: int) -> None:

@@ -53,7 +53,7 @@ def open_private_holder(
     """
     budget, (names, declared) = Budget.of(epsilon, delta), read_bounds(bounds)
     _check_options(options)
-    options = replace(options, categories={c.column: c.values for c in declared.categories})
+    options = replace(options, categories=declared.schema.text)
     tables = [files] if isinstance(files, str | PathLike) else list(files)
     beside = None if store else Path(f"{Path(tables[0]).resolve()}.ledger")
     if (wanted := beside if ledger is None else Path(ledger)) is None:

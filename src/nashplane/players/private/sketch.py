@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nashplane.arrays import Floats
-from nashplane.columns.names import inputs_of, name_key
+from nashplane.columns.names import name_key
 from nashplane.players.private.bounds import Bounds
 from nashplane.players.private.viewing import dense_blocks
 from nashplane.rows.memory import Rows
@@ -63,8 +63,7 @@ class Sketcher:
     def __init__(self, count: int, bounds: Bounds, key: bytes) -> None:
         self._bounds, self._key = bounds, key
         self._multipliers = np.array([self._number(name) for name in bounds.columns], np.uint64)
-        inputs = inputs_of(bounds.columns, bounds.categories)
-        numeric = set(inputs) - {each.column for each in bounds.categories}
+        inputs, numeric = bounds.schema.inputs, set(bounds.schema.numeric)
         places = [at for at in np.argsort(self._multipliers) if bounds.columns[at] in numeric]
         self._rounded = np.array(places[:ROUNDED_COLUMNS], np.int64)
         self._single = np.array(places[:SINGLE_COLUMNS], np.int64)

@@ -42,8 +42,8 @@ def dense_blocks(
     for start in range(0, rows.count, size):
         part = rows.matrix[rows.index[start : start + size]]
         block = part.toarray() if rows.is_sparse else part
-        if bounds.places is not None:
-            block = np.where(bounds.places >= 0, block[:, bounds.places], 0)
+        if bounds.indices is not None:
+            block = np.where(bounds.indices >= 0, block[:, bounds.indices], 0)
         block = np.ascontiguousarray(block, np.float64)
         yield block.clip(bounds.low, bounds.high) if clamp else block
 
@@ -102,7 +102,7 @@ class Transform:
         blocks = map(self._map, dense_blocks(rows, bounds))
         if rows.count * bounds.dimension > max(KEPT_ENTRIES, 2 * rows.entries):
             return blocks
-        parts = view.center, view.scale, view.matrix, bounds.low, bounds.high, bounds.places
+        parts = view.center, view.scale, view.matrix, bounds.low, bounds.high, bounds.indices
         key = [b"" if part is None else part.tobytes() for part in parts]
         last = _last_view.pop(rows, None)
         if last is None or last[0] != key:

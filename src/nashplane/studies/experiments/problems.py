@@ -7,7 +7,7 @@ from pydantic import Field, ValidationInfo, model_validator
 from sklearn import datasets
 
 from nashplane.arrays import Floats
-from nashplane.columns.joint import joint_columns
+from nashplane.columns.schema import Schema
 from nashplane.sets.ellipsoid import Ellipsoid
 from nashplane.sources.table import read_table
 from nashplane.spaces.lp import conjugate, p_gradients, p_norms
@@ -108,5 +108,5 @@ def read_classes(name: str, resources: Resources) -> list[Any]:
     """The rows of a pair of the user's files, with their columns matched by name."""
     paths = resources.files[name]
     tables = [read_table(path, served=False) for path in paths]
-    columns = joint_columns([path.name for path in paths], tables)
+    columns = Schema.joint([path.name for path in paths], tables).columns
     return [table.matrix(columns) for table in tables]

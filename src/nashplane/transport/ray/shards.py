@@ -11,7 +11,7 @@ from os import PathLike
 from typing import Any, NoReturn, Self
 
 from nashplane.arrays import Indices
-from nashplane.columns.joint import joint_categories, joint_columns
+from nashplane.columns.schema import Schema
 from nashplane.errors import InputError
 from nashplane.rows.memory import Rows
 from nashplane.rows.sharded import ShardedStore
@@ -162,11 +162,12 @@ class ShardedRows(_NamedRows):
             paths = [path for actor in cluster.actors for path in actor.paths]
             headings = [heading for actor in cluster.actors for heading in actor.headings]
             _check_all_or_none_named(paths, headings)
-            super().__init__(cluster, joint_columns(paths, headings))
+            schema = Schema.joint(paths, headings)
+            super().__init__(cluster, schema.columns)
         except BaseException:
             cluster.close()
             raise
-        self.categories, self._options = joint_categories(headings), options
+        self.categories, self._options = schema.categories, options
         digests = "".join(sorted(heading.digest for heading in headings))
         self.digest = hashlib.sha256(digests.encode()).hexdigest()
 
