@@ -15,7 +15,6 @@ import numpy as np
 from nashplane.cli.exits import Exit
 from nashplane.cli.file_flags import add_layout_flags, comma_list, layout_from
 from nashplane.cli.outputs import check_output
-from nashplane.columns.schema import Schema
 from nashplane.errors import InputError
 from nashplane.models.calibration import check_prevalence
 from nashplane.models.document import Model
@@ -83,7 +82,7 @@ def _output(path: str | None) -> Iterator[TextIO]:
 def _verdicts(model: Model, args: argparse.Namespace) -> Iterator[Sequence[Sequence[Any]]]:
     """The output's lines, a block at a time. The header waits until the first block is read."""
     scorer = model.scorer()
-    schema = scorer.schema if model.columns else Schema.numbered(model.dimension)
+    schema = scorer.schema.or_numbered(model.dimension)
     table = open_table(args.file, layout_from(args), schema.inputs, streamed=True)
     kept = places_of(table, args.keep, "--keep")
     options = TableOptions(ignore=(*args.ignore, *args.keep), categories=schema.text)

@@ -54,6 +54,11 @@ def require_names(wanted: Sequence[str], available: Sequence[str], complaint: st
     return [index for index in found if index is not None]
 
 
+def numbered(width: int) -> list[str]:
+    """The names of columns that have none."""
+    return [str(index + 1) for index in range(width)]
+
+
 def listed(names: Sequence[str]) -> str:
     """The first few names, quoted, for a message."""
     shown = ", ".join(repr(name[:60]) for name in names[:SHOWN])

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from nashplane.arrays import Indices
 from nashplane.columns.limits import MAX_CATEGORIES, MAX_COLUMNS
-from nashplane.columns.names import find_names, listed, name_key, require_names, unmatched
+from nashplane.columns.names import find_names, listed, name_key, numbered, require_names, unmatched
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
 
@@ -78,11 +78,6 @@ class Schema:
         return cls(tuple(columns), tuple(categories))
 
     @classmethod
-    def numbered(cls, count: int) -> Self:
-        """Names for columns that have none: their numbers, from 1."""
-        return cls(tuple(str(index + 1) for index in range(count)))
-
-    @classmethod
     def indexed(cls, start: int, stop: int) -> Self:
         """The schema of a LIBSVM file. An index that a file never mentions is zero there."""
         return cls(tuple(f"{index}:" for index in range(start, stop)))
@@ -145,6 +140,10 @@ class Schema:
         start = int(self.columns[0][0])
         stop = start + len(self.columns)
         return range(start, stop) if self.columns == self.indexed(start, stop).columns else None
+
+    def or_numbered(self, dimension: int) -> "Schema":
+        """This schema or, if it has no names, one with the columns' numbers as their names."""
+        return self if self.columns else Schema(tuple(numbered(dimension)))
 
     def align(self, columns: Sequence[str]) -> Alignment:
         """Find each coordinate in `columns`, which may add other categories or LIBSVM indices."""

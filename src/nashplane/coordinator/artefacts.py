@@ -6,7 +6,6 @@ from itertools import combinations
 import numpy as np
 
 from nashplane.columns.names import listed
-from nashplane.columns.schema import Schema
 from nashplane.coordinator.match import Match
 from nashplane.rounding import constant_columns
 
@@ -35,7 +34,7 @@ def site_warnings(match: Match) -> list[str]:
 
 def separating_columns(match: Match, first: int, second: int) -> list[str]:
     """The columns in which two classes' ranges or categories do not meet, beyond mere chance."""
-    schema = match.schema if match.columns else Schema.numbered(match.dimension)
+    schema = match.schema.or_numbered(match.dimension)
     inputs, origins = schema.inputs, schema.origins
     ours, theirs = (match.descriptions[seat].rows or 0 for seat in (first, second))
     log_orders = math.lgamma(ours + theirs + 1) - math.lgamma(ours + 1) - math.lgamma(theirs + 1)

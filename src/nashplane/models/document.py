@@ -104,7 +104,34 @@ class Hyperplane(_Record):
 
 
 class Model(_Record, Classifier):
-    """A plane for each pair of classes. Without `columns`, a file's columns go by position."""
+    """A trained classifier, as `fit` returns it and a model file stores it. It holds no rows.
+
+    Attributes
+    ----------
+    classes : list
+        The classes' names. Of two, the first is the positive one.
+    columns : list of str
+        The coordinates, or [] where columns are matched by position.
+    categories : dict
+        Each text column's values. Each value is a coordinate, named `column=value`.
+    space : Norm
+        The norm in which margins and robust radii are measured.
+    planes : list of Hyperplane
+        One for each pair of classes, with its certificate or its privacy spend.
+    calibration : Calibration or None
+        From scores to probabilities, once `nashplane evaluate --calibrate` has stored it.
+    warnings : list of str
+        What training said about the columns.
+    results : tuple of Result
+        Each plane's result, if the model was trained in this process. They are never saved.
+
+    Examples
+    --------
+    >>> from nashplane import Hull, fit
+    >>> model = fit({"right": Hull([[2, 0], [3, 1]]), "left": Hull([[-2, 0], [-3, 1]])}, hard=True)
+    >>> print(model.predict([[1, 0], [-4, 0]]), model.decision_function([[1, 0]]).round(3))
+    ['right' 'left'] [0.5]
+    """
 
     format: str = FORMAT
     version: int = VERSION
@@ -138,7 +165,15 @@ class Model(_Record, Classifier):
 
     @classmethod
     def of(cls, result: Result, classes: Sequence[Label] = (1, -1)) -> Self:
-        """The model of one result. `classes` names the first player's class, then the second's."""
+        """The model of one result.
+
+        Parameters
+        ----------
+        result : Result
+            A result that has a classifier.
+        classes : pair of labels
+            The first player's class, then the second's.
+        """
         return cls.assemble({(0, 1): result}, classes)
 
     @classmethod
@@ -170,7 +205,13 @@ class Model(_Record, Classifier):
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Self:
-        """The model in a file of this release or an earlier one."""
+        """The model in a file of this release or an earlier one.
+
+        Parameters
+        ----------
+        path : path
+            The model file.
+        """
         with open(path, "rb") as file:
             text = file.read(MAX_BYTES + 1).removeprefix(b"\xef\xbb\xbf")
         if len(text) > MAX_BYTES:
@@ -193,7 +234,13 @@ class Model(_Record, Classifier):
             raise InputError(f"{path} is a damaged model: {cause}") from None
 
     def write(self, path: str | PathLike[str]) -> None:
-        """Replace the file at `path` with this model, in one step."""
+        """Save the model as JSON.
+
+        Parameters
+        ----------
+        path : path
+            The file, which is replaced in one step.
+        """
         write_atomically(path, self.model_dump_json(indent=1).encode() + b"\n")
 
     @property

@@ -43,11 +43,31 @@ ROUNDING = 1e-12
 class Evaluation:
     """The figures of one hyperplane. If `spend` is not empty, all are estimates from noisy counts.
 
-    `accuracy` and `worst_case_errors` are for the held-out rows' own mix of the classes.
     A field that ends in `_noise` is the standard error that privacy noise gives its figure.
+
+    Attributes
+    ----------
+    weights : tuple of float
+        The weight of the positive class's rows, and of the negative's.
+    accuracy : float
+        At the held-out rows' own mix of the classes.
+    sensitivity, specificity, balanced_accuracy : float
+        The accuracy on the positive class, on the negative class, and their mean.
+    auc, auc_resolution : float
+        The area under the ROC curve, and the most by which the unknown order of the scores within
+        a bin can change it.
+    thresholds, false_positive_rates, true_positive_rates : ndarray
+        The ROC curve: the rates when a score above each threshold counts as positive.
+    radii, worst_case_errors : ndarray
+        The largest error within each Wasserstein radius of the held-out rows.
+    calibration : Calibration
+        From scores to probabilities. Its noise is `slope_noise` and `intercept_noise`.
+    rounds : int
+        The rounds of questions that were asked.
+    spend : tuple of Spend
+        What was taken of each private holder's budget, with None for an exact holder.
     """
 
-    #: The weight of the positive class's rows, and of the negative's.
     weights: tuple[float, float]
     weights_noise: tuple[float, float]
     accuracy: float
@@ -60,9 +80,7 @@ class Evaluation:
     specificity_noise: float
     auc: float
     auc_noise: float
-    #: The most by which the unknown order within the bins can change `auc`.
     auc_resolution: float
-    #: The ROC curve: the rates when a score above each threshold counts as positive.
     thresholds: Floats = field(repr=False)
     false_positive_rates: Floats = field(repr=False)
     true_positive_rates: Floats = field(repr=False)
@@ -93,11 +111,38 @@ def evaluate(
     backend: str = "local",
     allowance: Allowance = None,
 ) -> Evaluation:
-    """Measure a fitted linear classifier, a result or (coef, intercept) on two parties' rows.
+    """Measure a model of two classes on held-out rows that stay with their holders.
 
-    `first` holds the class that a positive score predicts. `radii` are measured in `space`, on
-    columns divided by `scale`. `prevalence` is that class's share where the model will be used.
-    Private holders pay the share `allowance` of what is left of their budgets, by default all.
+    Parameters
+    ----------
+    model : Model, fitted linear classifier, Result or (coef, intercept)
+    first, second : Hull or connection
+        Each class's rows. `first` holds the class that a positive score predicts: a `Model`'s
+        `classes[0]`, and scikit-learn's `classes_[1]`.
+    space : Space
+        The norm in which `radii` are measured, whichever norm the model was trained in.
+    scale : array, optional
+        What each column is divided by before the norm is applied.
+    radii : array, optional
+        The Wasserstein radii of the worst-case errors. By default they follow the rows' distances.
+    prevalence : float, optional
+        The first class's share where the model will be used; by default, its share of these rows.
+    backend : str
+        As in `solve`.
+    allowance : float, optional
+        The share of each private holder's remaining budget to spend; by default, all of it.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> from nashplane import Hull, evaluate, fit
+    >>> model = fit({"high": Hull([[2], [3]]), "low": Hull([[-2], [-3]])}, hard=True)
+    >>> found = evaluate(model, Hull([[1], [4]]), Hull([[-1], [0.5]]))
+    >>> print(found.accuracy, found.sensitivity, found.specificity)
+    0.75 1.0 0.5
     """
     scorer = binary_scorer(model, space, scale)
     with (

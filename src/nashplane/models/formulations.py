@@ -60,6 +60,23 @@ def svm_form(result: Result) -> SvmForm:
     """A game's solution in the SVM form, with the C that has the same solution as its cap.
 
     After a hard margin, any larger C has it too. It is inf if the two sets share no cap.
+
+    Parameters
+    ----------
+    result : Result
+        The result of an exact game that found a hyperplane.
+
+    Returns
+    -------
+    SvmForm
+        The normal `w`, the intercept `b`, the sum of the multipliers, and `C`.
+
+    Examples
+    --------
+    >>> from nashplane import Hull, svm_form, solve
+    >>> form = svm_form(solve(Hull([[3]]), Hull([[-1]])))
+    >>> print(form.w, form.b)
+    [0.5] -0.5
     """
     if result.upper is None or result.normal is None:
         raise InputError(
@@ -77,5 +94,23 @@ def svm_form(result: Result) -> SvmForm:
 
 
 def margin_form(result: Result) -> MarginForm:
-    """A game's solution in the C-margin form."""
+    """A game's solution in the C-margin form.
+
+    Parameters
+    ----------
+    result : Result
+        The result of an exact game that found a hyperplane.
+
+    Returns
+    -------
+    MarginForm
+        The normal `w`, the two classes' thresholds `alpha` and `beta`, and the `cap`.
+
+    Examples
+    --------
+    >>> from nashplane import Hull, margin_form, solve
+    >>> form = margin_form(solve(Hull([[3]]), Hull([[-1]])))
+    >>> print(form.w, form.alpha, form.beta)
+    [4.] 12.0 -4.0
+    """
     return svm_form(result).to_margin_form()

@@ -61,7 +61,30 @@ class Representer:
 
 
 def representer(hull: Hull, result: Result, player: int) -> Representer:
-    """The multipliers and realisations of `hull`, which played first (0) or second (1)."""
+    """Each row's multiplier and worst-case realisation, computed where the rows are.
+
+    Parameters
+    ----------
+    hull : Hull
+        The set that played. Its rows must be in this process.
+    result : Result
+        The result of an exact game, with its points.
+    player : int
+        0 if the hull played first, and 1 if second.
+
+    Returns
+    -------
+    Representer
+        Its `support` lists the support vectors, and `shares` their parts of the hull's point.
+
+    Examples
+    --------
+    >>> from nashplane import Hull, representer, solve
+    >>> hull = Hull([[2, 1], [2, -1], [5, 0]])
+    >>> found = representer(hull, solve(hull, Hull([[0, 0]])), 0)
+    >>> print(found.support, found.shares.round(3))
+    [0 1] [0.5 0.5 0. ]
+    """
     if not isinstance(hull, Hull) or not isinstance(hull.rows, Rows):
         raise InputError("a representer needs a Hull whose rows are in this process")
     if player not in (0, 1):

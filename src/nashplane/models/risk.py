@@ -1,7 +1,4 @@
-"""The risk of any linear classifier under a shift of its data (Ho-Nguyen and Wright, section 2).
-
-A radius, level or target may be a number or an array. Weights need not add up to 1.
-"""
+"""The risk of any linear classifier under a shift of its data (Ho-Nguyen and Wright, section 2)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -23,12 +20,54 @@ from nashplane.tables.blocks import Matrix, dense
 def worst_case_error(
     distances: ArrayLike, radius: ArrayLike, weights: ArrayLike | None = None
 ) -> Figures:
-    """The largest error of any distribution within Wasserstein distance `radius` (Lemma 2.3)."""
+    """The largest error of any distribution within Wasserstein distance `radius` (Lemma 2.3).
+
+    Parameters
+    ----------
+    distances : array
+        Each row's distance to misclassification, as from `distances_to_error`.
+    radius : float or array
+        The mean distance by which the rows may be moved.
+    weights : array, optional
+        Each row's weight. They need not add up to 1.
+
+    Returns
+    -------
+    float or ndarray
+        A share of the rows for each radius.
+
+    Examples
+    --------
+    >>> from nashplane import worst_case_error
+    >>> print(worst_case_error([0, 1, 2, 4], [0, 0.25, 0.5]))
+    [0.25  0.5   0.625]
+    """
     return Risk(distances, weights).worst_case_error(radius)
 
 
 def cvar(distances: ArrayLike, level: ArrayLike, weights: ArrayLike | None = None) -> Figures:
-    """The mean of the smallest share `level` of the distances (10). Larger is safer."""
+    """The conditional value at risk: the mean of the smallest distances (10). Larger is safer.
+
+    Parameters
+    ----------
+    distances : array
+        Each row's distance to misclassification, as from `distances_to_error`.
+    level : float or array
+        The share of the rows to average over, at most 1.
+    weights : array, optional
+        Each row's weight. They need not add up to 1.
+
+    Returns
+    -------
+    float or ndarray
+        A distance for each level.
+
+    Examples
+    --------
+    >>> from nashplane import cvar
+    >>> cvar([0, 1, 2, 4], 0.5)
+    0.5
+    """
     return Risk(distances, weights).cvar(level)
 
 
@@ -37,7 +76,19 @@ def largest_radius(
 ) -> Figures:
     """The largest radius whose worst-case error is at most `target` (Lemma 2.5).
 
-    It is NaN if the rows' own error already exceeds the target.
+    Parameters
+    ----------
+    distances : array
+        Each row's distance to misclassification, as from `distances_to_error`.
+    target : float or array
+        The error that can be accepted, as a share of the rows.
+    weights : array, optional
+        Each row's weight. They need not add up to 1.
+
+    Returns
+    -------
+    float or ndarray
+        A radius for each target, or NaN where the rows' own error already exceeds it.
     """
     return Risk(distances, weights).largest_radius(target)
 
@@ -45,22 +96,71 @@ def largest_radius(
 def adversarial_error(
     distances: ArrayLike, radius: ArrayLike, weights: ArrayLike | None = None
 ) -> Figures:
-    """The error if each row may move by `radius` (3a)."""
+    """The error if each row may move by `radius` (3a).
+
+    Parameters
+    ----------
+    distances : array
+        Each row's distance to misclassification, as from `distances_to_error`.
+    radius : float or array
+        How far each row may move.
+    weights : array, optional
+        Each row's weight. They need not add up to 1.
+
+    Returns
+    -------
+    float or ndarray
+        A share of the rows for each radius.
+    """
     return Risk(distances, weights).adversarial_error(radius)
 
 
 def generalized_margin(distances: ArrayLike, weights: ArrayLike | None = None) -> Margin:
-    """The error, and the margin among the rows that are classified correctly (Definition 2.1)."""
+    """The error, and the margin among the rows that are classified correctly (Definition 2.1).
+
+    Parameters
+    ----------
+    distances : array
+        Each row's distance to misclassification, as from `distances_to_error`.
+    weights : array, optional
+        Each row's weight. They need not add up to 1.
+
+    Returns
+    -------
+    Margin
+        The pair (error, margin).
+    """
     return Risk(distances, weights).generalized_margin()
 
 
 def distances_to_error(
     model: Any, X: Any, y: ArrayLike, space: Space = EUCLIDEAN, scale: ArrayLike | None = None
 ) -> Floats:
-    """How far each row must move in `space` to be misclassified; 0 if it already is (20).
+    """How far each row must move to be misclassified; 0 if it already is (20).
 
-    `model` is a fitted two-class linear classifier, a result, or (coef, intercept). The last two
-    take labels of +1 and -1. With `scale`, moves are measured in columns divided by it.
+    Parameters
+    ----------
+    model : Model, fitted linear classifier, Result or (coef, intercept)
+        A model of two classes. The last two take labels of +1 and -1.
+    X : data frame, array or sparse matrix
+        The rows. A frame's columns are found by name, and its text is encoded as in training.
+    y : array
+        Each row's class.
+    space : Space
+        The norm in which moves are measured, whichever norm the model was trained in.
+    scale : array, optional
+        What each column is divided by before the norm is applied.
+
+    Returns
+    -------
+    ndarray
+        A distance for each row.
+
+    Examples
+    --------
+    >>> from nashplane import distances_to_error
+    >>> print(distances_to_error(([3, 4], 0), [[3, 4], [3, 4]], [1, -1]))
+    [5. 0.]
     """
     scorer = binary_scorer(model, space, scale)
     return _distances(scorer, scorer.rows(X), y)
@@ -79,7 +179,20 @@ def _distances(scorer: Scorer, rows: Matrix, y: ArrayLike) -> Floats:
 def joint_risk(
     model: Any, match: Match, space: Space = EUCLIDEAN, scale: ArrayLike | None = None
 ) -> JointRisk:
-    """The same figures, as methods, for two exact players. The first holds the positive class."""
+    """The risk on rows that stay with two exact players.
+
+    Parameters
+    ----------
+    model, space, scale
+        As in `distances_to_error`.
+    match : Match
+        The players, from `nashplane.api.meet`. The first holds the class of positive scores.
+
+    Returns
+    -------
+    JointRisk
+        It has this module's figures, such as `worst_case_error`, as methods.
+    """
     scorer = binary_scorer(model, space, scale)
     (coef,) = scorer.coef_for(match.schema, match.dimension)
     return JointRisk(match, coef, scorer.intercept.item(), scorer.dual_norms.item())
@@ -112,6 +225,19 @@ def worst_case_distribution(
     """The distribution that attains `worst_case_error`, as dense points.
 
     The nearest rows move onto the hyperplane until the radius is spent. At most one is split.
+
+    Parameters
+    ----------
+    model, X, y, space, scale
+        As in `distances_to_error`.
+    radius : float
+        The Wasserstein radius.
+    weights : array, optional
+        Each row's weight. They need not add up to 1.
+
+    Returns
+    -------
+    WorstCase
     """
     scorer = binary_scorer(model, space, scale)
     rows = scorer.rows(X)

@@ -72,11 +72,6 @@ class Table:
     notation: Notation = POINT
 
 
-def numbered(width: int) -> list[str]:
-    """The names of columns that have none."""
-    return [str(place + 1) for place in range(width)]
-
-
 def distinct(cells: Iterable[Cell]) -> tuple[Indices, list[str]]:
     """`Block.texts` for plain cells."""
     seen: dict[Cell, int] = {}

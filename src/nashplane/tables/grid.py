@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from nashplane.columns.limits import MAX_COLUMNS
+from nashplane.columns.names import numbered
 from nashplane.errors import InputError
 from nashplane.tables.blocks import (
     BLOCK_CELLS,
@@ -16,7 +17,6 @@ from nashplane.tables.blocks import (
     Table,
     check_blank_rows,
     error_at,
-    numbered,
 )
 from nashplane.tables.cells import Notation, find_notation, holds_text
 from nashplane.tables.heading import Heading, Row, find_heading, is_blank

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from nashplane.columns.names import name_key
+from nashplane.columns.names import name_key, numbered
 from nashplane.errors import InputError
-from nashplane.tables.blocks import error_at, numbered
+from nashplane.tables.blocks import error_at
 from nashplane.tables.cells import (
     JUDGED_COLUMNS,
     Cell,

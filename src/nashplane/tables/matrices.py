@@ -11,7 +11,7 @@ import numpy as np
 
 from nashplane.arrays import Indices
 from nashplane.columns.limits import MAX_COLUMNS
-from nashplane.columns.names import listed
+from nashplane.columns.names import listed, numbered
 from nashplane.columns.schema import Schema
 from nashplane.errors import InputError
 from nashplane.tables.blocks import (
@@ -23,7 +23,6 @@ from nashplane.tables.blocks import (
     Table,
     check_blank_rows,
     error_at,
-    numbered,
 )
 from nashplane.tables.options import MAX_LINE, Layout
 from nashplane.tables.unpacking import Opener, check_archive, check_unpacked_size

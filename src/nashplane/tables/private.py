@@ -9,10 +9,10 @@ import csv
 from collections.abc import Sequence
 from contextlib import suppress
 
-from nashplane.columns.names import find_names, listed
+from nashplane.columns.names import find_names, listed, numbered
 from nashplane.columns.schema import Schema
 from nashplane.errors import InputError
-from nashplane.tables.blocks import error_at, numbered
+from nashplane.tables.blocks import error_at
 from nashplane.tables.heading import Heading, Row, extent, header_names, is_blank
 from nashplane.tables.options import DELIMITERS, Layout
 

@@ -10,7 +10,6 @@ from itertools import combinations
 import numpy as np
 
 from nashplane.columns.names import find_names, listed, unmatched
-from nashplane.columns.schema import Schema
 from nashplane.coordinator.match import Match
 from nashplane.errors import InputError
 from nashplane.protocol.game import Description
@@ -59,7 +58,7 @@ def _ranges(match: Match, one: Description, other: Description) -> Iterator[str]
         bounds, rows = one.policy or other.policy, one.moments or other.moments
         assert bounds is not None and rows is not None  # noqa: PT018
         differs = (rows.mean < bounds.low) | (rows.mean > bounds.high)
-    schema = match.schema if match.columns else Schema.numbered(match.dimension)
+    schema = match.schema.or_numbered(match.dimension)
     for index in np.flatnonzero(differs & ~schema.is_category):
         ends = (f"{each.low[index]:g} to {each.high[index]:g}" for each in (first, second))
         yield f"{listed([schema.columns[index]])} is from {' against '.join(ends)}"
