@@ -13,10 +13,11 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 from support.tables import encoded, patients, read, refusal, write
 
+from nashplane.columns.limits import MAX_CATEGORIES, MAX_COLUMNS
 from nashplane.sources.table import read_classes
 from nashplane.tables import arrow, grid
 from nashplane.tables.formats import open_table, read_cells
-from nashplane.tables.options import MAX_CATEGORIES, MAX_COLUMNS, Layout
+from nashplane.tables.options import Layout
 
 FRAME = patients(300)
 MATRIX = np.random.default_rng(0).normal(size=(6, 3)).round(3)
