@@ -12,7 +12,17 @@ import numpy as np
 import pytest
 from support.training import Cut, accuracy, classes, private_players
 
-from nashplane import ChartedSpace, Hull, InputError, PlayerError, fit, solve, solve_ramp
+from nashplane import (
+    Ball,
+    ChartedSpace,
+    Hull,
+    InputError,
+    PlayerError,
+    Polytope,
+    fit,
+    solve,
+    solve_ramp,
+)
 from nashplane.coordinator.private import moves, schedule, whitening
 from nashplane.coordinator.strategies import fan, opening
 from nashplane.players.exact import ExactHolder
@@ -225,3 +235,20 @@ def test_a_finished_run_is_not_given_again_for_another_norm_of_the_same_name(tmp
         settings = {"space": Stretched(factor), "nu": 0.7}
         kept = solve(Hull(A), Hull(B), checkpoint=tmp_path / "run", **settings)
         assert kept.upper == pytest.approx(solve(Hull(A), Hull(B), **settings).upper, rel=2e-6)
+
+
+def cut_square(cut):
+    return Polytope([[1, 0], [0, 1], [-1, 0], [0, -1], [-1, -1]], [6, 6, -4, -4, -8 - cut])
+
+
+def one_uncertain_row(radius):
+    rows = [[5, 5], [3, 20], [20, 3], [20, 20]]
+    return Hull(rows, uncertainty=Ball(1), radii=[radius, 1, 1, 1])
+
+
+@pytest.mark.parametrize("make", [cut_square, one_uncertain_row])
+def test_a_change_that_the_fingerprint_misses_gets_its_own_certificate(tmp_path, make):
+    for size in (0.2, 0.9, 0.9):
+        result = solve(make(size), Hull([[0, 0]]), checkpoint=tmp_path / "run")
+        exact = (8 + size) / 2**0.5 if make is cut_square else 50**0.5 - size
+        assert (result.lower, result.upper) == pytest.approx((exact, exact), rel=2e-6)

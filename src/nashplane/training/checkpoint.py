@@ -5,7 +5,7 @@ import json
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import combinations, count
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +93,11 @@ class Checkpoint:
                 raise self._store.refusal(f"the rows or settings of {name} have changed")
             described.append(replace(then, serves=now.serves) if now.policy else now)
         self.match = replace(self.match, descriptions=tuple(described))
+        # A fingerprint covers every row, but of a set or an uncertainty only a few points. Stored
+        # answers could then certify a distance to a set that has changed elsewhere.
+        for pair in () if self.match.is_private else combinations(range(seats), 2):
+            if any(described[seat].rows is None or described[seat].uncertain for seat in pair):
+                self.game(pair).forget_answers()
 
     def _as_in_version_1(
         self, then: Description, now: Description

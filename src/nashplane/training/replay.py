@@ -62,6 +62,13 @@ class GameLog:
         stored = self._store.get(f"{self._name}/start")
         return None if stored is None else np.frombuffer(stored, "<f8").copy()
 
+    def forget_answers(self) -> None:
+        """Keep only where an exact game had got to, as its `start`."""
+        start = self._store.get(f"{self._name}/last") or self._store.get(f"{self._name}/start")
+        self._store.remove(f"{self._name}/", f"{self._name}/{END}")
+        if start:
+            self._store.put(f"{self._name}/start", start)
+
     def held(self) -> list[Question]:
         """The paid questions that were sent before, answered or not."""
         questions: list[Question] = []
@@ -128,12 +135,10 @@ class GameLog:
     def _leave_stored_answers(self, step: int) -> None:
         if self._match.is_private:
             raise self._store.refusal(f"it was made with other settings (round {step + 2} differs)")
-        last = self._store.get(f"{self._name}/last")
-        if last is None:
+        if self._store.get(f"{self._name}/last") is None:
             self._store.remove(answer_name(self._name, step, ""), f"{self._name}/answer/{END}")
             return
-        self._store.remove(f"{self._name}/", f"{self._name}/{END}")
-        self._store.put(f"{self._name}/start", last)
+        self.forget_answers()
         raise DivergedError
 
     def _note_normal(self, question: Question) -> None:
