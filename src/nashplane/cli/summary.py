@@ -186,14 +186,14 @@ def _plane(training: Training) -> Lines:
     result, match = training.worst, training.match
     if not training.has_classifier or result.coef is None:
         return
-    names = match.columns or [f"x{place + 1}" for place in range(match.dimension)]
+    names = match.columns or [f"x{index + 1}" for index in range(match.dimension)]
     for point in () if match.has_rows else result.points or ():
         shown = ", ".join(f"{each:.6g}" for each in point[:SHOWN_COLUMNS])
         yield "nearest", f"({shown}{', ...' * (len(point) > SHOWN_COLUMNS)})"
     # A column matters by how far it moves the score over the rows, not by its coefficient alone.
     pull = np.abs(result.coef if result.spread is None else result.coef * result.spread)
     order = np.argsort(-pull, kind="stable")[:SHOWN_COLUMNS]
-    terms = [f"{result.coef[place]:+.4g} {names[place]}" for place in order if pull[place]]
+    terms = [f"{result.coef[index]:+.4g} {names[index]}" for index in order if pull[index]]
     while len(terms) > 2 and len("  ".join(terms)) > TERMS_WIDTH:
         terms.pop()
     if rest := np.count_nonzero(pull) - len(terms):

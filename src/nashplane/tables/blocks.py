@@ -44,10 +44,10 @@ class Block(Protocol):
     @property
     def rows(self) -> Indices: ...
 
-    def numbers(self, places: Sequence[int]) -> Matrix:
+    def numbers(self, indices: Sequence[int]) -> Matrix:
         """These columns as floats, with NaN for every cell that is no number."""
 
-    def texts(self, place: int) -> tuple[Indices, list[str]]:
+    def texts(self, index: int) -> tuple[Indices, list[str]]:
         """A column as each row's position in a list of trimmed texts, and that list."""
 
 
@@ -60,7 +60,7 @@ class Table:
 
     `text` lists the columns that start with text, and `label` is a column that the format itself
     marks as the class. `blocks(numbers, texts)` serves at least those columns in those ways.
-    `sample(place)` is `Block.texts` for the first rows.
+    `sample(index)` is `Block.texts` for the first rows.
     """
 
     names: Sequence[str]
@@ -87,8 +87,8 @@ class CellBlock:
     cells: NDArray[np.object_]
     notation: Notation = POINT
 
-    def numbers(self, places: Sequence[int]) -> Matrix:
-        cells = self.cells[:, places]
+    def numbers(self, indices: Sequence[int]) -> Matrix:
+        cells = self.cells[:, indices]
         typed = "".join(cell for cell in cells.ravel().tolist() if isinstance(cell, str))
         # Python's own floats are quick, but they take 2020_01 for a number.
         if self.notation.decimal == "." and "_" not in typed:
@@ -96,11 +96,11 @@ class CellBlock:
                 return cells.astype(np.float64, order="C")
             except ValueError:
                 pass
-        values = [list(map(self.notation.parse, row, places)) for row in cells.tolist()]
+        values = [list(map(self.notation.parse, row, indices)) for row in cells.tolist()]
         return np.array(values, np.float64).reshape(cells.shape)
 
-    def texts(self, place: int) -> tuple[Indices, list[str]]:
-        return distinct(self.cells[:, place].tolist())
+    def texts(self, index: int) -> tuple[Indices, list[str]]:
+        return distinct(self.cells[:, index].tolist())
 
 
 @dataclass(frozen=True)
@@ -111,15 +111,15 @@ class MatrixBlock:
     matrix: Matrix
     labels: NDArray[Any] | None = None
 
-    def numbers(self, places: Sequence[int]) -> Matrix:
-        whole = list(places) == list(range(self.matrix.shape[1]))
-        chosen = self.matrix if whole else self.matrix[:, places]
+    def numbers(self, indices: Sequence[int]) -> Matrix:
+        whole = list(indices) == list(range(self.matrix.shape[1]))
+        chosen = self.matrix if whole else self.matrix[:, indices]
         return chosen if chosen.dtype == np.float32 else chosen.astype(np.float64, copy=False)
 
-    def texts(self, place: int) -> tuple[Indices, list[str]]:
-        if self.labels is not None and place == self.matrix.shape[1]:
+    def texts(self, index: int) -> tuple[Indices, list[str]]:
+        if self.labels is not None and index == self.matrix.shape[1]:
             return distinct(self.labels.tolist())
-        column = dense(self.matrix[:, [place]])[:, 0]
+        column = dense(self.matrix[:, [index]])[:, 0]
         return distinct("nan" if math.isnan(cell) else cell for cell in column.tolist())
 
 

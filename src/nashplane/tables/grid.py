@@ -65,7 +65,7 @@ class Grid:
             names is not None,
             blocks,
             self.sample.texts,
-            frozenset(place for place, cells in enumerate(columns) if holds_text(cells)),
+            frozenset(index for index, cells in enumerate(columns) if holds_text(cells)),
             notation=self.notation,
         )
 

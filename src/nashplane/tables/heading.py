@@ -145,9 +145,9 @@ def _is_header(
 def _has_words_of_its_own(row: Row, rest: Sequence[Row]) -> bool:
     """Whether the columns of categories all start with a word that no other row has."""
     verdicts = []
-    for place, top in enumerate(row[:JUDGED_COLUMNS]):
+    for index, top in enumerate(row[:JUDGED_COLUMNS]):
         if not (is_number(top) or is_missing(top)):
-            cells = [name_key(cell_text(each[place])) for each in rest if place < len(each)]
+            cells = [name_key(cell_text(each[index])) for each in rest if index < len(each)]
             # Among numbered columns a word needs no repeats below it to raise the doubt.
             if len(set(cells)) < len(cells) or _is_numbering(row):
                 verdicts.append(name_key(cell_text(top)) not in cells)
@@ -176,7 +176,7 @@ def _looks_like_names(row: Row, below: Sequence[Row]) -> bool | None:
         return has_words
     tops = [cell_text(top) for top, _ in numbers]
     # pandas names unnamed columns 0, 1, 2, ...
-    counts = tops == [str(place) for place in range(len(tops))]
+    counts = tops == [str(index) for index in range(len(tops))]
     if counts and (has_words or not cell_text(row[0])):
         return True
     if counts and len(below) >= 3 and len(tops) > 1:

@@ -104,7 +104,7 @@ def _record_table(records: Any) -> Table:
         raise InputError("its records must have fields of plain numbers or text")
     cells = np.array(records.tolist(), object).reshape(-1, len(names))
     block = CellBlock(np.arange(len(cells)) + 1, cells)
-    text = frozenset(place for place, name in enumerate(names) if records.dtype[name].kind == "U")
+    text = frozenset(index for index, name in enumerate(names) if records.dtype[name].kind == "U")
     return Table(names, True, lambda *_: iter([block]), block.texts, text)
 
 
@@ -131,8 +131,8 @@ def libsvm_table(opener: Opener, layout: Layout, expected: Sequence[str]) -> Tab
             part.matrix.resize((len(part.rows), stop))
             yield MatrixBlock(part.rows, part.matrix[:, start:], part.labels)
 
-    def sample(place: int) -> tuple[Indices, list[str]]:
-        return next(blocks()).texts(place)
+    def sample(index: int) -> tuple[Indices, list[str]]:
+        return next(blocks()).texts(index)
 
     names = [*Schema.indexed(start, stop).columns, LABEL]
     return Table(names, bool(known or not expected), blocks, sample, label=stop - start)

@@ -79,5 +79,5 @@ def private_delimiter(line: str, layout: Layout, expected: Sequence[str]) -> tup
 
 
 def _lacking(row: Row, names: Sequence[str]) -> list[str]:
-    places = find_names(names, [] if is_blank(row) else header_names(row))
-    return [name for name, place in zip(names, places, strict=True) if place is None]
+    indices = find_names(names, [] if is_blank(row) else header_names(row))
+    return [name for name, index in zip(names, indices, strict=True) if index is None]

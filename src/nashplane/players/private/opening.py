@@ -93,7 +93,7 @@ def _warn(rows: RowStore, bounds: Bounds, only_class: str | None) -> None:
     if clamped := np.flatnonzero(rows.total(partial(_outside, bounds)) > size / 2).tolist():
         log.warning(
             "most values of column %s lie outside the bounds, and are clamped: check the units",
-            listed([bounds.columns[place] for place in clamped]),
+            listed([bounds.columns[index] for index in clamped]),
         )
 
 

@@ -48,9 +48,9 @@ Part = dict[Aspect, NDArray[Any]]
 
 
 def _merged(entries: NDArray[Any]) -> NDArray[Any]:
-    _, first, places = np.unique(entries["hash"], return_index=True, return_inverse=True)
+    _, first, indices = np.unique(entries["hash"], return_index=True, return_inverse=True)
     merged = entries[first]
-    merged["count"] = np.bincount(places, entries["count"])
+    merged["count"] = np.bincount(indices, entries["count"])
     return merged
 
 
@@ -64,9 +64,9 @@ class Sketcher:
         self._bounds, self._key = bounds, key
         self._multipliers = np.array([self._number(name) for name in bounds.columns], np.uint64)
         inputs, numeric = bounds.schema.inputs, set(bounds.schema.numeric)
-        places = [at for at in np.argsort(self._multipliers) if bounds.columns[at] in numeric]
-        self._rounded = np.array(places[:ROUNDED_COLUMNS], np.int64)
-        self._single = np.array(places[:SINGLE_COLUMNS], np.int64)
+        indices = [at for at in np.argsort(self._multipliers) if bounds.columns[at] in numeric]
+        self._rounded = np.array(indices[:ROUNDED_COLUMNS], np.int64)
+        self._single = np.array(indices[:SINGLE_COLUMNS], np.int64)
         rounded = [bounds.columns[at] for at in self._rounded]
         aspects = [
             self._aspect("exact", inputs),
