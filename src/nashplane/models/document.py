@@ -9,10 +9,8 @@ from os.path import isfile
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
-from nashplane.arrays import Floats
 from nashplane.columns.schema import Schema
 from nashplane.coordinator.result import Result
 from nashplane.errors import InputError
@@ -251,40 +249,6 @@ class Model(_Record, Classifier):
     def pairs(self) -> list[tuple[int, int]]:
         """Each plane's positive and negative class."""
         return [(plane.positive, plane.negative) for plane in self.planes]
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The class of each row.
-
-        Parameters
-        ----------
-        X : data frame, array or sparse matrix
-            A frame's columns are found by name, and its text is encoded as in training. An array
-            must be in the order of `columns`.
-
-        Returns
-        -------
-        ndarray
-            One of `classes` for each row.
-        """
-        scorer = self.scorer()
-        return scorer.predict(scorer.rows(X))
-
-    def decision_function(self, X: Any) -> Floats:
-        """The scores behind `predict`.
-
-        Parameters
-        ----------
-        X : data frame, array or sparse matrix
-            As in `predict`.
-
-        Returns
-        -------
-        ndarray
-            For two classes, a score for each row that is positive for `classes[0]`, as that of
-            `nashplane predict` is. For more, a column for each of `classes`; the largest wins.
-        """
-        scorer = self.scorer()
-        return scorer.decision_function(scorer.rows(X))
 
     def scorer(self) -> Scorer:
         planes = sorted(self.planes, key=lambda plane: sorted((plane.positive, plane.negative)))

@@ -47,14 +47,6 @@ class Estimator(Classifier, ClassifierMixin, BaseEstimator):
             raise AttributeError("there is a result for each pair of classes: see results_")
         return self.results_[0]
 
-    def decision_function(self, X: Any) -> Floats:
-        """For two classes, a score that is positive for `classes_[1]`; else each class's votes."""
-        return self.scorer().decision_function(self._rows(X))
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The class of each row."""
-        return self.scorer().predict(self._rows(X))
-
     def scorer(self) -> Scorer:
         check_is_fitted(self, "coef_")
         schema, classes = Schema(self._labels * self._has_names), self.classes_[self._seating()]
@@ -86,7 +78,7 @@ class Estimator(Classifier, ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _rows(self, X: Any) -> Any:
+    def _rows(self, scorer: Scorer, X: Any) -> Any:
         return validate_data(self, self._named(X), reset=False, **ACCEPTED)
 
     def _named(self, X: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -175,6 +175,10 @@ def measure(
     if prevalence is not None:
         check_prevalence(prevalence)
     chosen = None if radii is None else np.atleast_1d(nonnegative_array(radii, "the radii", 0, 1))
+    match = account.match
+    scorer = replace(
+        scorer, schema=match.schema, coef=scorer.coef_for(match.schema, match.dimension)
+    )
     account.reserve()
     found = [_measure(account, scorer, at, chosen, prevalence) for at in range(len(scorer.coef))]
     account.is_finished = True
@@ -184,9 +188,8 @@ def measure(
 def _measure(
     account: Account, scorer: Scorer, index: int, chosen: Floats | None, prevalence: float | None
 ) -> Evaluation:
-    pair = scorer.pairs[index]
+    pair, coef = scorer.pairs[index], scorer.coef[index]
     match, log = account.game(pair)
-    coef = scorer.coef_for(match.schema, match.dimension)[index]
     intercept, dual_norm = scorer.intercept.item(index), scorer.dual_norms.item(index)
     bins = score_bins(match, coef, intercept, account.shares_of(pair), log)
     if chosen is None:

@@ -39,12 +39,8 @@ class SavedClassifier(Classifier, ClassifierMixin, BaseEstimator):
         raise InputError("a saved model is already fitted; NashSVC trains a new one")
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class of each row."""
+        """The class of each row. One that lies on the plane gets the class that `Model` gives."""
         return self._stored.predict(self._stored.rows(X))
-
-    def decision_function(self, X: Any) -> Floats:
-        """For two classes, a score that is positive for `classes_[1]`; else each class's votes."""
-        return self._sorted.decision_function(self._sorted.rows(X))
 
     def robust_radius(self, X: Any) -> Floats:
         """How far each row can move, in the model's space and scale, and keep its class."""

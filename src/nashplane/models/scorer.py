@@ -43,7 +43,8 @@ class Predictions(NamedTuple):
 class Scorer:
     """The scores <x, coef> + intercept, with a row of `coef` for each of `pairs`.
 
-    Divided by its entry of `dual_norms`, a score is a signed distance.
+    Divided by its entry of `dual_norms`, a score is a signed distance. Those are NaN where no
+    norm is known: `binary_scorer` sets them.
     """
 
     schema: Schema
@@ -138,6 +139,43 @@ class Classifier:
     def scorer(self) -> Scorer:
         """The model as arrays. Of two classes, the first is the one with positive scores."""
         raise NotImplementedError
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of each row.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+            The rows. A `Model` finds a frame's columns by name and encodes its text as in
+            training. An array must be in the model's coordinates.
+
+        Returns
+        -------
+        ndarray
+            A class for each row.
+        """
+        scorer = self.scorer()
+        return scorer.predict(self._rows(scorer, X))
+
+    def decision_function(self, X: Any) -> Floats:
+        """The scores behind `predict`.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+            As in `predict`.
+
+        Returns
+        -------
+        ndarray
+            For two classes, a score for each row. It is positive for a `Model`'s `classes[0]`, and
+            for an estimator's `classes_[1]`. For more, a column for each class; the largest wins.
+        """
+        scorer = self.scorer()
+        return scorer.decision_function(self._rows(scorer, X))
+
+    def _rows(self, scorer: Scorer, X: Any) -> Matrix:
+        return scorer.rows(X)
 
 
 def binary_scorer(model: Any, space: Space, scale: ArrayLike | None = None) -> Scorer:
