@@ -269,6 +269,6 @@ def solve_path(
 @contextmanager
 def _games(first: Party, second: Party, plan: Plan, backend: str) -> Iterator[SoftMargins]:
     with meet([first, second], backend, space=plan.space, max_rounds=None) as match:
-        yield SoftMargins(match, exact.frame_of(match, plan), plan.strategy)
+        yield SoftMargins(exact.frame_of(match, plan), plan.strategy)
         if (halt := match.exchange.halt) and halt.error:
             raise halt.error

@@ -61,7 +61,7 @@ def test_every_round_is_recorded_once_with_true_bounds(strategy):
     seen = []
     result = solve(*map(Hull, classes(11)), nu=0.7, strategy=strategy, on_round=seen.append)
     assert [record.number for record in seen] == list(range(1, result.rounds + 1))
-    assert all(a is b for a, b in zip(seen, result.history, strict=True))
+    assert all(a.points is b.points for a, b in zip(seen, result.history, strict=True))
     assert seen[0].question == "Describe"
     lowers, uppers = np.array([(record.lower, record.upper) for record in seen]).T
     assert (np.diff(lowers) >= -1e-12).all()

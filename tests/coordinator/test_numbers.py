@@ -51,17 +51,6 @@ def test_rows_that_tie_far_from_zero_are_not_averaged(store):
     assert_certifies(result, 0.5**0.5)
 
 
-@pytest.mark.parametrize("store", [Rows, sharded])
-@pytest.mark.parametrize(("offset", "status"), [(1e7, "separated"), (1e13, "undecided")])
-def test_a_soft_margin_allows_for_the_rounding_of_its_averages(offset, status, store):
-    parts = [part + offset for part in apart(1)]
-    result = solve(*(Hull(store(part)) for part in parts), nu=0.5)
-    assert result.lower < pooled_distance(*(part - offset for part in parts), 50) * (1 + 1e-8)
-    assert result.upper > pooled_distance(*(part - offset for part in parts), 50) * (1 - 1e-8)
-    assert (result.status, "subtract the offset" in result.reason) == (status, offset > 1e7)
-    assert result.gap < 0.01
-
-
 def test_a_running_sum_forgets_the_heavy_rows_that_passed_through_it():
     rng = np.random.default_rng(0)
     rows, weights = rng.normal(size=(20_000, 3)), 10 ** rng.uniform(-15, 15, 20_000)

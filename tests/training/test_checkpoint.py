@@ -24,7 +24,7 @@ from nashplane import (
     solve_ramp,
 )
 from nashplane.coordinator.private import moves, schedule, whitening
-from nashplane.coordinator.strategies import fan, opening
+from nashplane.coordinator.strategies import fan, gaussian
 from nashplane.players.exact import ExactHolder
 from nashplane.protocol.game import Extremes
 from nashplane.training.store import Store
@@ -73,7 +73,7 @@ def test_an_exact_run_goes_on_from_its_last_normal_in_a_release_with_other_quest
 ):
     with pytest.raises(PlayerError):
         solve(Hull(A), before := second(4), nu=0.7, checkpoint=tmp_path / "run")
-    monkeypatch.setattr(opening, "RIDGES", np.array([0, 1.0]))
+    monkeypatch.setattr(gaussian, "RIDGES", np.array([0, 1.0]))
     monkeypatch.setattr(fan, "STEPS", fan.STEPS[::2])
     result = solve(Hull(A), after := second(), nu=0.7, checkpoint=tmp_path / "run")
     assert result.upper == pytest.approx(solve(Hull(A), Hull(B), nu=0.7).upper, rel=2e-6)

@@ -114,6 +114,8 @@ def _cost(reply: Reply, own: Description) -> float:
 def _in_own_order(reply: Reply, own: Description) -> list[Point]:
     """A reply's points, unless they are about other columns than the holder has now."""
     points, asked = list(_points(reply, own)), reply.request.columns
+    if (origin := reply.request.origin) is not None and not isinstance(reply.answer, Released):
+        points = [Point(each.values + origin, each.normal, each.k) for each in points]
     if not (asked and own.columns):
         return [each for each in points if len(each.values) == own.dimension]
     order, missing, _ = Schema.of(own).align(asked)

@@ -1,12 +1,11 @@
 """The exact method: the game to its certificate, at the margin that a plan names."""
 
-from dataclasses import replace
 from functools import partial
 
 from nashplane.arrays import Floats
 from nashplane.coordinator import nu
-from nashplane.coordinator.frame import Frame
-from nashplane.coordinator.game import Game, Opening
+from nashplane.coordinator.frame import Frame, centred
+from nashplane.coordinator.game import Game, WarmStart
 from nashplane.coordinator.hinge import solve_at_c
 from nashplane.coordinator.loop import conclude, run
 from nashplane.coordinator.margins import SoftMargins, k_for
@@ -29,20 +28,20 @@ def play(match: Match, plan: Plan, start: Floats | None = None) -> Result:
     """`start` is a normal to open with, in the players' units."""
     tol = TOLERANCE if plan.tol is None else plan.tol
     frame = frame_of(match, plan)
-    start = None if start is None else frame.normal(start)
-    soft_margins = partial(SoftMargins, match, frame, plan.strategy, start=start)
+    warm_start = WarmStart(None if start is None else frame.normal(start))
+    soft_margins = partial(SoftMargins, frame, plan.strategy, warm_start)
     match plan.margin:
         case Nu(nu=value):
             return nu.solve_at_nu(soft_margins(), value, tol)
         case AutomaticNu():
             return nu.solve_at_automatic_nu(soft_margins(), tol)
         case Cost(C=C):
-            return replace(solve_at_c(soft_margins(), C, tol), margin="C")
-    game = Game(match, frame, opening=Opening(start))
-    is_hard = all(each.k is None or each.k <= 1 for each in match.descriptions)
-    result = conclude(game, run(game, plan.strategy, tol))
-    return replace(result, margin="hard" if is_hard else "own caps")
+            return solve_at_c(soft_margins(), C, tol)
+    game = Game(frame, tol, warm_start=warm_start)
+    is_hard = all(each.k is None or each.k <= (each.hard_k or 1) for each in match.descriptions)
+    return conclude(game, run(game, plan.strategy), margin="hard" if is_hard else "own caps")
 
 
 def frame_of(match: Match, plan: Plan) -> Frame:
+    match = centred(match, plan.space)
     return Frame(match, plan.space, match.joint_scale() if plan.standardize else None)

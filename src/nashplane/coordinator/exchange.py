@@ -5,29 +5,24 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from nashplane.coordinator.result import Round, Stop
+from nashplane.arrays import Floats
+from nashplane.coordinator.result import Round, Status, Stop, Verdict
 from nashplane.errors import FalseAnswerError, InputError, PlayerError
 from nashplane.protocol import Answer, Pending, Player, Question, Request
+from nashplane.protocol.game import Describe, Extreme, Project
 
 Expected = TypeVar("Expected", bound=Answer)
+# Records of longer vectors would outgrow the rest of the run.
+MAX_RECORDED_DIMENSION = 2048
 
 
-class OutOfRoundsError(Exception):
+class HaltError(Exception):
     """No further round may start. `Exchange.halt` says why."""
-
-
-@dataclass(frozen=True)
-class Halt:
-    """Why a run was cut short, and the error to raise once its result is safe."""
-
-    stop: Stop
-    reason: str
-    error: BaseException | None = None
 
 
 def payload(message: object) -> int:
@@ -56,9 +51,11 @@ class Exchange:
     ) -> None:
         self.players = tuple(players)
         self.columns: list[tuple[str, ...]] = [() for _ in players]
+        self.origins: list[Floats | None] = [None] * len(players)
         self.rounds, self.max_rounds, self._time_limit = 0, max_rounds, time_limit
         self.history: list[Round] = []
-        self.halt: Halt | None = None
+        #: Why the run was cut short, if it was.
+        self.halt: Verdict | None = None
         self._progress: Callable[[], dict[str, Any]] = dict
         self._on_round, self._run = on_round, secrets.token_hex(8)
         self._started = time.perf_counter()
@@ -77,6 +74,7 @@ class Exchange:
         """An exchange with some of the seats, which goes on from this one's rounds and clock."""
         other = copy(self)
         other.players, other.columns = tuple(players), [self.columns[seat] for seat in seats]
+        other.origins = [self.origins[seat] for seat in seats]
         other.history, other._run = [*self.history], secrets.token_hex(8)
         return other
 
@@ -91,14 +89,16 @@ class Exchange:
         try:
             yield
             self.close_round()
-        except OutOfRoundsError:
+        except HaltError:
             pass
         except KeyboardInterrupt as error:
-            self.halt = Halt(Stop.INTERRUPTED, "the run was interrupted", error)
+            self.halt = Verdict(
+                Status.UNDECIDED, "the run was interrupted", Stop.INTERRUPTED, error
+            )
         except FalseAnswerError:
             raise  # Its earlier answers may be false too, and the bounds with them.
         except PlayerError as error:
-            self.halt = Halt(Stop.PLAYER_LOST, str(error), error)
+            self.halt = Verdict(Status.UNDECIDED, str(error), Stop.PLAYER_LOST, error)
         self.close_round()
         self._progress = outer
 
@@ -116,6 +116,11 @@ class Exchange:
         answer = self._receive(0, self._send(0, first), expected)
         return [answer, self._receive(1, self._send(1, follow_up(answer)), expected)]
 
+    def add_payoffs(self, rounds: Sequence[int], payoffs: tuple[float, float]) -> None:
+        """Replace the records of these rounds by ones with payoffs."""
+        for number in rounds:
+            self.history[number - 1] = replace(self.history[number - 1], payoffs=payoffs)
+
     def close_round(self) -> None:
         """Record the last round, if that has not happened yet."""
         if len(self.history) < self.rounds:
@@ -132,23 +137,25 @@ class Exchange:
         self._question = type(question).__name__
         self.halt = self.halt or self._limit_reached()
         if self.halt:
-            raise OutOfRoundsError
+            raise HaltError
         self.rounds += 1
         self._sent = self._received = 0
 
-    def _limit_reached(self) -> Halt | None:
+    def _limit_reached(self) -> Verdict | None:
         if self.rounds_left <= 0:
             reason = f"stopped at the limit of {self.max_rounds} rounds; raise max_rounds or tol"
-            return Halt(Stop.ROUND_LIMIT, reason)
+            return Verdict(Status.UNDECIDED, reason, Stop.ROUND_LIMIT)
         # Without the handshake there would be nothing to report.
         limit = None if self._question == "Describe" else self._time_limit
         if limit is not None and time.perf_counter() - self._started >= limit:
-            return Halt(Stop.TIME_LIMIT, f"stopped at the time limit of {limit:g} s")
+            reason = f"stopped at the time limit of {limit:g} s"
+            return Verdict(Status.UNDECIDED, reason, Stop.TIME_LIMIT)
         return None
 
     def _send(self, seat: int, question: Question) -> Pending:
-        self._sent += payload(question)
-        request = Request(question, f"{self._run}-{self.rounds}", self.columns[seat])
+        origin = self.origins[seat] if isinstance(question, Describe | Extreme | Project) else None
+        request = Request(question, f"{self._run}-{self.rounds}", self.columns[seat], "", origin)
+        self._sent += payload(request)
         return self.players[seat].ask(request)
 
     def _receive(self, seat: int, pending: Pending, expected: type[Expected]) -> Expected:

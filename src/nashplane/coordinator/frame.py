@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import lsqr, splu
 
@@ -24,30 +25,46 @@ SET_ROUNDINGS = 8
 SCORE_ROUNDINGS = 2
 
 
+def centred(match: Match, space: Space) -> Match:
+    """The match, with an origin for any coarse columns, so that their offset costs no digits."""
+    low, high = _box(match)
+    coarse = storage_error(low, high) > 0
+    if coarse.any() and (coarse := coarse & ~_left_out(match, space)).any():
+        return match.about(np.where(coarse, low / 2 + high / 2, 0.0))
+    return match
+
+
+def _box(match: Match) -> tuple[Floats, Floats]:
+    first, second = match.moments()
+    return np.minimum(first.low, second.low), np.maximum(first.high, second.high)
+
+
+def _left_out(match: Match, space: Space) -> NDArray[np.bool_]:
+    if match.has_rows and isinstance(space, Lp):
+        return constant_columns([(each.low, each.high) for each in match.moments()])
+    return np.zeros(match.dimension, np.bool_)
+
+
 class Frame:
     """A point x of a player is L (x - origin) / (scale * unit) here.
 
     `scale` standardises, `unit` brings the sets to about size 1, and L is the space's chart. The
     origin and the unit are chosen so that neither rounds. Arrays hold one vector in each row.
+    A point with a `seat` is as that player sends and takes it: relative to any origin it confirmed.
 
     Between classes of rows in a p-norm, a column that is constant up to rounding is 0 here for
     both players, and no normal has any part in it.
     """
 
     def __init__(self, match: Match, space: Space, scale: Floats | None) -> None:
-        self.original_space = space
+        self.match, self.original_space, self.scale = match, space, scale
         self._chart, self.space = space.chart(match.dimension)
-        self.scale = scale
-        first, second = match.moments()
-        low, high = np.minimum(first.low, second.low), np.maximum(first.high, second.high)
+        (low, high), constant = _box(match), _left_out(match, space)
         middle, reach = low / 2 + high / 2, high / 2 - low / 2
         self._origin = np.where(is_far(low, high), middle, 0.0)
-        constant = np.zeros(match.dimension, np.bool_)
-        if match.has_rows and isinstance(space, Lp):
-            constant = constant_columns([(each.low, each.high) for each in (first, second)])
         self._constant = np.flatnonzero(constant & (middle != 0))
         #: Each player's mean in the constant columns, and 0 in the others.
-        self.constants = np.array([first.mean, second.mean]) * constant
+        self.constants = np.array([each.mean for each in match.moments()]) * constant
         hidden, reach = 2 * (reach * constant), reach * ~constant
         spread = np.ones(match.dimension) if scale is None else scale
         self.unit = power_of_two_near(float((reach / spread).max()))
@@ -57,16 +74,25 @@ class Frame:
         self.reach = self._sizes(reach)
         #: How far the rounding in the constant columns may part the sets.
         self.hidden = self._sizes(hidden)
-        coarse = (storage_error(low, high) > 0) & ~constant
-        #: For each player, what storing one of its points may add to each coarse coordinate.
-        self.errors = [
-            self._sizes(storage_error(own.low, own.high) * coarse)
-            if each.rows and not each.uncertain
-            else self._sizes(storage_error(low, high) * coarse * SET_ROUNDINGS)
-            for each, own in zip(match.descriptions, (first, second), strict=True)
-        ]
-        #: What rounding may add to the sum of the players' k-th scores, by coordinate.
-        self.score_error = self._sizes(2 * SCORE_ROUNDINGS * EPS * np.abs(middle) * coarse)
+        described = match.centred or match.descriptions
+        # Where the frame's origin lies for each seat, and for the user.
+        self._origins: dict[int | None, Floats] = {None: self._origin}
+        #: A point of each set.
+        self.means: list[Floats] = []
+        #: What rounding adds to the difference of two points and to the sum of two k-th scores, by
+        #: coordinate. It comes from coarse columns of players that have confirmed no origin.
+        self.error = self.score_error = np.zeros(self.dimension)
+        coarse = storage_error(low, high) * ~constant
+        for seat, each in enumerate(described):
+            assert each.moments is not None
+            self._origins[seat] = self._origin - (0.0 if each.origin is None else each.origin)
+            self.means.append(self.points(each.moments.mean, seat))
+            if each.origin is None and coarse.any():
+                own = storage_error(each.moments.low, each.moments.high) * (coarse > 0)
+                is_hull = each.rows and not each.uncertain
+                self.error = self.error + self._sizes(own if is_hull else SET_ROUNDINGS * coarse)
+                scores = SCORE_ROUNDINGS * EPS * np.abs(middle) * (coarse > 0)
+                self.score_error = self.score_error + self._sizes(scores)
         #: No two points that coincide are further apart than this.
         self.touching = self.space.norm(2 * TOUCHING * self.reach)
 
@@ -90,19 +116,25 @@ class Frame:
         axes = (error[at] * np.eye(1, self.dimension, at)[0] for at in error.nonzero()[0].tolist())
         return self.space.norm(difference) + sum(map(self.space.norm, axes))
 
+    def with_constants(self, distance: float) -> float:
+        """An upper bound on a distance, with the constant columns put back."""
+        return self.space.norm(np.append(self.hidden, distance)) if self.hidden.any() else distance
+
     def directions(self, vectors: Floats) -> Floats:
         """Differences of players' points, in this frame."""
         moved = vectors / self._step
         moved[..., self._constant] = 0
         return moved if self._chart is None else np.ascontiguousarray((self._chart @ moved.T).T)
 
-    def points(self, original: Floats) -> Floats:
+    def points(self, original: Floats, seat: int | None = None) -> Floats:
         """Players' points, in this frame."""
-        return self.directions(original - self._origin)
+        return self.directions(original - self._origins[seat])
 
-    def curvature(self, original: Floats) -> Floats:
-        """A player's curvature at `original_normals(normal)`, as the curvature at that normal."""
-        return self.directions(self.directions(original).T * self.unit)
+    def extremes(self, answer: Extremes, seat: int) -> Extremes:
+        """The points and the curvature at `original_normals(normals)`, as those at `normals`."""
+        if (curvature := answer.curvature) is not None:
+            curvature = self.directions(self.directions(curvature).T * self.unit)
+        return Extremes(self.points(answer.points, seat), None, curvature)
 
     def covariance(self, deviation: Floats, correlation: Floats) -> Floats:
         """The covariance of a player's rows in this frame, formed without overflow."""
@@ -112,19 +144,18 @@ class Frame:
     def thresholds(self, answers: list[Extremes], normals: Floats) -> Floats:
         """For each normal, each player's two k-th scores; a set without rows has only its least."""
         sent, found = self.original_normals(normals), np.empty((len(normals), 2, 2))
-        shift = (sent @ self._origin)[:, None]
         for seat, (each, sign) in enumerate(zip(answers, (1, -1), strict=True)):
             own = each.thresholds
             own = sign * np.vecdot(each.points, sent)[:, None] if own is None else own
-            found[:, seat] = own - sign * shift
+            found[:, seat] = own - sign * (sent @ self._origins[seat])[:, None]
         return found / self.unit
 
-    def original_points(self, points: Floats) -> Floats:
+    def original_points(self, points: Floats, seat: int | None = None) -> Floats:
         """The inverse of `points`."""
         if self._chart is not None:
             guess = self._unchart(points.T)
             points = (guess + self._unchart(points.T - self._chart @ guess)).T
-        return points * self._step + self._origin
+        return points * self._step + self._origins[seat]
 
     def original_pair(self, first: Floats, second: Floats) -> Floats:
         """A point of each player in its own units, with its own value in each constant column."""

@@ -1,25 +1,22 @@
 """The game as a strategy sees it: the moves, and the certificate that they build up."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nashplane.arrays import Floats
+from nashplane.coordinator.exchange import MAX_RECORDED_DIMENSION
 from nashplane.coordinator.frame import Frame
-from nashplane.coordinator.match import Match
-from nashplane.protocol.game import Description, Extreme, Extremes, Project, Projection
+from nashplane.protocol.game import Extreme, Extremes, Project, Projection
 
 # A projection is an average of stored points, and is then stored itself.
 PROJECTION_ROUNDINGS = 2
 
 
 class Pair(NamedTuple):
-    """A point of each set, their distance, and the unit normal in M(first - second).
-
-    `distance` allows for the rounding of coarse columns, so it is a true upper bound.
-    """
+    """A point of each set, an upper bound on their distance, and a unit normal in M(x1 - x2)."""
 
     first: Floats
     second: Floats
@@ -32,70 +29,92 @@ class Slab(NamedTuple):
     """A unit normal and the signed width of the empty slab between the sets along it.
 
     `thresholds` holds each player's two k-th scores, the second player's along minus the normal.
+    `bound` is the width less the rounding of stored points, and `excess` less that of sums too.
     """
 
     normal: Floats
     width: float
     thresholds: Floats
+    bound: float
+    excess: float
 
 
-@dataclass
-class Opening:
-    """What an earlier game has learned: a good normal, and a way to get points of each set."""
+class Slabs(NamedTuple):
+    """A fan of unit normals, the signed width along each, and both players' answers."""
+
+    normals: Floats
+    widths: Floats
+    answers: list[Extremes]
+
+
+class WarmStart(NamedTuple):
+    """What play has learned: a good normal, points of each set, and where to project first."""
 
     normal: Floats | None = None
-    points: Callable[[], list[Floats]] = list
-    #: Near where the second player's best point lies.
-    second: Floats | None = None
+    points: Sequence[Floats] = ()
+    target: Floats | None = None
+
+
+#: Takes a game's k, and a fan's unit normals, least possible widths and thresholds.
+Observer = Callable[[float, Floats, Floats, Floats], None]
+COLD = WarmStart()
 
 
 class Game:
     """Two players in one frame. Every move is one round, and tightens the bounds by itself.
 
-    Points and normals are in the frame's coordinates, where the norm is that of `space`. `pair`
-    is the nearest pair so far and `slab` the widest slab. `k` replaces both hulls' own; if
-    `balanced`, it counts rows of the smaller class, and the larger takes the same share of its own.
+    Points and normals are in the frame's coordinates, where the norm is that of `space`. Only the
+    game's own methods change its attributes.
+
+    Parameters
+    ----------
+    frame : Frame
+        The players, and the coordinates to play in.
+    tol : float
+        The relative gap between the bounds at which the loop stops.
+    ks : sequence of float, optional
+        For each class, a k = 1/cap in place of its hull's own.
+    warm_start : WarmStart, optional
+        What an earlier game has learned.
+
+    Attributes
+    ----------
+    space, dimension : Space, int
+        The norm, and the length of a vector.
+    means : list of ndarray
+        A point of each set, where play starts.
+    pair, upper : Pair, float
+        The nearest pair so far, and its distance.
+    slab, lower : Slab or None, float
+        The widest slab so far, and its width, or 0 if rounding alone could explain that.
     """
 
     def __init__(
         self,
-        match: Match,
         frame: Frame,
-        k: float | None = None,
-        opening: Opening | None = None,
-        balanced: bool = False,
+        tol: float,
+        ks: Sequence[float | None] = (None, None),
+        warm_start: WarmStart = COLD,
     ) -> None:
-        self.match, self.frame, self.k = match, frame, k
-        #: The k in each player's questions.
-        self.ks = [k, k]
-        if k and balanced:
-            weights = match.weights("balancing")
-            self.ks = [k * weight / min(weights) for weight in weights]
-        self.space, self.dimension = frame.space, frame.dimension
-        self.opening = opening or Opening()
-        self.means = [frame.points(each.mean) for each in match.moments()]
-        # What storing may have added to the difference of two extreme points, and of any two
-        # points so far. A hard margin's extreme points are rows, which were stored already.
-        self._extreme_error = self._point_error = frame.errors[0] + frame.errors[1]
-        if k is None:
-            pairs = zip(frame.errors, match.descriptions, strict=True)
-            self._extreme_error = np.sum([error * (not _is_hard(each)) for error, each in pairs], 0)
-        self._has_begun = False
+        self.frame, self.match, self.tol, self.ks = frame, frame.match, tol, ks
+        self.space, self.dimension, self.means = frame.space, frame.dimension, frame.means
+        self._error = frame.error
+        self.warm_start = warm_start
         self.pair = self._pair(self.means[0], self.means[1], None)
-        #: The numbers of the records that show `pair`, and still lack its payoffs.
-        self.waiting: list[int] = []
-        #: The last pair whose hyperplane both players have answered.
-        self.settled: Pair | None = None
         self.slab: Slab | None = None
-        #: The widest slab less its rounding, or 0 if rounding alone could explain it.
-        self.lower = 0.0
-        self._surest = -np.inf
-        #: The last fan as unit normals, and the signed width of the slab along each.
-        self.answered = np.empty((0, self.dimension)), np.empty(0)
-        #: The relative gap at which the loop will stop.
-        self.tol = 0.0
-        #: Called with the normals, widths and thresholds of every fan.
-        self.observer: Callable[[Floats, Floats, Floats], None] | None = None
+        # The last pair that has payoffs, and the rounds whose records still lack those of `pair`.
+        self._settled: Pair | None = None
+        self._unsettled: list[int] = []
+        self._observer: Observer | None = None
+
+    @property
+    def k(self) -> float:
+        """The smaller class's k, or 0 if each set is played as it is."""
+        return min(k or 0.0 for k in self.ks)
+
+    @property
+    def lower(self) -> float:
+        return self.slab.bound if self.slab and self.slab.excess > 0 else 0.0
 
     @property
     def upper(self) -> float:
@@ -106,60 +125,124 @@ class Game:
         """Whether the pair is one point, up to rounding in each column."""
         return self.lower == 0 and self.frame.coincide(self.pair.first, self.pair.second)
 
-    def rounding(self, normals: Floats) -> Floats:
-        """For each unit normal, what storing the extreme points may have added to the width."""
-        return np.abs(normals) @ self._extreme_error
+    def certifies(self, pair: Pair) -> bool:
+        """Whether this pair's distance and the widest slab agree to the tolerance."""
+        return self.lower > 0 and pair.distance - self.lower <= self.tol * pair.distance
 
-    def begin(self) -> None:
-        """Start from two rows in place of the means, where only the means would be rounded."""
-        if not self._has_begun and (self._extreme_error < self._point_error).any():
-            self.means = [each.points[0] for each in self.extremes(self.pair.normal[None])]
-            self._point_error = self._extreme_error
-            self.pair, self.settled = self._pair(self.means[0], self.means[1], None), None
-        self._has_begun = True
+    def continued(self, tol: float, observer: Observer | None = None) -> "Game":
+        """A game that goes on from this one to `tol`, and shows each fan to `observer`."""
+        game = copy(self)
+        game.tol, game._observer = tol, observer
+        return game
+
+    def remember(self, **learned: Any) -> None:
+        """Replace these fields of `warm_start`, for the games that follow."""
+        self.warm_start = self.warm_start._replace(**learned)
 
     def hyperplane(self, first: Floats, second: Floats) -> Floats:
         """The unit normal of the midpoint hyperplane: the duality mapping of first - second."""
         return self._pair(first, second, None).normal
 
     def offer(self, first: Floats, second: Floats, normal: Floats | None = None) -> None:
-        """Put forward a point of each set: players' points, or convex combinations of them.
+        """Put forward a pair, which is kept if it is the nearest so far. It takes no round.
 
-        `normal` picks an element of M(first - second), if the strategy knows a better one.
+        Parameters
+        ----------
+        first, second : ndarray
+            Convex combinations of each player's own points. The upper bound trusts them.
+        normal : ndarray, optional
+            An element of M(first - second), if the strategy knows a better one.
         """
         pair = self._pair(first, second, normal)
         # Distances stop improving in floating point long before normals do.
         is_nearer = pair.distance <= self.upper * (1 + 1e-14)
         if is_nearer or (self.lower == 0 and self.frame.coincide(first, second)):
-            self.pair, self.waiting = pair, []
+            self.pair, self._unsettled = pair, []
 
     def extremes(self, normals: Floats, curvature: bool = False) -> list[Extremes]:
-        """Each player's extreme points toward the other, along each row of `normals`."""
+        """Ask for each player's extreme points toward the other.
+
+        Parameters
+        ----------
+        normals : ndarray
+            A normal in each row, of any length.
+        curvature : bool
+            Whether to ask for the curvature at the first normal too.
+
+        Returns
+        -------
+        list of Extremes
+            For each player, `points` with a row for each normal, and any `curvature`.
+        """
+        return self.slabs(normals, curvature).answers
+
+    def slabs(self, normals: Floats, curvature: bool = False) -> Slabs:
+        """As `extremes`, with the slab along each normal."""
         units = self._units(normals)
-        sent = self.frame.original_normals(units)
-        questions = [Extreme(sent, self.ks[0], curvature), Extreme(-sent, self.ks[1], curvature)]
-        return self._learn(normals, units, self.match.exchange.round(questions, Extremes))
+        question = Extreme(self.frame.original_normals(units), curvature=curvature)
+        return self._learn(normals, units, self.match.ask(question, Extremes, k=self.ks))
 
     def project(
         self, targets: Floats, normals: Floats | None = None, accuracy: float = 0.0
     ) -> list[Floats]:
-        """Both players at once project their own row of `targets`, and answer any `normals`."""
-        questions = [
-            self._projection(seat, self.frame.original_points(targets[seat]), normals, accuracy)
-            for seat in (0, 1)
-        ]
-        return self._projected(normals, self.match.exchange.round(questions, Projection))
+        """Ask both players at once for the point of their set that is nearest a target.
+
+        Parameters
+        ----------
+        targets : ndarray
+            A row for each player.
+        normals : ndarray, optional
+            Normals to answer in the same round. Only these can raise the lower bound.
+        accuracy : float
+            The error that is allowed, as a share of the distance.
+
+        Returns
+        -------
+        list of ndarray
+            The two projections, which have been offered as a pair.
+        """
+        sent = [self.frame.original_points(targets[seat], seat) for seat in (0, 1)]
+        question = self._projection(sent[0], normals, accuracy)
+        answers = self.match.ask(question, Projection, k=self.ks, target=sent)
+        return self._projected(normals, answers)
 
     def respond_in_turn(
         self, point: Floats, normals: Floats | None = None, accuracy: float = 0.0
     ) -> list[Floats]:
-        """The first player's best response to `point`, and the second's to that response."""
-        answers = self.match.exchange.round_in_turn(
-            self._projection(0, self.frame.original_points(point), normals, accuracy),
-            lambda response: self._projection(1, response.point, normals, accuracy),
-            Projection,
-        )
-        return self._projected(normals, answers)
+        """As `project`, but the first player projects `point`, and the second that response."""
+        question = self._projection(self.frame.original_points(point, 0), normals, accuracy)
+        return self._projected(normals, self.match.ask_in_turn(question, k=self.ks))
+
+    def settle(self, may_ask: bool) -> None:
+        """End on a pair that has payoffs: an earlier one that is near enough, or else by asking."""
+        if self._settled and self.certifies(self.pair) and self.certifies(self._settled):
+            self.pair, self._unsettled = self._settled, []
+        if may_ask and self.pair.payoffs is None and not self.is_touching:
+            self.extremes(self.pair.normal[None])
+
+    def bounds(self) -> dict[str, Any]:
+        """The bounds and the payoffs in the players' units, with any constant columns put back."""
+        unit, payoffs = self.frame.unit, self.pair.payoffs
+        return {
+            "lower": min(self.lower, self.upper) * unit,
+            "upper": self.frame.with_constants(self.upper) * unit,
+            "payoffs": payoffs and (payoffs[0] * unit, payoffs[1] * unit),
+        }
+
+    def plane(self, normal: Floats) -> dict[str, Any]:
+        """The pair, and the hyperplane of `normal` midway between them, in the players' units."""
+        first, second = self.frame.original_pair(self.pair.first, self.pair.second)
+        normal = self.frame.original_normals(normal)
+        offset = float(normal @ (first / 2 + second / 2))
+        return {"points": (first, second), "normal": normal, "offset": offset}
+
+    def record(self) -> dict[str, Any]:
+        """The fields of the record of the round that is closing."""
+        if self.pair.payoffs is None:
+            self._unsettled.append(self.match.exchange.rounds)
+        if self.match.dimension > MAX_RECORDED_DIMENSION:
+            return self.bounds()
+        return self.bounds() | self.plane(self.pair.normal)
 
     def _units(self, normals: Floats) -> Floats:
         return normals / (self.space.dual_norms(normals) + 1e-300)[:, None]
@@ -168,65 +251,42 @@ class Game:
         difference = first - second
         if normal is None:
             normal = self.space.duality_map(difference)
-        length = self.space.dual_norm(normal)
-        distance = self.frame.longest(difference, self._point_error)
-        return Pair(first, second, distance, normal / (length or 1))
+        distance = self.frame.longest(difference, self._error)
+        return Pair(first, second, distance, normal / (self.space.dual_norm(normal) or 1))
 
-    def _projection(
-        self, seat: int, target: Floats, normals: Floats | None, accuracy: float = 0.0
-    ) -> Project:
-        if normals is not None:
-            normals = self.frame.original_normals(self._units(normals)) * (-1 if seat else 1)
-        spec = self.frame.original_space.spec()
-        return Project(target, spec, self.frame.scale, self.ks[seat], accuracy, normals)
+    def _projection(self, target: Floats, normals: Floats | None, accuracy: float) -> Project:
+        frame = self.frame
+        sent = None if normals is None else frame.original_normals(self._units(normals))
+        return Project(target, frame.original_space.spec(), frame.scale, None, accuracy, sent)
 
     def _projected(self, normals: Floats | None, answers: list[Projection]) -> list[Floats]:
         if normals is not None:
             extremes = [each.extremes for each in answers if each.extremes is not None]
             self._learn(normals, self._units(normals), extremes)
-        points = [self.frame.points(each.point) for each in answers]
-        self._point_error = PROJECTION_ROUNDINGS * (self.frame.errors[0] + self.frame.errors[1])
+        points = [self.frame.points(each.point, seat) for seat, each in enumerate(answers)]
+        self._error = PROJECTION_ROUNDINGS * self.frame.error
         self.offer(points[0], points[1])
         return points
 
-    def _learn(self, normals: Floats, units: Floats, answers: list[Extremes]) -> list[Extremes]:
-        """Bring answers into the frame, and update the lower bound and the payoffs."""
+    def _learn(self, normals: Floats, units: Floats, answers: list[Extremes]) -> Slabs:
+        """Bring answers into the frame, and update the widest slab and the payoffs."""
         frame, pair = self.frame, self.pair
-        first, second = frame.points(answers[0].points), frame.points(answers[1].points)
-        widths = np.vecdot(first - second, units)
-        self.answered = units, widths
-        bounds = widths - self.rounding(units)
-        sure = bounds - frame.noise(units)
-        best = sure.argmax()
-        widest = self.slab is None or sure[best] > self._surest
-        if widest or self.observer:
-            thresholds = frame.thresholds(answers, units)
-            if self.observer:
-                self.observer(units, widths, thresholds)
-        if widest:
-            self.slab = Slab(units[best], float(widths[best]), thresholds[best])
-            self.lower, self._surest = float(bounds[best]) if sure[best] > 0 else 0.0, sure[best]
-        for place in (normals[:, 0] == pair.normal[0]).nonzero()[0]:
-            if pair.payoffs is None and normals[place].tobytes() == pair.normal.tobytes():
-                share = float((first[place] - (pair.first + pair.second) / 2) @ units[place])
-                payoffs = share, float(widths[place]) - share
-                self.settled = self.pair = pair._replace(payoffs=payoffs)
-                self._complete_records(share * frame.unit, payoffs[1] * frame.unit)
-        return [
-            Extremes(
-                points, None, None if each.curvature is None else frame.curvature(each.curvature)
-            )
-            for points, each in zip((first, second), answers, strict=True)
-        ]
-
-    def _complete_records(self, *payoffs: float) -> None:
-        """Players answer a pair's hyperplane only after the round whose record shows that pair."""
-        while self.waiting:
-            vars(self.match.exchange.history[self.waiting.pop() - 1])["payoffs"] = payoffs
-
-
-def _is_hard(own: Description) -> bool:
-    """Whether a hull's own k is that of the hard margin: 1, or its lightest row's weight."""
-    if not (own.rows and own.weight and own.k) or own.uncertain:
-        return False
-    return own.k <= min(1, own.weight / own.rows * (1 + 1e-9))
+        first, second = framed = [frame.extremes(each, seat) for seat, each in enumerate(answers)]
+        widths = np.vecdot(first.points - second.points, units)
+        bounds = widths - np.abs(units) @ frame.error
+        excess = bounds - frame.noise(units)
+        best = excess.argmax()
+        if self._observer:
+            self._observer(self.k, units, bounds, frame.thresholds(answers, units))
+        if self.slab is None or excess[best] > self.slab.excess:
+            thresholds = frame.thresholds(answers, units)[best]
+            width, bound = float(widths[best]), float(bounds[best])
+            self.slab = Slab(units[best], width, thresholds, bound, excess[best])
+        for i in (normals[:, 0] == pair.normal[0]).nonzero()[0]:
+            if pair.payoffs is None and normals[i].tobytes() == pair.normal.tobytes():
+                share = float((first.points[i] - (pair.first + pair.second) / 2) @ units[i])
+                self._settled = self.pair = pair._replace(payoffs=(share, float(widths[i]) - share))
+                # Players answer a pair's hyperplane only after the rounds that show that pair.
+                self.match.exchange.add_payoffs(self._unsettled, self.bounds()["payoffs"])
+                self._unsettled = []
+        return Slabs(units, widths, framed)

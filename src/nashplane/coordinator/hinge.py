@@ -6,16 +6,16 @@ exactly, and a mixture of two such bounds it from above. The best mixture also s
 next. Objectives here are divided by C, and lengths are in the frame's unit.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.coordinator.game import Game
-from nashplane.coordinator.loop import HIDDEN, Verdict, conclude, record_of, whole_upper
+from nashplane.coordinator.loop import HIDDEN, conclude
 from nashplane.coordinator.margins import SoftMargins
-from nashplane.coordinator.result import Result, Status
+from nashplane.coordinator.result import Result, Status, Verdict, stalled
 
 MAX_GAMES = 60
 # A game goes on until its own gap is this small a part of the objective's.
@@ -40,19 +40,11 @@ class _Model:
 class _Bounds:
     """The best classifier and the best pair of points so far."""
 
-    def __init__(self, margins: SoftMargins, C: float) -> None:
-        self.strength = C * margins.frame.unit**2
-        self._margins = margins
+    def __init__(self, margins: SoftMargins, C: float, tol: float) -> None:
+        self.strength, self._margins, self._tol = C * margins.frame.unit**2, margins, tol
         majority = float(np.sign(margins.weights[0] - margins.weights[1]))
-        self._models = [
-            _Model(np.zeros(margins.frame.dimension), majority, 0, 2 * margins.largest_k)
-        ]
-        self.model, self.dual, self.game = (
-            self._models[0],
-            -np.inf,
-            margins.start(margins.largest_k),
-        )
-        margins.observer = self._observe
+        self.model = _Model(np.zeros(margins.frame.dimension), majority, 0, 2 * margins.largest_k)
+        self._models, self.dual, self.game = [self.model], -np.inf, margins.game
 
     @property
     def primal(self) -> float:
@@ -63,25 +55,25 @@ class _Bounds:
         k = (self.model.hinge + self.model.length**2 / self.strength) / 2
         return min(k, self._margins.largest_k)
 
-    def is_tight(self, tol: float) -> bool:
+    def is_tight(self) -> bool:
         """The gap is measured against the normal's own term, which may be the smaller by far."""
         scale = min(self.model.length**2 / self.strength, self.primal)
-        return self.primal - self.dual <= max(tol * scale, CLOSEST * self.primal)
+        return self.primal - self.dual <= max(self._tol * scale, CLOSEST * self.primal)
 
     def dual_at(self, k: float, distance: float) -> float:
         """The lower bound from two points of the hulls at k that are this far apart."""
         return 2 * k - self.strength * (k * distance) ** 2 / 2
 
-    def has_told_enough(self, game: Game, tol: float) -> bool:
+    def has_told_enough(self, game: Game) -> bool:
         """Take the game's pair into account, and say whether playing on at this k would help."""
-        assert game.k is not None
         dual = self.dual_at(game.k, game.upper)
         if dual >= self.dual:
             self.dual, self.game = dual, game
         own = self.strength * game.k**2 * (game.upper**2 - game.lower**2) / 2
-        return self.is_tight(tol) or own <= OWN_SHARE * (self.primal - self.dual)
+        return self.is_tight() or own <= OWN_SHARE * (self.primal - self.dual)
 
-    def _observe(self, k: float, normals: Floats, widths: Floats, thresholds: Floats) -> None:
+    def observe(self, k: float, normals: Floats, widths: Floats, thresholds: Floats) -> None:
+        """Take in the classifiers of one fan."""
         frame = self._margins.frame
         errors = zip(np.abs(normals) @ frame.score_error, frame.noise(normals), strict=True)
         for normal, width, scores, (error, noise) in zip(
@@ -125,23 +117,21 @@ def _fall(short: _Model, long: _Model) -> float:
 
 def solve_at_c(margins: SoftMargins, C: float, tol: float) -> Result:
     """The soft-margin SVM for this C, and the game at the cap that Theorem 5 pairs with it."""
-    bounds, k, exchange = _Bounds(margins, C), margins.largest_k, margins.match.exchange
+    bounds, k, exchange = _Bounds(margins, C, tol), margins.largest_k, margins.match.exchange
     for _ in range(MAX_GAMES):
         gap = bounds.primal - bounds.dual
-        game, verdict = margins.play(k, 0, enough=lambda game: bounds.has_told_enough(game, tol))
-        bounds.has_told_enough(game, tol)
+        game, _ = margins.play(
+            k, 0, False, bounds.observe, lambda at: bool(at.slab) and bounds.has_told_enough(at)
+        )
+        bounds.has_told_enough(game)
         stuck = bounds.next_k == k and bounds.primal - bounds.dual >= gap
-        if bounds.is_tight(tol) or stuck or exchange.is_spent:
+        if bounds.is_tight() or stuck or exchange.is_spent:
             break
         k = bounds.next_k
-    margins.game = bounds.game
-    assert bounds.game.k is not None
-    game, verdict = margins.play(bounds.game.k, tol, settle=True)
-    bounds.has_told_enough(game, tol)
+    game, verdict = margins.play(bounds.game, tol, True, bounds.observe)
+    bounds.has_told_enough(game)
     model, frame = bounds.model, margins.frame
-    dual = bounds.dual
-    if frame.hidden.any():
-        dual = bounds.dual_at(bounds.game.k, whole_upper(bounds.game))
+    dual = bounds.dual_at(bounds.game.k, frame.with_constants(bounds.game.upper))
     enough = (1 - max(tol, CLOSEST)) * bounds.primal
     if dual >= enough and (model.length or game.lower > 0):
         # The hulls at this k may be too near for their distance to be certified as well.
@@ -149,32 +139,25 @@ def solve_at_c(margins: SoftMargins, C: float, tol: float) -> Result:
     elif dual >= enough and verdict.status == Status.OVERLAPPING:
         verdict = Verdict(verdict.status, "the best normal is zero: the larger class always wins")
     elif dual < enough <= bounds.dual:
-        verdict = Verdict(Status.UNDECIDED, HIDDEN)
+        verdict = exchange.halt or HIDDEN
     elif verdict.status != Status.UNDECIDED:
-        verdict = Verdict(Status.UNDECIDED, "the bounds on the C form's objective did not meet")
+        verdict = exchange.halt or stalled("the bounds on the C form's objective did not meet")
     objective = (C * min(max(dual, 0), bounds.primal), C * bounds.primal)
-    intercept = _middle_intercept(margins, game, model)
     coef = frame.original_normals(model.normal) / frame.unit
     origin = frame.original_points(np.zeros(frame.dimension))
-    return replace(
-        conclude(game, verdict),
-        status=verdict.status,
-        reason=verdict.reason,
-        coef=coef,
-        intercept=intercept - float(coef @ origin),
-        C=C,
-        objective=objective,
+    intercept = _middle_intercept(margins, game, model) - float(coef @ origin)
+    return conclude(
+        game, verdict, margin="C", C=C, objective=objective, coef=coef, intercept=intercept
     )
 
 
 def _middle_intercept(margins: SoftMargins, game: Game, model: _Model) -> float:
     """Where no row lies on a margin, the hinge is flat over an interval: take its middle."""
-    assert game.k is not None
     k = min(float(round(game.k)), margins.largest_k)
     if not model.length or not k or abs(k - game.k) > 1e-2:
         return model.intercept
-    probe = Game(margins.match, margins.frame, k)
-    with margins.match.exchange.playing(lambda: record_of(game)):
+    probe = Game(margins.frame, 0.0, (k, k))
+    with margins.match.exchange.playing(game.record):
         probe.extremes(model.normal[None])
     if probe.slab is None:
         return model.intercept

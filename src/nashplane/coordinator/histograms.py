@@ -15,7 +15,7 @@ from nashplane.coordinator.match import Match
 from nashplane.coordinator.private.spending import Questions, spends
 from nashplane.coordinator.result import Spend
 from nashplane.errors import InputError
-from nashplane.protocol.scores import Histogram, ScoreCounts
+from nashplane.protocol.scores import Histogram
 
 # Exact holders' bins are split at least twice, into this many more each time.
 SPLITS, MAX_REFINEMENTS = 128, 5
@@ -68,6 +68,7 @@ def score_bins(
     least, most = _size_limits(match)
     deviations: dict[float, Floats] = {}
     held = questions.held()
+    shares = [s if each.policy else None for each, s in zip(match.descriptions, taken, strict=True)]
 
     def ask(edges: Floats, part: float) -> tuple[Floats, Floats, Floats]:
         question, number = Histogram(coef, intercept, edges, part), len(deviations)
@@ -75,11 +76,7 @@ def score_bins(
             question = held[number]
         elif match.is_private:
             questions.keep(number, question)
-        paid = [
-            replace(question, share=(question.share or 0) * share if each.policy else None)
-            for each, share in zip(match.descriptions, taken, strict=True)
-        ]
-        answers = match.exchange.round(paid, ScoreCounts)
+        answers = match.count(question, shares)
         deviations[part] = np.array([a.deviation for a in answers])
         return question.edges, np.array([a.counts for a in answers]), deviations[part]
 
@@ -177,8 +174,8 @@ def _refined(edges: Floats, counts: Floats, splits: float) -> Floats:
     overlap = np.sqrt(first * second)
     need = (first + second) / 4 + overlap / (2 * overlap.sum() or 1)
     parts = [
-        np.linspace(edges[place], edges[place + 1], 1 + int(np.ceil(splits * need[place])))
-        for place in np.flatnonzero(need)
+        np.linspace(edges[i], edges[i + 1], 1 + int(np.ceil(splits * need[i])))
+        for i in np.flatnonzero(need)
     ]
     return np.unique(np.concatenate([np.zeros(1), *parts]))
 

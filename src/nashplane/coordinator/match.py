@@ -1,16 +1,21 @@
-"""The handshake: players who have described themselves and agree on their coordinates."""
+"""Players who have described themselves and agree on their coordinates, and how they are asked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.columns.dataframes import is_shuffled_numbering
 from nashplane.columns.schema import Schema
-from nashplane.coordinator.exchange import Exchange, OutOfRoundsError
+from nashplane.coordinator.exchange import Exchange, Expected, HaltError
+from nashplane.coordinator.result import Result, Verdict
 from nashplane.errors import InputError, RefusedError
 from nashplane.pooling import pool
-from nashplane.protocol.game import Describe, Description, Moments
+from nashplane.protocol import Player, Signed
+from nashplane.protocol.game import Describe, Description, Moments, Project, Projection
+from nashplane.protocol.scores import Histogram, ScoreCounts
 from nashplane.rounding import SUM_ERROR, constant_columns
 
 
@@ -24,6 +29,10 @@ class Match:
     schema: Schema
     #: Where these players stand among all of a run's.
     seats: tuple[int, ...] = ()
+    #: All of the run's players, if there are more than these. They set the scale.
+    whole: "Match | None" = None
+    #: The descriptions again, once an origin has been named. Each says if it is about that origin.
+    centred: tuple[Description, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -43,6 +52,54 @@ class Match:
         """Whether every player holds a class of rows."""
         return all(each.rows is not None for each in self.descriptions)
 
+    def pair(self, seats: tuple[int, int], players: Sequence[Player] = ()) -> "Match":
+        """Two of the seats, with rounds of their own. `players` stand in for this match's."""
+        exchange = self.exchange.among(seats, players or [self.exchange.players[s] for s in seats])
+        described = tuple(self.descriptions[seat] for seat in seats)
+        whole = self if len(self.descriptions) > 2 else None
+        return replace(self, exchange=exchange, descriptions=described, seats=seats, whole=whole)
+
+    def about(self, origin: Floats) -> "Match":
+        """Name an origin for the game's points, in one round. A player may decline it."""
+        exchange, centred = self.exchange, self.descriptions
+        exchange.origins = [origin] * len(centred)
+        with exchange.playing():
+            centred = tuple(exchange.round([Describe(self.dimension)] * len(centred), Description))
+        exchange.origins = [each.origin for each in centred]
+        return replace(self, centred=centred)
+
+    def ask(self, question: Signed, expected: type[Expected], **own: Any) -> list[Expected]:
+        """Each class's answer: the first's to `question`, and the second's to its mirror image.
+
+        `own` holds the fields that differ between the classes, each with a value for both.
+        """
+        return self.exchange.round(_for_each_class(question, own), expected)
+
+    def total(self, question: Signed, expected: type[Expected]) -> Expected:
+        """The sum of an additive answer over the rows of both classes, signed by class."""
+        answers: list[Any] = self.ask(question, expected)
+        return answers[0] + answers[1].mirrored()
+
+    def count(self, question: Histogram, shares: Sequence[float | None]) -> list[ScoreCounts]:
+        """Each class's counts of the same score, paid for from its share of a budget, if any."""
+        paid = [share and (question.share or 0) * share for share in shares]
+        return self.exchange.round([replace(question, share=each) for each in paid], ScoreCounts)
+
+    def ask_in_turn(self, question: Project, **own: Any) -> list[Projection]:
+        """As `ask`, but the second class projects the first one's answer."""
+        first, second = _for_each_class(question, own)
+        ours, theirs = (0.0 if each is None else each for each in self.exchange.origins)
+        return self.exchange.round_in_turn(
+            first, lambda answer: replace(second, target=answer.point - (theirs - ours)), Projection
+        )
+
+    def result(self, verdict: Verdict, **fields: Any) -> Result:
+        """A method's `fields`, with how play ended, its records and its columns."""
+        self.exchange.close_round()
+        fields = {"status": verdict.status, "stop": verdict.stop, "reason": verdict.reason} | fields
+        fields |= {"rounds": self.exchange.rounds, "history": tuple(self.exchange.history)}
+        return Result(columns=self.columns, categories=self.schema.categories, **fields)
+
     def serves(self, question: type) -> bool:
         """Whether every player answers this type of question."""
         return all(question.__name__ in each.serves for each in self.descriptions)
@@ -61,13 +118,21 @@ class Match:
                 raise RefusedError(f"{name} does not give exact answers")
         return [each.moments for each in self.descriptions if each.moments is not None]
 
+    def deviation(self) -> Floats:
+        """Each column's standard deviation over the rows of these classes."""
+        weights = np.array(self.weights("standardising"))
+        exact = [each.moments for each in self.centred if each.moments and each.origin is not None]
+        parts = exact if len(exact) == len(weights) else self.moments()
+        return pool(parts, weights / weights.sum()).deviation
+
     def joint_scale(self) -> Floats:
         """Each column's standard deviation over the rows of all classes.
 
         A constant column has a scale of 1, or as much more as makes its rounding negligible.
         """
-        weights, moments = np.array(self.weights("standardising")), self.moments()
-        scale = pool(moments, weights / weights.sum()).deviation
+        if self.whole:
+            return self.whole.joint_scale()
+        scale, moments = self.deviation(), self.moments()
         # The box around uncertain rows is wider than the rows.
         ranges = [
             (own.mean - own.deviation, own.mean + own.deviation)
@@ -79,6 +144,13 @@ class Match:
         rounding = np.ptp(np.array(ranges)[..., constant], axis=(0, 1))
         scale[constant] = np.maximum(1.0, rounding / SUM_ERROR)
         return np.where(scale > 0, scale, 1.0)
+
+
+def _for_each_class(question: Signed, own: dict[str, Sequence[Any]]) -> list[Any]:
+    return [
+        replace(signed, **{name: values[seat] for name, values in own.items()})
+        for seat, signed in enumerate((question, question.mirrored()))
+    ]
 
 
 def handshake(exchange: Exchange, fingerprint: bool = False) -> Match:
@@ -106,7 +178,7 @@ def handshake(exchange: Exchange, fingerprint: bool = False) -> Match:
     if None in sizes or any(exchange.columns):
         try:
             again = exchange.round([Describe(dimension)] * len(names), Description)
-        except OutOfRoundsError:
+        except HaltError:
             raise InputError("max_rounds must be at least 2 to set these players up") from None
         descriptions = [
             replace(new, fingerprint=old.fingerprint)

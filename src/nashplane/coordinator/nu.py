@@ -6,16 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from nashplane.arrays import Floats
-from nashplane.coordinator.loop import conclude, record_of
+from nashplane.coordinator.game import Game
+from nashplane.coordinator.loop import conclude
 from nashplane.coordinator.margins import SoftMargins, k_for
-from nashplane.coordinator.result import Result, Status, Stop
-from nashplane.protocol.scores import Histogram, ScoreCounts
+from nashplane.coordinator.result import Result, Status, Stop, Verdict
+from nashplane.protocol.scores import Histogram
 
 # The automatic nu lies this far into the usable range.
 AUTOMATIC_SHARE = 0.1
 # Candidate thresholds for a score whose margins are at -1 and 1, finest between those.
 THRESHOLDS = np.sinh(np.linspace(-10, 10, 2001))
-UNFINISHED = "the rounds ran out during the search for nu; raise max_rounds"
+UNFINISHED = Verdict(
+    Status.UNDECIDED,
+    "the rounds ran out during the search for nu; raise max_rounds",
+    Stop.ROUND_LIMIT,
+)
 
 
 def usable_range(
@@ -37,7 +42,7 @@ def solve_at_nu(margins: SoftMargins, nu: float, tol: float) -> Result:
     if margins.match.exchange.is_spent:  # A search that was cut short has not found the limit.
         return conclude(game, verdict)
     reason = _overlap_advice(margins, usable) or verdict.reason
-    return replace(conclude(game, verdict), reason=reason, usable_nu=usable)
+    return conclude(game, verdict, reason=reason, usable_nu=usable)
 
 
 def solve_at_automatic_nu(margins: SoftMargins, tol: float) -> Result:
@@ -46,36 +51,31 @@ def solve_at_automatic_nu(margins: SoftMargins, tol: float) -> Result:
     A small class may lie within a large one's hull at every nu. Weighted equally, the two part.
     """
     usable = usable_range(margins, AUTOMATIC_SHARE / 2, proven=False)
-    if margins.match.exchange.is_spent:  # The search's last game has all that is known.
-        assert margins.game is not None and margins.game.k is not None  # noqa: PT018
-        result = margins.solve(margins.game.k, tol)
-        return replace(result, status=Status.UNDECIDED, stop=Stop.ROUND_LIMIT, reason=UNFINISHED)
+    exchange, k = margins.match.exchange, margins.largest_k
+    if exchange.is_spent:  # The search's last game has all that is known.
+        game, _ = margins.play(margins.game, tol, settle=True)
+        return conclude(game, exchange.halt or UNFINISHED)
     if usable is not None:
         k = k_for(usable[0] + AUTOMATIC_SHARE * (usable[1] - usable[0]), margins.weights)
-        return replace(margins.solve(k, tol), usable_nu=usable)
+        return conclude(*margins.play(k, tol, settle=True), usable_nu=usable)
     if margins.weights[0] == margins.weights[1]:
-        result = margins.solve(margins.largest_k, tol)
+        result = conclude(*margins.play(k, tol, settle=True))
         return replace(result, reason=_overlap_advice(margins, None) or result.reason)
-    balanced = SoftMargins(margins.match, margins.frame, margins.strategy, balanced=True)
+    balanced = SoftMargins(margins.frame, margins.strategy, balanced=True)
     result = solve_at_automatic_nu(balanced, tol)
     if result.coef is None or result.intercept is None:
         return result
-    return replace(
-        result,
-        reason=f"no nu separates the hulls, so the classes were weighted equally; {result.reason}",
-        margin="balanced nu",
-        usable_nu=None,
-        intercept=_best_intercept(balanced, result.coef, result.intercept),
-    )
+    reason = f"no nu separates the hulls, so the classes were weighted equally; {result.reason}"
+    intercept = _best_intercept(balanced.game, result.coef, result.intercept)
+    verdict = Verdict(result.status, reason, result.stop)
+    return conclude(balanced.game, verdict, margin="balanced nu", intercept=intercept)
 
 
-def _best_intercept(margins: SoftMargins, coef: Floats, intercept: float) -> float:
+def _best_intercept(game: Game, coef: Floats, intercept: float) -> float:
     """The intercept that errs least at the classes' real weights."""
-    match, game = margins.match, margins.game
-    if game and not any(each.uncertain for each in match.descriptions):
-        with match.exchange.playing(lambda: record_of(game)):
-            question = Histogram(coef, intercept, THRESHOLDS)
-            first, second = match.exchange.round([question, question], ScoreCounts)
+    if not any(each.uncertain for each in game.match.descriptions):
+        with game.match.exchange.playing(game.record):
+            first, second = game.match.count(Histogram(coef, intercept, THRESHOLDS), (None, None))
             errors = (first.counts - second.counts).cumsum()[:-1]
             best = THRESHOLDS[errors <= errors.min() + 1e-12 * np.abs(errors).max()]
             return intercept - float(best[np.abs(best).argmin()])
@@ -88,7 +88,7 @@ def _overlap_advice(margins: SoftMargins, usable: tuple[float, float] | None) ->
             f"the hulls overlap for nu <= {usable[0]:.4g}; "
             f"the usable range is {usable[0]:.4g} < nu <= {usable[1]:.4g}"
         )
-    if margins.game is None or not margins.game.is_touching:
+    if not margins.game.is_touching:
         return None
     cause = (
         "the classes' means coincide"
@@ -104,7 +104,7 @@ def solve_path(margins: SoftMargins, nus: Iterable[float], tol: float) -> list[R
     ks = [k_for(nu, margins.weights) for nu in nus]
     results, played = {}, 0
     for k in sorted(set(ks), reverse=True):
-        result = margins.solve(k, tol)
+        result = conclude(*margins.play(k, tol, settle=True))
         results[k] = replace(result, rounds=result.rounds - played, history=result.history[played:])
         played = result.rounds
     return [results[k] for k in ks]

@@ -44,6 +44,21 @@ class Stop(StrEnum):
 
 
 @dataclass(frozen=True)
+class Verdict:
+    """How play ended, and any error to raise once its result is safe."""
+
+    status: Status
+    reason: str
+    stop: Stop = Stop.FINISHED
+    error: BaseException | None = None
+
+
+def stalled(reason: str) -> Verdict:
+    """The verdict where more rounds would not help."""
+    return Verdict(Status.UNDECIDED, reason, Stop.STALLED)
+
+
+@dataclass(frozen=True)
 class Round:
     """What one round cost, and where play stood after it.
 

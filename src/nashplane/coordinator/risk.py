@@ -133,9 +133,9 @@ class JointRisk:
         radii = nonnegative_array(radius, "the radius")
         if not self._normal.any():
             return self._constant().adversarial_error(radii)
-        edges, places = np.unique(radii, return_inverse=True)
+        edges, indices = np.unique(radii, return_inverse=True)
         counts = self._ask(edges)[0].cumsum()
-        return _figures(counts[places.reshape(radii.shape)] / counts[-1])
+        return _figures(counts[indices.reshape(radii.shape)] / counts[-1])
 
     def generalized_margin(self) -> Margin:
         """As `Risk.generalized_margin`."""
@@ -171,11 +171,11 @@ class JointRisk:
             lows, highs = np.append(0.0, edges), np.append(edges, np.inf)
             means = np.clip(sums / np.where(counts > 0, counts, 1), lows, highs)
             risk = Risk(means, counts)
-            places = np.searchsorted(getattr(risk, axis)[1:-1], targets)
+            indices = np.searchsorted(getattr(risk, axis)[1:-1], targets)
             kept, splits = [np.zeros(1)], []
-            for place in np.unique(risk.order[places]):
-                low, mean, high = lows[place], means[place], highs[place]
-                share = counts[place] / counts.sum()
+            for i in np.unique(risk.order[indices]):
+                low, mean, high = lows[i], means[i], highs[i]
+                share = counts[i] / counts.sum()
                 kept.append(np.array([low, high if high < np.inf else low]))
                 if (mean - low) * (1 if nearest else share) > 4 * RESOLUTION * mean:
                     top = min(high, low + 4 * (mean - low))
@@ -192,10 +192,7 @@ class JointRisk:
         return int(np.clip(share * self._rows / ROWS_PER_BIN, 2, most))
 
     def _ask(self, edges: Floats) -> tuple[Floats, Floats]:
-        questions = [
-            Histogram(sign * self._normal, sign * self._offset, edges, sums=True)
-            for sign in (1, -1)
-        ]
-        answers = self._match.exchange.round(questions, ScoreCounts)
-        counts, sums = np.array([(each.counts, each.sums) for each in answers]).sum(axis=0)
-        return counts, sums
+        found = self._match.total(
+            Histogram(self._normal, self._offset, edges, sums=True), ScoreCounts
+        )
+        return found.counts, np.asarray(found.sums)

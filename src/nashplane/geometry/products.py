@@ -7,8 +7,8 @@ from nashplane.compiled import compiled_leaf
 @compiled_leaf
 def inner(first: Floats, second: Floats) -> float:
     total = 0.0
-    for place in range(len(first)):
-        total += first[place] * second[place]
+    for i in range(len(first)):
+        total += first[i] * second[i]
     return total
 
 
@@ -18,11 +18,11 @@ def multiply(matrix: Floats, rows: int, vector: Floats, out: Floats) -> None:
     for row in range(0, rows - 3, 4):
         w, x, y, z = matrix[row], matrix[row + 1], matrix[row + 2], matrix[row + 3]
         a = b = c = d = 0.0
-        for place in range(len(vector)):
-            a += w[place] * vector[place]
-            b += x[place] * vector[place]
-            c += y[place] * vector[place]
-            d += z[place] * vector[place]
+        for i in range(len(vector)):
+            a += w[i] * vector[i]
+            b += x[i] * vector[i]
+            c += y[i] * vector[i]
+            d += z[i] * vector[i]
         out[row], out[row + 1], out[row + 2], out[row + 3] = a, b, c, d
     for row in range(rows - rows % 4, rows):
         out[row] = inner(matrix[row], vector)
@@ -34,9 +34,9 @@ def subtract_rows(matrix: Floats, rows: int, factors: Floats, vector: Floats) ->
     for row in range(0, rows - 3, 4):
         w, x, y, z = matrix[row], matrix[row + 1], matrix[row + 2], matrix[row + 3]
         a, b, c, d = factors[row], factors[row + 1], factors[row + 2], factors[row + 3]
-        for place in range(len(vector)):
-            vector[place] -= a * w[place] + b * x[place] + c * y[place] + d * z[place]
+        for i in range(len(vector)):
+            vector[i] -= a * w[i] + b * x[i] + c * y[i] + d * z[i]
     for row in range(rows - rows % 4, rows):
         w, a = matrix[row], factors[row]
-        for place in range(len(vector)):
-            vector[place] -= a * w[place]
+        for i in range(len(vector)):
+            vector[i] -= a * w[i]

@@ -32,16 +32,16 @@ def _recenter(
     for atom in range(len(atoms)):
         own, out, cost = atoms[atom], moved[atom], 0.0
         best, is_player = atoms[second if groups[atom] else first], groups[atom] < 2
-        for place in range(len(center)):
-            out[place] = own[place] - best[place] * is_player
-            cost += out[place] * center[place]
+        for i in range(len(center)):
+            out[i] = own[i] - best[i] * is_player
+            cost += out[i] * center[i]
         costs[atom] = cost
-    for place in range(len(center)):
-        pull[place] += atoms[first, place] + atoms[second, place]
+    for i in range(len(center)):
+        pull[i] += atoms[first, i] + atoms[second, i]
     for atom in range(len(atoms)):
         if groups[atom] == 0:
-            for place in range(len(center)):
-                moved[atom, place] += pull[place]
+            for i in range(len(center)):
+                moved[atom, i] += pull[i]
 
 
 def proximal_normals(

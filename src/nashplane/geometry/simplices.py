@@ -39,14 +39,14 @@ def _append(
 ) -> bool:
     """Add a member. A dependent one gets a tiny pivot, so that the next step swaps it in."""
     vector = q[size]
-    for place in range(len(vector)):
-        vector[place] = atom[place] - base[place]
+    for i in range(len(vector)):
+        vector[i] = atom[i] - base[i]
     floor = DEPENDENT * np.sqrt(inner(vector, vector)) + 1e-100
     length = np.sqrt(_project_out(q, size, vector, along, work))
     independent = length > floor and size < len(vector)
     factor = 1 / length if independent else 0.0
-    for place in range(len(vector)):
-        vector[place] *= factor
+    for i in range(len(vector)):
+        vector[i] *= factor
     for row in range(size):
         r[row, size] = along[row]
     r[size, size] = length if independent else floor
@@ -55,9 +55,9 @@ def _append(
 
 @compiled_leaf
 def _rotate(upper: Floats, lower: Floats, cosine: float, sine: float) -> None:
-    for place in range(len(upper)):
-        a, b = upper[place], lower[place]
-        upper[place], lower[place] = cosine * a + sine * b, cosine * b - sine * a
+    for i in range(len(upper)):
+        a, b = upper[i], lower[i]
+        upper[i], lower[i] = cosine * a + sine * b, cosine * b - sine * a
 
 
 @compiled_leaf
@@ -65,8 +65,8 @@ def _remove(q: Floats, r: Floats, h: Floats, members: Indices, size: int, column
     """Drop one of `size` members."""
     for row in range(size):
         entries = r[row, max(column, row - 1) : size]
-        for place in range(len(entries) - 1):
-            entries[place] = entries[place + 1]
+        for i in range(len(entries) - 1):
+            entries[i] = entries[i + 1]
     for row in range(column, size - 1):
         members[row] = members[row + 1]
         length = np.sqrt(r[row, row] ** 2 + r[row + 1, row] ** 2)
@@ -104,14 +104,14 @@ def _descend(
             goal[row] = -(h[row] + known) / r[row, row]
             goal[size + groups[members[row]]] -= goal[row]
         step, blocking = 1.0, integer(-1)
-        for place in range(size + len(bases)):
-            weight = weights[members[place] if place < size else bases[place - size]]
-            if goal[place] < 0 and weight <= step * (weight - goal[place]):
-                step, blocking = weight / (weight - goal[place]), place
-        for place in range(size + len(bases)):
-            atom = members[place] if place < size else bases[place - size]
-            moved = weights[atom] + step * (goal[place] - weights[atom])
-            weights[atom] = 0.0 if place == blocking else max(moved, 1e-300)
+        for i in range(size + len(bases)):
+            weight = weights[members[i] if i < size else bases[i - size]]
+            if goal[i] < 0 and weight <= step * (weight - goal[i]):
+                step, blocking = weight / (weight - goal[i]), i
+        for i in range(size + len(bases)):
+            atom = members[i] if i < size else bases[i - size]
+            moved = weights[atom] + step * (goal[i] - weights[atom])
+            weights[atom] = 0.0 if i == blocking else max(moved, 1e-300)
         if blocking < 0:
             return size
         if blocking >= size:
@@ -128,8 +128,8 @@ def _descend(
                             r[row, column] -= r[row, blocking]
         _remove(q, r, h, members, size, blocking)
         size -= 1
-        for place in range(len(residual)):
-            residual[place] += h[size] * q[size, place]
+        for i in range(len(residual)):
+            residual[i] += h[size] * q[size, i]
 
 
 @compiled_leaf
@@ -147,11 +147,11 @@ def _refresh(
     work: Floats,
 ) -> None:
     """Compute h and the affine minimum afresh, free of the rounding that updates gather."""
-    for place in range(len(residual)):
-        residual[place] = 0.0
+    for i in range(len(residual)):
+        residual[i] = 0.0
     for group in range(len(bases)):
-        for place in range(len(residual)):
-            residual[place] += atoms[bases[group], place]
+        for i in range(len(residual)):
+            residual[i] += atoms[bases[group], i]
     _project_out(q, size, residual, h, work)
     for row in range(size):
         work[row] = costs[members[row]] - costs[bases[groups[members[row]]]]
@@ -159,8 +159,8 @@ def _refresh(
         pull = work[row] = work[row] / r[row, row]
         h[row] += pull
         later, entries = work[row + 1 : size], r[row, row + 1 : size]
-        for place in range(len(later)):
-            later[place] -= pull * entries[place]
+        for i in range(len(later)):
+            later[i] -= pull * entries[i]
     subtract_rows(q, size, work, residual)
 
 
@@ -212,8 +212,8 @@ def _minimize(
             else:
                 weights[atom] = 0.0
         total = 1e-60
-        for place in range(atoms.shape[1]):
-            total += (atoms[atom, place] - atoms[base, place]) ** 2
+        for i in range(atoms.shape[1]):
+            total += (atoms[atom, i] - atoms[base, i]) ** 2
         priorities[atom] = total**-0.5
     for problem in range(len(cost_rows)):
         costs, residual, fresh = cost_rows[problem], residuals[problem], True
@@ -236,8 +236,8 @@ def _minimize(
             _append(q, r, size, atoms[entering], atoms[base], along, work)
             members[size], h[size] = entering, (slopes[entering] - slopes[base]) / r[size, size]
             fresh = h[size] ** 2 > 1e6 * inner(residual, residual)
-            for place in range(len(residual)):
-                residual[place] -= h[size] * q[size, place]
+            for i in range(len(residual)):
+                residual[i] -= h[size] * q[size, i]
             size += 1
             if fresh:
                 size = _descend(q, r, h, members, size, bases, groups, weights, residual, work)

@@ -24,6 +24,7 @@ from nashplane.protocol.game import (
     Extremes,
     Project,
     Projection,
+    is_same_origin,
 )
 from nashplane.protocol.private import Release
 from nashplane.protocol.scores import Histogram, Loss
@@ -46,14 +47,13 @@ class ExactHolder:
         self._spaces, self._instance = tuple(spaces), secrets.token_hex(8)
         self._lock = threading.Lock()
         self._columns: tuple[str, ...] = ()
+        self._origin: Floats | None = None
         self._set = self._source.select(())
         self._projector = Projector(self._set, ExactHolder)
 
     def answer(self, request: Request) -> Answer:
         with self._lock:
-            if request.columns != self._columns:
-                self._set, self._columns = self._source.select(request.columns), request.columns
-                self._projector = Projector(self._set, ExactHolder)
+            self._select(request.columns, request.origin)
             question, own = request.question, self._set
             if isinstance(question, Extreme):
                 return self._extremes(question)
@@ -69,6 +69,17 @@ class ExactHolder:
             if isinstance(own, Hull) and isinstance(question, Release):
                 return answer_exactly(own.rows, question)
             raise RefusedError(f"this player does not answer {type(question).__name__} questions")
+
+    def _select(self, columns: tuple[str, ...], origin: Floats | None) -> None:
+        """See the set in these columns and, if it is a hull, from this origin."""
+        if columns != self._columns:
+            self._set, self._columns, self._origin = self._source.select(columns), columns, None
+            self._projector = Projector(self._set, ExactHolder)
+        if isinstance(own := self._set, Hull) and not is_same_origin(origin, self._origin):
+            if origin is not None:
+                self._check(origin, 1, "the origin")
+            self._set, self._origin = own.about(0.0 if origin is None else origin), origin
+            self._projector = Projector(self._set, ExactHolder)
 
     def _check(self, vectors: Floats, rank: int, name: str) -> None:
         size = self._set.dimension or (vectors.shape[-1:] and vectors.shape[-1])
@@ -96,6 +107,8 @@ class ExactHolder:
                 weight=own.rows.weight,
                 k=own.k,
                 uncertain=own.uncertainty is not None,
+                origin=self._origin,
+                hard_k=own.hard_k,
             )
         if question.fingerprint:
             return replace(description, fingerprint=_fingerprint(own, description))
@@ -110,8 +123,8 @@ class ExactHolder:
         if isinstance(own, Hull):
             found = own.extremes(normals, question.k, curved)
         elif question.k is None:
-            bend = own.curvature(normals[0]) if curved else None
-            found = Extremes(own.extreme_points(normals), curvature=bend)
+            hessian = own.curvature(normals[0]) if curved else None
+            found = Extremes(own.extreme_points(normals), curvature=hessian)
         else:
             raise InputError("only a class of rows has a cap")
         # Curvature only speeds up play, and overflows long before the points do.

@@ -10,13 +10,13 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.coordinator.exchange import Exchange
 from nashplane.coordinator.frame import Frame
-from nashplane.coordinator.game import Game, Opening
+from nashplane.coordinator.game import COLD, Game, WarmStart
 from nashplane.coordinator.loop import run
 from nashplane.coordinator.match import Match, handshake
 from nashplane.coordinator.strategies.fan import Fan
 from nashplane.protocol import Holder
 from nashplane.protocol.game import Project, is_wide
-from nashplane.rows.descent import Descent
+from nashplane.rows.descent import CoordinateDescent
 from nashplane.rows.memory import Rows
 from nashplane.sets.ball import Ball
 from nashplane.sets.base import ConvexSet
@@ -36,30 +36,30 @@ class Projector:
         self._set, self._holder = own, holder
         self._support: Floats | None = None
         self._k: float | None = None
-        self._descent: Descent | None = None
+        self._descent: CoordinateDescent | None = None
 
     def project(self, question: Project, space: Space) -> Floats:
         """The point of the set nearest the question's target."""
-        k = self._set.tail_weight(question.k) if isinstance(self._set, Hull) else None
-        if k is not None and (descent := self._descent_for(question, space)):
-            return descent.project(question.target, k, question.accuracy)
-        match = self._against(question.target, k)
-        frame = Frame(match, space, question.scale)
-        opening = Opening()
+        own, k = self._set, None
+        if isinstance(own, Hull):
+            k = own.tail_weight(question.k)
+            if descent := self._descent_for(own, question.scale, space):
+                return descent.project(question.target, k, question.accuracy, own.origin)
+        frame, start = Frame(self._against(question.target, k), space, question.scale), COLD
         if self._support is not None and k == self._k:
-            known = [frame.points(self._support), np.empty((0, frame.dimension))]
-            opening.points = lambda: known
-        game = Game(match, frame, opening=opening)
-        run(game, Fan(responses=False), max(question.accuracy**2, TOLERANCE), settle=False)
+            start = WarmStart(points=[frame.points(self._support), np.empty((0, frame.dimension))])
+        game = Game(frame, max(question.accuracy**2, TOLERANCE), warm_start=start)
+        run(game, Fan(responses=False), settle=False)
         # In a coarse column, points that were carried along would gather rounding.
-        if (points := opening.points()) and not frame.errors[0].any():
+        if (points := game.warm_start.points) and not frame.error.any():
             self._support, self._k = frame.original_points(points[0]), k
         return frame.original_points(game.pair.first)
 
-    def _descent_for(self, question: Project, space: Space) -> Descent | None:
+    def _descent_for(
+        self, own: Hull, scale: Floats | None, space: Space
+    ) -> CoordinateDescent | None:
         """The faster way, which serves wide, certain rows in a Euclidean norm."""
-        own, scale = self._set, question.scale
-        if not (isinstance(own, Hull) and isinstance(own.rows, Rows) and not own.uncertainty):
+        if not isinstance(own.rows, Rows) or own.uncertainty:
             return None
         if not (isinstance(space, Lp) and space.p == 2 and is_wide(own.rows.count, own.dimension)):
             return None
@@ -67,7 +67,7 @@ class Projector:
             space.chart(own.dimension)
             scale = (1 if scale is None else scale) / np.sqrt(space.weights)
         if self._descent is None or not np.array_equal(self._descent.scale, scale):  # type: ignore[arg-type]
-            self._descent = Descent(own.rows, scale)
+            self._descent = CoordinateDescent(own.rows, scale)
         return self._descent
 
     def _against(self, target: Floats, k: float | None) -> Match:

@@ -8,11 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
+from nashplane.arrays import Floats
 from nashplane.protocol.game import Describe, Description, Extreme, Extremes, Project, Projection
 from nashplane.protocol.private import Release, Released, Reserve, Reserved
 from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
 
 Question = Describe | Extreme | Project | Loss | Histogram | Release | Reserve
+#: The second class gets the mirror image of these questions, in which each score changes its sign.
+Signed = Extreme | Project | Loss | Histogram | Release
 Answer = Description | Extremes | Projection | LossValue | ScoreCounts | Released | Reserved
 
 
@@ -23,12 +26,16 @@ class Request:
     `columns` names the coordinates of every vector in the question and its answer; empty means
     the player's own, in its own order. A request that is sent again keeps its `id`. A private
     holder pays for it from the reservation of `run`.
+
+    `origin` is the zero of every point and score in `Describe`, `Extreme`, `Project` and their
+    answers, for a player whose description repeats it. Other questions have an offset of their own.
     """
 
     question: Question
     id: str = ""
     columns: tuple[str, ...] = ()
     run: str = ""
+    origin: Floats | None = None
 
 
 class Pending(Protocol):

@@ -10,7 +10,7 @@ from nashplane.arrays import Floats
 from nashplane.protocol.game import Extremes, Moments
 
 # Oracles that solve a program are exact only to a share of the set's extent, and sums of many
-# rows only to a share of the largest coordinate.
+# rows only to a share of a column's largest value.
 EXTENT_SLACK, MAGNITUDE_SLACK = 1e-7, 1e-11
 # The newest points are kept, up to both of these, so a round's cost does not grow with the run.
 MAX_POINTS, MAX_NUMBERS = 1024, 1 << 20
@@ -21,25 +21,27 @@ class FlawError(Exception):
 
 
 class ConsistencyCheck:
-    """A ring of points, each with its k, the normal that it answered, and its claim."""
+    """A ring of points, each with its k, the normal that it answered, and its claim.
 
-    def __init__(self, moments: Moments) -> None:
+    Each column has its own slack, unless the set `mixes` its columns to compute a point.
+    """
+
+    def __init__(self, moments: Moments, mixes: bool) -> None:
         self.dimension = len(moments.mean)
         self._box, self._mean = (moments.low, moments.high), moments.mean
-        self._magnitude = -1.0
-        self.allow_rounding_of(np.concatenate(self._box))
+        self._magnitudes = np.zeros(self.dimension)
+        self.allow_rounding_of(np.abs(self._box).max(axis=0), mixes)
         size = max(1, min(MAX_POINTS, MAX_NUMBERS // self.dimension))
         self._points, self._normals = np.empty((2, size, self.dimension))
         self._floors, self._k = np.empty((2, size))
         self._count = 0
 
-    def allow_rounding_of(self, vector: Floats) -> None:
+    def allow_rounding_of(self, vector: Floats, mixes: bool) -> None:
         """Later answers may be computed from numbers as large as these."""
-        magnitude = float(np.abs(vector).max())
-        if magnitude > self._magnitude:
-            (low, high), self._magnitude = self._box, magnitude
-            self._slack = EXTENT_SLACK * high - EXTENT_SLACK * low + MAGNITUDE_SLACK * magnitude
-            self._low, self._high = low - self._slack, high + self._slack
+        (low, high), sizes = self._box, np.maximum(self._magnitudes, np.abs(vector))
+        self._magnitudes = np.full(self.dimension, sizes.max()) if mixes else sizes
+        self._slack = EXTENT_SLACK * high - EXTENT_SLACK * low + MAGNITUDE_SLACK * self._magnitudes
+        self._low, self._high = low - self._slack, high + self._slack
 
     def add_point(self, point: Floats, k: float) -> None:
         """A point of the set that claims nothing."""
@@ -71,7 +73,7 @@ class ConsistencyCheck:
         if beyond.any() and beyond[:, self._k[kept] <= k].any():
             raise FlawError("contradicts itself: it sent a point beyond an earlier extreme point")
         count = min(len(points), size)
-        places = np.arange(self._count, self._count + count) % size
-        self._points[places], self._normals[places] = points[:count], normals[:count]
-        self._floors[places], self._k[places] = floors[:count], k
+        slots = np.arange(self._count, self._count + count) % size
+        self._points[slots], self._normals[slots] = points[:count], normals[:count]
+        self._floors[slots], self._k[slots] = floors[:count], k
         self._count += count

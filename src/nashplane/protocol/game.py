@@ -1,6 +1,8 @@
 """The handshake and the two moves of the exact game. Vectors are in the holder's own units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.protocol.private import Policy
@@ -14,6 +16,10 @@ MAX_CURVED_DIMENSION = 512
 def is_wide(rows: int, dimension: int) -> bool:
     """Whether rows are so few for their width that projections serve better than curvature."""
     return dimension > MAX_CURVED_DIMENSION or (dimension > 128 and rows < 8 * dimension)
+
+
+def is_same_origin(one: Floats | None, other: Floats | None) -> bool:
+    return one is other if one is None or other is None else np.array_equal(one, other)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +79,10 @@ class Description:
     policy: Policy | None = None
     fingerprint: str = ""
     instance: str = ""
+    #: The request's origin, if this player answers relative to it.
+    origin: Floats | None = None
+    #: The k of a class's hard margin: 1, or the weight of a lighter row.
+    hard_k: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +95,9 @@ class Extreme:
     normals: Floats
     k: float | None = None
     curvature: bool = False
+
+    def mirrored(self) -> "Extreme":
+        return Extreme(-self.normals, self.k, self.curvature)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +145,9 @@ class Project:
     k: float | None = None
     accuracy: float = 0.0
     normals: Floats | None = None
+
+    def mirrored(self) -> "Project":
+        return self if self.normals is None else replace(self, normals=-self.normals)
 
 
 @dataclass(frozen=True, eq=False)

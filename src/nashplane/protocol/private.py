@@ -1,7 +1,7 @@
 """What a differentially private holder declares, and the one question that it answers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -105,6 +105,10 @@ class Release:
     span: float = 2.0
     sigma: float = 1.0
 
+    def mirrored(self) -> "Release":
+        normal = None if self.normal is None else -self.normal
+        return replace(self, normal=normal, offset=-self.offset)
+
     @property
     def size(self) -> int:
         """The length of the answer."""
@@ -128,3 +132,6 @@ class Released:
 
     values: Floats
     deviation: float
+
+    def __add__(self, other: "Released") -> "Released":
+        return Released(self.values + other.values, math.hypot(self.deviation, other.deviation))

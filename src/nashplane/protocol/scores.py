@@ -1,6 +1,7 @@
 """Questions about the scores <x, normal> + offset of a holder's rows, answered as sums."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,9 @@ class Loss:
     sigma: float
     curvature: bool = False
 
+    def mirrored(self) -> "Loss":
+        return replace(self, normal=-self.normal, offset=-self.offset)
+
 
 @dataclass(frozen=True, eq=False)
 class LossValue:
@@ -33,6 +37,13 @@ class LossValue:
     gradient: Floats
     unsmoothed: float
     curvature: Floats | None = None
+
+    def mirrored(self) -> "LossValue":
+        """The answer to a mirror image, with derivatives by the original normal and offset."""
+        return replace(self, gradient=-self.gradient)
+
+    def __add__(self, other: "LossValue") -> "LossValue":
+        return LossValue(*map(_add, vars(self).values(), vars(other).values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +59,9 @@ class Histogram:
     share: float | None = None
     sums: bool = False
 
+    def mirrored(self) -> "Histogram":
+        return replace(self, normal=-self.normal, offset=-self.offset)
+
 
 @dataclass(frozen=True, eq=False)
 class ScoreCounts:
@@ -56,6 +70,18 @@ class ScoreCounts:
     counts: Floats
     sums: Floats | None = None
     deviation: float = 0.0
+
+    def mirrored(self) -> "ScoreCounts":
+        """The answer to a mirror image counts signed scores as it is."""
+        return self
+
+    def __add__(self, other: "ScoreCounts") -> "ScoreCounts":
+        deviation = float(np.hypot(self.deviation, other.deviation))
+        return ScoreCounts(self.counts + other.counts, _add(self.sums, other.sums), deviation)
+
+
+def _add(one: Any, other: Any) -> Any:
+    return None if one is None or other is None else one + other
 
 
 def check_edges(edges: Floats) -> None:

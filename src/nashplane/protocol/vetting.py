@@ -20,6 +20,7 @@ from nashplane.protocol.game import (
     Extremes,
     Project,
     Projection,
+    is_same_origin,
 )
 from nashplane.protocol.private import Release, Released, Reserve, Reserved
 from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
@@ -71,6 +72,10 @@ class VettedPlayer:
             case Project() as question, Projection() as projection:
                 self._projection(question, projection)
             case Describe(), Description() as description:
+                if not (
+                    description.origin is None or is_same_origin(description.origin, request.origin)
+                ):
+                    raise FlawError("confirms another origin than it was given")
                 self._description(description)
             case Loss() as question, LossValue() as loss:
                 size = len(question.normal) + 1
@@ -90,7 +95,10 @@ class VettedPlayer:
         old, self._described = self._described, new
         if old and _size_of(old) != _size_of(new):
             raise FlawError("contradicts its earlier description of its class")
-        if any(not (n is None or n > 0) for n in (new.dimension, new.rows, new.weight, new.k)):
+        if any(
+            not (n is None or n > 0)
+            for n in (new.dimension, new.rows, new.weight, new.k, new.hard_k)
+        ):
             raise FlawError("describes a set whose dimension, size or cap is not positive")
         if new.columns and new.dimension not in (None, len(new.columns)):
             raise FlawError(f"names {len(new.columns)} columns in dimension {new.dimension}")
@@ -102,8 +110,11 @@ class VettedPlayer:
         if new.moments is not None:
             shapes = dict.fromkeys(("mean", "low", "high", "deviation"), vector)
             _check_shapes(new.moments, **shapes, correlation=vector * 2)
-            if self._consistency is None or self._consistency.dimension != new.dimension:
-                self._consistency = ConsistencyCheck(new.moments)
+            is_same = (
+                old and old.dimension == new.dimension and is_same_origin(old.origin, new.origin)
+            )
+            if self._consistency is None or not is_same:
+                self._consistency = ConsistencyCheck(new.moments, new.uncertain or not new.rows)
             self._consistency.add_point(new.moments.mean, math.inf)
 
     def _k(self, asked: float | None) -> float:
@@ -122,7 +133,7 @@ class VettedPlayer:
                 raise FlawError("left out the extreme points that it was asked for")
             self._extremes(question.normals, question.k, answer.extremes)
         if self._consistency is not None and self._consistency.dimension == len(answer.point):
-            self._consistency.allow_rounding_of(question.target)
+            self._consistency.allow_rounding_of(question.target, question.space.name != "Lp")
             self._consistency.add_point(answer.point, self._k(question.k))
 
     def _counts(self, bins: int, answer: ScoreCounts) -> None:

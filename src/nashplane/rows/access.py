@@ -97,20 +97,20 @@ def score_each(
     matrix: Matrix, index: Indices, center: Floats, normals: Floats, out: Floats
 ) -> None:
     """The centred scores of the indexed rows, for one normal or very few."""
-    for place in range(len(index)):
-        prefetch(matrix, ahead(index, place))
+    for i in range(len(index)):
+        prefetch(matrix, ahead(index, i))
         for normal in range(len(normals)):
-            out[normal, place] = dot(matrix, index[place], center, normals[normal])
+            out[normal, i] = dot(matrix, index[i], center, normals[normal])
 
 
 @compiled
 def gather_dense(matrix: Matrix, index: Indices, center: Floats, out: Floats) -> None:
     """The indexed rows, centred."""
-    for place in range(len(index)):
-        prefetch(matrix, ahead(index, place))
-        row = index[place]
+    for i in range(len(index)):
+        prefetch(matrix, ahead(index, i))
+        row = index[i]
         for column in range(len(center)):
-            out[place, column] = matrix[row, column] - center[column]
+            out[i, column] = matrix[row, column] - center[column]
 
 
 @compiled
@@ -118,8 +118,8 @@ def score_sparse(matrix: Matrix, index: Indices, by_column: Floats, out: Floats)
     """The scores for several normals, which are the columns of `by_column`."""
     data, columns, starts = matrix
     scores = np.empty(len(out))
-    for place in range(len(index)):
-        entry, last = starts[index[place]], starts[index[place] + 1]
+    for i in range(len(index)):
+        entry, last = starts[index[i]], starts[index[i] + 1]
         for normal in range(len(scores)):
             scores[normal] = 0.0
         while entry + 4 <= last:
@@ -134,7 +134,7 @@ def score_sparse(matrix: Matrix, index: Indices, by_column: Floats, out: Floats)
             for normal in range(len(scores)):
                 scores[normal] += a * w[normal]
         for normal in range(len(scores)):
-            out[normal, place] = scores[normal]
+            out[normal, i] = scores[normal]
 
 
 @compiled_leaf
@@ -149,9 +149,9 @@ def flush(part: Floats, total: Floats) -> None:
 def combine(matrix: Matrix, index: Indices, center: Floats, factors: Floats, total: Floats) -> None:
     """Add each indexed row, centred, times its factor."""
     part, added = np.zeros(len(total)), 0
-    for place in range(len(index)):
-        if factors[place] != 0:
-            add(matrix, index[place], center, factors[place], part)
+    for i in range(len(index)):
+        if factors[i] != 0:
+            add(matrix, index[i], center, factors[i], part)
             added += 1
             if added % PART == 0:
                 flush(part, total)
@@ -170,12 +170,12 @@ def survey_dense(
     sums, squares, lengths = np.zeros(size), np.zeros(size), np.empty(len(index), np.float32)
     low, high = np.full(size, np.inf), np.full(size, -np.inf)
     # Two rows at a time halve the traffic to the five column totals. An odd row pairs with itself.
-    for place in range(0, len(index), 2):
-        other = min(place + 1, len(index) - 1)
-        prefetch(matrix, ahead(index, place))
+    for i in range(0, len(index), 2):
+        other = min(i + 1, len(index) - 1)
+        prefetch(matrix, ahead(index, i))
         prefetch(matrix, ahead(index, other))
-        first, second = matrix[index[place]], matrix[index[other]]
-        first_weight, second_weight = weights[place], weights[other] * (other > place)
+        first, second = matrix[index[i]], matrix[index[other]]
+        first_weight, second_weight = weights[i], weights[other] * (other > i)
         first_length = second_length = 0.0
         for column in range(size):
             a, b = np.float64(first[column]), np.float64(second[column])
@@ -187,7 +187,7 @@ def survey_dense(
             squares[column] += first_weight * (a * a) + second_weight * (b * b)
             first_length += a * a
             second_length += b * b
-        lengths[place], lengths[other] = first_length, second_length
+        lengths[i], lengths[other] = first_length, second_length
     return sums, squares, low, high, lengths
 
 
@@ -200,17 +200,17 @@ def survey_sparse(
     size = len(center)
     sums, squares, lengths = np.zeros(size), np.zeros(size), np.empty(len(index), np.float32)
     low, high, stored = np.full(size, np.inf), np.full(size, -np.inf), np.zeros(size)
-    for place in range(len(index)):
+    for i in range(len(index)):
         length = 0.0
-        for entry in range(starts[index[place]], starts[index[place] + 1]):
+        for entry in range(starts[index[i]], starts[index[i] + 1]):
             value, column = data[entry], columns[entry]
             moved = value * stretch[column]
-            sums[column] += weights[place] * moved
-            squares[column] += weights[place] * moved * moved
+            sums[column] += weights[i] * moved
+            squares[column] += weights[i] * moved * moved
             length += moved * moved
             low[column], high[column] = min(low[column], value), max(high[column], value)
             stored[column] += 1
-        lengths[place] = length
+        lengths[i] = length
     for column in range(size):
         if stored[column] < len(index):
             low[column], high[column] = min(low[column], 0.0), max(high[column], 0.0)

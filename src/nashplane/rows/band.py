@@ -31,23 +31,23 @@ def _fill_band(
 ) -> int:
     """Fill `block` with rows whose scatter is the curvature, and return how many there are."""
     distances, ones = np.empty(len(scores)), np.empty(len(scores))
-    for place in range(len(scores)):
-        distances[place], ones[place] = abs(scores[place] - threshold), 1.0
+    for i in range(len(scores)):
+        distances[i], ones[i] = abs(scores[i] - threshold), 1.0
     reach = select(distances, ones, float(min(len(block), len(scores))))[0]
     mean, masses = np.zeros(len(center)), ones
     count, low, high, weight = 0, threshold, threshold, 0.0
-    for place in range(len(scores)):
-        if distances[place] <= reach and count < len(block):
-            low, high = min(low, scores[place]), max(high, scores[place])
-            add(matrix, index[place], center, 1.0, block[count])
-            add(matrix, index[place], center, weights[place], mean)
-            masses[count], weight, count = weights[place], weight + weights[place], count + 1
+    for i in range(len(scores)):
+        if distances[i] <= reach and count < len(block):
+            low, high = min(low, scores[i]), max(high, scores[i])
+            add(matrix, index[i], center, 1.0, block[count])
+            add(matrix, index[i], center, weights[i], mean)
+            masses[count], weight, count = weights[i], weight + weights[i], count + 1
     if not high > low:
         return 0
     for column in range(len(mean)):
         mean[column] /= weight
-    for place in range(count):
-        row, factor = block[place], np.sqrt(masses[place] / (k * (high - low)))
+    for i in range(count):
+        row, factor = block[i], np.sqrt(masses[i] / (k * (high - low)))
         for column in range(len(mean)):
             row[column] = (row[column] - mean[column]) * factor
     return count

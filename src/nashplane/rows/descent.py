@@ -9,6 +9,7 @@ from nashplane.rows import access
 from nashplane.rows.memory import BLOCK_ENTRIES, Rows
 from nashplane.rows.prefetch import ahead, prefetch
 from nashplane.rows.selection import tail_shares
+from nashplane.rows.store import Origin
 
 # Dense rows work through their Gram matrix if that is no larger, and a copy of them is this small.
 MOST_COPIED_ENTRIES = 1 << 23
@@ -42,27 +43,27 @@ def _descend(
     `writer` to the state. An augmented Lagrangian holds their sum at 1; its multiplier is returned.
     """
     order, excess, seed = np.empty(len(shares), np.int64), -1.0, 12345
-    for place in range(len(shares)):
-        excess += shares[place]
+    for i in range(len(shares)):
+        excess += shares[i]
     active = since_full = 0
     for _ in range(most_epochs):
         full = since_full == 0
         if full:
             active = len(order)
-            for place in range(active):
-                order[place] = place
+            for i in range(active):
+                order[i] = i
         kept, moved = 0, 0.0
         for turn in range(active):
             prefetch(reader, index[ahead(order, turn)])
             row = order[turn]
             slope = access.dot(reader, index[row], center, state) + slopes[row]
             slope += multiplier + penalty * excess
-            bend = diagonal[row] + penalty
-            change = min(max(shares[row] - slope / bend, 0.0), caps[row]) - shares[row]
+            curvature = diagonal[row] + penalty
+            change = min(max(shares[row] - slope / curvature, 0.0), caps[row]) - shares[row]
             if change != 0:
                 shares[row] += change
                 excess += change
-                moved += change * change * bend
+                moved += change * change * curvature
                 access.add_stretched(writer, index[row], center, change, stretch, state)
             if change != 0 or 0 < shares[row] < caps[row]:
                 # Rows that still move are kept, and shuffled: a fixed order can be very slow.
@@ -80,7 +81,7 @@ def _descend(
     return multiplier
 
 
-class Descent:
+class CoordinateDescent:
     """Projects on the reduced hull of `rows` in the norm |x / scale|. The shares carry over."""
 
     def __init__(self, rows: Rows, scale: Floats | None) -> None:
@@ -89,12 +90,12 @@ class Descent:
         spread = np.ones(rows.dimension) if scale is None else scale
         reach = np.maximum(moments.high - rows.center, rows.center - moments.low)
         self._stretch = 1 / (spread * power_of_two_near(float((reach / spread).max())))
-        self._origin = rows.center if rows.is_sparse else moments.mean
+        self._center = rows.center if rows.is_sparse else moments.mean
         self._gram: Rows | None = None
         small = rows.count <= 2 * rows.dimension and rows.entries <= MOST_COPIED_ENTRIES
         if small and not rows.is_sparse:
             self._block = np.empty((rows.count, rows.dimension))
-            access.gather_dense(rows.raw, rows.index, self._origin, self._block)
+            access.gather_dense(rows.raw, rows.index, self._center, self._block)
             self._block *= self._stretch
             self._gram = Rows(self._block @ self._block.T)
             self._identity = Rows(sparse.eye_array(rows.count))
@@ -106,10 +107,10 @@ class Descent:
         self._shares, self._multiplier, self._k = np.empty(0), 0.0, 0.0
         self._point = np.zeros(rows.dimension)
 
-    def project(self, target: Floats, k: float, accuracy: float) -> Floats:
+    def project(self, target: Floats, k: float, accuracy: float, origin: Origin) -> Floats:
         """A point of the hull, within about `accuracy` times the distance of the nearest."""
         rows, caps, stretch = self._rows, self._rows.weights / k, self._stretch
-        target = (target - self._origin) * stretch
+        target = (target - (self._center - origin)) * stretch
         if not self._k:
             self._shares = tail_shares(-rows.scores(target * stretch), rows.weights, k)[0] / k
         if k != self._k:
@@ -120,7 +121,7 @@ class Descent:
             matrices = self._identity.raw, self._gram.raw, self._gram.index, zeros, zeros + 1
             state, slopes = np.zeros(rows.count), self._block @ gap
         else:
-            matrices = rows.raw, rows.raw, rows.index, self._origin, stretch
+            matrices = rows.raw, rows.raw, rows.index, self._center, stretch
             state, slopes = gap * stretch, zeros
         self._multiplier = _descend(
             *matrices, state, slopes, self._diagonal, caps, self._shares, self._multiplier,
@@ -129,7 +130,7 @@ class Descent:
             self._gram is not None or not accuracy, MOST_EPOCHS if accuracy else MOST_EXACT_EPOCHS,
         )  # fmt: skip
         self._settle(caps)
-        return self._origin + self._point / stretch
+        return self._center - origin + self._point / stretch
 
     def _lengths(self, index: Indices) -> Floats:
         """The Gram matrix's diagonal for some rows."""
@@ -137,7 +138,7 @@ class Descent:
             block = self._rows.centered_sparse(index)
             block.data = (block.data * self._stretch[block.indices]) ** 2
             return block.sum(axis=1)
-        block = (self._rows.matrix[index] - self._origin) * self._stretch
+        block = (self._rows.matrix[index] - self._center) * self._stretch
         return np.vecdot(block, block)
 
     def _settle(self, caps: Floats) -> None:
@@ -152,5 +153,5 @@ class Descent:
             self._point = shares @ self._block
         else:
             self._point = np.zeros(rows.dimension)
-            access.combine(rows.raw, rows.index, self._origin, shares, self._point)
+            access.combine(rows.raw, rows.index, self._center, shares, self._point)
             self._point *= self._stretch

@@ -54,8 +54,8 @@ def _loss(score: float, ramp: bool, sigma: float) -> tuple[float, float, float, 
 
 @compiled
 def _each_loss(scores: Floats, ramp: bool, sigma: float, out: Floats) -> None:
-    for place in range(len(scores)):
-        _, out[0, place], out[1, place], out[2, place] = _loss(scores[place], ramp, sigma)
+    for i in range(len(scores)):
+        _, out[0, i], out[1, i], out[2, i] = _loss(scores[i], ramp, sigma)
 
 
 @compiled
@@ -73,11 +73,11 @@ def _sum_loss(
 ) -> tuple[float, float, float]:
     """Score each row and add it to the gradient while it is still in the processor's cache."""
     exact_sum = smoothed_sum = slope_sum = 0.0
-    for place in range(len(index)):
-        prefetch(matrix, ahead(index, place))
-        row, weight = index[place], weights[place]
-        scores[place] = dot(matrix, row, center, normal) + offset
-        exact, smoothed, slope, _ = _loss(scores[place], ramp, sigma)
+    for i in range(len(index)):
+        prefetch(matrix, ahead(index, i))
+        row, weight = index[i], weights[i]
+        scores[i] = dot(matrix, row, center, normal) + offset
+        exact, smoothed, slope, _ = _loss(scores[i], ramp, sigma)
         exact_sum += weight * exact
         smoothed_sum += weight * smoothed
         if slope != 0:
@@ -88,15 +88,15 @@ def _sum_loss(
 
 @compiled
 def _bin(scores: Floats, weights: Floats, edges: Floats, out: Floats) -> None:
-    for place in range(len(scores)):
-        score, low, size = scores[place], 0, len(edges)
+    for i in range(len(scores)):
+        score, low, size = scores[i], 0, len(edges)
         while size > 1:  # Halving with no branch on the score, which could not be predicted.
             half = size // 2
             low += half * (edges[low + half - 1] < score)
             size -= half
         low += edges[low] < score
-        out[0, low] += weights[place]
-        out[1, low] += weights[place] * score
+        out[0, low] += weights[i]
+        out[1, low] += weights[i] * score
 
 
 def _derivatives(scores: Floats, kind: str, sigma: float) -> Floats:
@@ -146,11 +146,11 @@ def total_curvature(normal: Floats, offset: float, kind: str, sigma: float, rows
     """The Hessian of the summed loss, by the normal and then the offset."""
     total = np.zeros((rows.dimension + 1, rows.dimension + 1))
     for block, weights in rows.blocks():
-        bends = weights * _derivatives(block @ normal + offset, kind, sigma)[2] / sigma
-        bent = np.flatnonzero(bends)
+        curvatures = weights * _derivatives(block @ normal + offset, kind, sigma)[2] / sigma
+        bent = np.flatnonzero(curvatures)
         stack: Any = sparse.hstack if rows.is_sparse else np.hstack
         lifted = stack([block[bent], np.ones((len(bent), 1))])
-        total += lifted.T @ (lifted * bends[bent, None])
+        total += lifted.T @ (lifted * curvatures[bent, None])
     return total
 
 

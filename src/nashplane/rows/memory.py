@@ -1,6 +1,7 @@
 """Rows in this process: dense or sparse, whole or through an index, and never written to."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +14,7 @@ from nashplane.errors import InputError
 from nashplane.protocol.game import Extremes, Moments
 from nashplane.rows import access
 from nashplane.rows.selection import select
-from nashplane.rows.store import RowFunction
+from nashplane.rows.store import Origin, RowFunction
 from nashplane.rows.survey import Survey, survey
 from nashplane.rows.tails import Tails
 
@@ -190,13 +191,18 @@ class Rows:
             block = self.matrix[self.index[start : start + size]]
             yield block.astype(np.float64, copy=False), self.weights[start : start + size]
 
-    def moments(self) -> Moments:
-        return self.survey.moments
+    def moments(self, origin: Origin = 0.0) -> Moments:
+        own = self.survey.moments
+        low, high = own.low - origin, own.high - origin
+        mean = np.clip(self.center - origin + self.survey.shift, low, high)
+        return replace(own, mean=mean, low=low, high=high)
 
-    def tails(self, normals: Floats, k: float, curvature: bool = False) -> Extremes:
+    def tails(
+        self, normals: Floats, k: float, curvature: bool = False, origin: Origin = 0.0
+    ) -> Extremes:
         tails = self._tails
         with tails.lock:
-            return tails.answer(normals, k, curvature)
+            return tails.answer(normals, k, curvature, origin)
 
     def reordered(self, order: Indices) -> "Rows":
         return Rows(self.matrix[self.index][:, order], self.weights)

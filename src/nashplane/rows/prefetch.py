@@ -59,6 +59,6 @@ def _touch_all(address: int, start: int, size: int) -> None:
 
 
 @register_jitable  # type: ignore[untyped-decorator]
-def ahead(index: Indices, place: int) -> int:
-    """The entry that is worth loading while the one at `place` is worked on."""
-    return index[min(place + AHEAD, len(index) - 1)]
+def ahead(index: Indices, i: int) -> int:
+    """The entry that is worth loading while the one at `i` is worked on."""
+    return index[min(i + AHEAD, len(index) - 1)]

@@ -51,11 +51,13 @@ class Screen(NamedTuple):
 def sort_by_key(
     scores: Floats, lengths: NDArray[np.float32], threshold: float, most: int
 ) -> tuple[Indices, Indices]:
-    """The places of at most `most` rows in order of their bins, and where each bin starts."""
+    """The positions of at most `most` rows in order of their bins, and where each bin starts."""
     keys, starts = np.empty(len(scores), np.float32), np.zeros((2, len(BIN_FLOORS)), np.int64)
-    places = np.empty(most, np.int64)
-    count = _counting_sort(scores, lengths, threshold, keys, keys.view(np.uint32), starts, places)
-    return places[:count], starts[0]
+    positions = np.empty(most, np.int64)
+    count = _counting_sort(
+        scores, lengths, threshold, keys, keys.view(np.uint32), starts, positions
+    )
+    return positions[:count], starts[0]
 
 
 @compiled_leaf
@@ -66,20 +68,20 @@ def _counting_sort(
     keys: NDArray[np.float32],
     bits: NDArray[np.uint32],
     starts: Indices,
-    places: Indices,
+    positions: Indices,
 ) -> int:
-    for place in range(len(scores)):
-        keys[place] = min(abs(scores[place] - threshold) / lengths[place], 1e30)
-    for place in range(len(scores)):
-        starts[0, min((bits[place] >> BIN_SHIFT) + 1, starts.shape[1] - 1)] += 1
+    for i in range(len(scores)):
+        keys[i] = min(abs(scores[i] - threshold) / lengths[i], 1e30)
+    for i in range(len(scores)):
+        starts[0, min((bits[i] >> BIN_SHIFT) + 1, starts.shape[1] - 1)] += 1
     kept = 0
     for bin in range(1, starts.shape[1]):
         starts[1, bin] = starts[0, bin] = starts[0, bin] + starts[0, bin - 1]
-        kept = bin if starts[0, bin] <= len(places) else kept
-    for place in range(len(scores)):
-        bin = bits[place] >> BIN_SHIFT
+        kept = bin if starts[0, bin] <= len(positions) else kept
+    for i in range(len(scores)):
+        bin = bits[i] >> BIN_SHIFT
         if bin < kept:
-            places[starts[1, bin]] = place
+            positions[starts[1, bin]] = i
             starts[1, bin] += 1
     return starts[0, kept]
 

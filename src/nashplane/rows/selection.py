@@ -21,22 +21,22 @@ def select(scores: Floats, weights: Floats, k: float) -> tuple[float, float, flo
     while True:
         # Keep the scores between two pivots that probably enclose the answer.
         drawn, total = min(SAMPLE, (size + 7) // 8), 0.0
-        for place in range(drawn):
-            value, slot = source[(2 * place + 1) * size // (2 * drawn)], place
+        for i in range(drawn):
+            value, slot = source[(2 * i + 1) * size // (2 * drawn)], i
             while slot and sample[slot - 1] > value:
                 sample[slot] = sample[slot - 1]
                 slot -= 1
             sample[slot] = value
-        for place in range(size):
-            total += source_masses[place]
+        for i in range(size):
+            total += source_masses[i]
         rank, spread = min(int(min(k / total, 1.0) * drawn), drawn - 1), drawn // 10
         low, high = sample[max(rank - spread, 0)], sample[min(rank + spread, drawn - 1)]
         if low == sample[0] and high == sample[drawn - 1]:
             low = high = sample[rank]
         # Each weight is a sum of its own: the total less a heavy part would lose the light rows.
         below = within = above = 0.0
-        for place in range(size):
-            value, mass = source[place], source_masses[place]
+        for i in range(size):
+            value, mass = source[i], source_masses[i]
             below += mass if value < low else 0.0
             within += mass if (value >= low) & (value <= high) else 0.0
             above += mass if value > high else 0.0
@@ -51,9 +51,9 @@ def select(scores: Floats, weights: Floats, k: float) -> tuple[float, float, flo
                 return low, (k - below) / within, low
             break
         kept = 0
-        for place in range(size):
-            value = source[place]
-            values[kept], masses[kept] = value, source_masses[place]
+        for i in range(size):
+            value = source[i]
+            values[kept], masses[kept] = value, source_masses[i]
             kept += (value >= low) & (value <= high)
         source, source_masses, size = values, masses, kept
     for value in scores:
@@ -66,7 +66,7 @@ def tail_shares(scores: Floats, weights: Floats, k: float) -> tuple[Floats, floa
     """The weight that the tail takes of each row, and its two thresholds. Ties share equally."""
     last, share, following = select(scores, weights, k)
     taken = np.empty(len(scores))
-    for place in range(len(scores)):
-        score = scores[place]
-        taken[place] = weights[place] * (1.0 if score < last else share if score == last else 0.0)
+    for i in range(len(scores)):
+        score = scores[i]
+        taken[i] = weights[i] * (1.0 if score < last else share if score == last else 0.0)
     return taken, last, following

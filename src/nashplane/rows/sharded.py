@@ -19,12 +19,12 @@ from nashplane.compiled import compiled
 from nashplane.errors import InputError
 from nashplane.pooling import pool
 from nashplane.protocol.game import Extremes, Moments
-from nashplane.rounding import is_far, storage_error
+from nashplane.rounding import is_far
 from nashplane.rows import access
 from nashplane.rows.band import band_size
 from nashplane.rows.memory import Rows
 from nashplane.rows.selection import SNAP
-from nashplane.rows.store import RowFunction
+from nashplane.rows.store import Origin, RowFunction
 
 SKETCH_LEVELS = 512
 MIN_SAMPLE, MAX_STRIDE = 2048, 64
@@ -51,8 +51,8 @@ class Ranking:
     """The weight at or under each distinct score, counting `below` for rows that are not listed."""
 
     def __init__(self, scores: Floats, weights: Floats, below: float = 0.0) -> None:
-        self._levels, places = np.unique(scores, return_inverse=True)
-        self._under = np.cumsum(np.append(below, np.bincount(places, weights)))
+        self._levels, positions = np.unique(scores, return_inverse=True)
+        self._under = np.cumsum(np.append(below, np.bincount(positions, weights)))
 
     def sketch(self, low: float = -np.inf, high: float = np.inf) -> Sketch:
         """Evenly spaced levels from `low` to `high`, always with the first and the last."""
@@ -90,8 +90,7 @@ class Scan:
     normals: Floats
     center: Floats
     brackets: Floats
-    origin: Floats  # Sums are of row - origin.
-    single: bool  # One of the rows at the threshold stands for them all.
+    pivot: Floats  # Sums are of row - pivot.
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,40 +115,40 @@ def _sum_below(
     matrix: access.Matrix,
     index: Indices,
     weights: Floats,
-    origin: Floats,
+    pivot: Floats,
     below: Any,
     sums: Floats,
     masses: Floats,
 ) -> None:
     """Add each row to the sums that it is `below`; to the last, shared one if that is all."""
     fan, parts = len(below), np.zeros(sums.shape)
-    for place in range(len(index)):
+    for i in range(len(index)):
         count = 0
         for normal in range(fan):
-            count += below[normal, place]
+            count += below[normal, i]
         if count == fan:
-            access.add(matrix, index[place], origin, weights[place], parts[fan])
-            masses[fan] += weights[place]
+            access.add(matrix, index[i], pivot, weights[i], parts[fan])
+            masses[fan] += weights[i]
         elif count:
             for normal in range(fan):
-                if below[normal, place]:
-                    access.add(matrix, index[place], origin, weights[place], parts[normal])
-                    masses[normal] += weights[place]
-        if (place + 1) % access.PART == 0 or place + 1 == len(index):
+                if below[normal, i]:
+                    access.add(matrix, index[i], pivot, weights[i], parts[normal])
+                    masses[normal] += weights[i]
+        if (i + 1) % access.PART == 0 or i + 1 == len(index):
             for normal in range(fan + 1):
                 access.flush(parts[normal], sums[normal])
 
 
 @compiled
 def _inside(scores: Floats, low: float, high: float, least_above: float) -> tuple[Indices, float]:
-    """The places of the scores from `low` to `high`, and the least score above, so far."""
-    places, count = np.empty(len(scores), np.int64), 0
-    for place in range(len(scores)):
-        score = scores[place]
-        places[count] = place
+    """The positions of the scores from `low` to `high`, and the least score above, so far."""
+    positions, count = np.empty(len(scores), np.int64), 0
+    for i in range(len(scores)):
+        score = scores[i]
+        positions[count] = i
         count += (score >= low) & (score <= high)
         least_above = score if (score > high) & (score < least_above) else least_above
-    return places[:count], least_above
+    return positions[:count], least_above
 
 
 class _Pass:
@@ -157,23 +156,23 @@ class _Pass:
 
     def __init__(self, rows: Rows, scan: Scan) -> None:
         self._rows, self._scan, fan = rows, scan, len(scan.normals)
-        self._origin = rows.center if rows.is_sparse else np.array(scan.origin)
+        self._pivot = rows.center if rows.is_sparse else np.array(scan.pivot)
         sums, masses = np.zeros((fan + 1, rows.dimension)), np.zeros(fan + 1)
         self._above = above = np.full(fan, np.inf)
         brackets, lows = scan.brackets.tolist(), scan.brackets[:, :1]
         size = max(BLOCK_ENTRIES // max(rows.entries // rows.count, fan), rows.dimension)
-        places: list[list[Indices]] = [[] for _ in range(fan)]
+        positions: list[list[Indices]] = [[] for _ in range(fan)]
         values: list[list[Floats]] = [[] for _ in range(fan)]
         for start in range(0, rows.count, size):
             index, weights = rows.index[start : start + size], rows.weights[start : start + size]
             scores = _scores(rows, scan.normals, scan.center, index)
-            _sum_below(rows.raw, index, weights, self._origin, scores < lows, sums, masses)
+            _sum_below(rows.raw, index, weights, self._pivot, scores < lows, sums, masses)
             for normal, (low, high) in enumerate(brackets):
                 inside, above[normal] = _inside(scores[normal], low, high, above[normal])
-                places[normal].append(start + inside)
+                positions[normal].append(start + inside)
                 values[normal].append(scores[normal].take(inside))
         self._sums, self._masses = sums[:fan] + sums[fan], masses[:fan] + masses[fan]
-        self._places = [np.concatenate(each) for each in places]
+        self._places = [np.concatenate(each) for each in positions]
         self._scores = [np.concatenate(each) for each in values]
         self.rankings = [
             Ranking(scores, rows.weights[inside], mass)
@@ -188,24 +187,24 @@ class _Pass:
         following = self._above.copy()
         for normal, (scores, threshold) in enumerate(zip(self._scores, thresholds, strict=True)):
             for side, chosen in enumerate((scores < threshold, scores == threshold)):
-                places = self._places[normal][chosen][: 1 if self._scan.single else None]
-                weights = rows.weights[places]
+                positions = self._places[normal][chosen]
+                weights = rows.weights[positions]
                 access.combine(
-                    rows.raw, rows.index[places], self._origin, weights, sums[side, normal]
+                    rows.raw, rows.index[positions], self._pivot, weights, sums[side, normal]
                 )
                 masses[side, normal] += weights.sum()
             following[normal] = scores[scores > threshold].min(initial=following[normal])
-        return sums + masses[..., None] * (self._origin - self._scan.origin), masses, following
+        return sums + masses[..., None] * (self._pivot - self._scan.pivot), masses, following
 
     def band(self, low: float, high: float, size: int) -> Band | None:
         """The rows with a first score from `low` to `high`, judged from about `size` of them."""
         inside = (self._scores[0] >= low) & (self._scores[0] <= high)
         if not inside.any():
             return None
-        rows, places, scores = self._rows, self._places[0][inside], self._scores[0][inside]
-        weight = float(rows.weights[places].sum())
-        places = places[:: max(1, len(places) // size)]
-        block, shares = rows.centered(rows.index[places]), rows.weights[places]
+        rows, positions, scores = self._rows, self._places[0][inside], self._scores[0][inside]
+        weight = float(rows.weights[positions].sum())
+        positions = positions[:: max(1, len(positions) // size)]
+        block, shares = rows.centered(rows.index[positions]), rows.weights[positions]
         shares = shares / shares.sum()
         mean = shares @ block
         block = (block - mean) * np.sqrt(weight * shares)[:, None]
@@ -217,12 +216,6 @@ def _scores(rows: Rows, normals: Floats, center: Floats, index: Indices) -> Floa
     scores = rows.centered_scores(normals, index)
     scores += (normals @ (rows.center - center))[:, None]
     return scores
-
-
-def _sum_about(center: Floats, rows: Rows) -> Floats:
-    total = rows.weight * (rows.center - center)
-    access.combine(rows.raw, rows.index, rows.center, rows.weights, total)
-    return total
 
 
 class Shard:
@@ -245,9 +238,11 @@ class Shard:
         """Sketches from one row in each `stride`, and the weight that such a row stands for."""
         rows = self._rows
         starts = np.arange(0, rows.count, stride)
-        places = np.random.default_rng(0).integers(starts, np.minimum(starts + stride, rows.count))
-        weights = rows.weights[places] * (rows.weight / rows.weights[places].sum())
-        scores = _scores(rows, normals, center, rows.index[places])
+        positions = np.random.default_rng(0).integers(
+            starts, np.minimum(starts + stride, rows.count)
+        )
+        weights = rows.weights[positions] * (rows.weight / rows.weights[positions].sum())
+        scores = _scores(rows, normals, center, rows.index[positions])
         return [Ranking(each, weights).sketch() for each in scores], weights @ weights / rows.weight
 
     def sketch(self, query: Query, brackets: dict[int, Floats]) -> list[Sketch]:
@@ -293,15 +288,14 @@ class ShardedStore:
 
     @cached_property
     def _moments(self) -> Moments:
-        moments = merged_moments(self._trip("apply", Rows.moments), self._shares)
-        if not storage_error(moments.low, moments.high).any():
-            return moments
-        # The certificate allows for one rounding of the mean, and the shards' means have had one.
-        shift = self.total(partial(_sum_about, self._center)) / self.weight
-        return replace(moments, mean=np.clip(self._center + shift, moments.low, moments.high))
+        return self._merged_moments(0.0)
 
-    def moments(self) -> Moments:
-        return self._moments
+    def _merged_moments(self, origin: Origin) -> Moments:
+        parts = self._trip("apply", partial(Rows.moments, origin=origin))
+        return merged_moments(parts, self._shares)
+
+    def moments(self, origin: Origin = 0.0) -> Moments:
+        return self._merged_moments(origin) if np.any(origin) else self._moments
 
     def total(self, statistic: RowFunction) -> Floats:
         return np.sum(self._trip("apply", statistic), axis=0)
@@ -311,15 +305,16 @@ class ShardedStore:
         sketches = self._sketches(query, {0: np.array([-np.inf, np.inf])})
         return float(self._narrow(query, sketches, k * (1 - SNAP))[0])
 
-    def tails(self, normals: Floats, k: float, curvature: bool = False) -> Extremes:
+    def tails(
+        self, normals: Floats, k: float, curvature: bool = False, origin: Origin = 0.0
+    ) -> Extremes:
         moments = self.moments()  # This refuses NaN and infinity.
         reach, typical = k * (1 - SNAP), self.weight / self.count
         size = band_size(self.dimension, k / typical, self.count) if curvature else 0
         # A single row comes back to the last bit if it is moved only where that is exact.
-        origin = self._center * (is_far(moments.low, moments.high) | (k > self.lightest))
-        single = k <= self.lightest and bool(storage_error(moments.low, moments.high).any())
+        pivot = self._center * (is_far(moments.low, moments.high) | (k > self.lightest))
         brackets = self._likely_brackets(normals, k, size * typical)
-        query, sketches = self._scan(Scan(normals, self._center, brackets, origin, single), reach)
+        query, sketches = self._scan(Scan(normals, self._center, brackets, pivot), reach)
         last = self._narrow(query, sketches, reach)
         window = None
         if curvature:
@@ -328,17 +323,14 @@ class ShardedStore:
             window = (*ends, size)
         sums, masses, nexts, bands = zip(*self._trip("finish", query, last, window), strict=True)
         (under, tied), (under_weight, tied_weight) = np.sum(sums, axis=0), np.sum(masses, axis=0)
-        if single:
-            first = np.array(masses)[:, 1].argmax(axis=0), 1, np.arange(len(normals))
-            tied, tied_weight = np.array(sums)[first], np.array(masses)[first]
         whole = k - under_weight >= tied_weight - SNAP * k
         share = np.where(whole, 1, (k - under_weight) / tied_weight)
-        points = under / k + tied * (share / k)[:, None] + origin
+        points = under / k + tied * (share / k)[:, None] + (pivot - origin)
         following = np.min(nexts, axis=0)
         thresholds = np.column_stack(
             [last, np.where(whole & (following < np.inf), following, last)]
         )
-        thresholds += (normals @ self._center)[:, None]
+        thresholds += (normals @ (self._center - origin))[:, None]
         return Extremes(points, thresholds, merged_curvature([b for b in bands if b], k))
 
     def _likely_brackets(self, normals: Floats, k: float, band: float) -> Floats:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 #: Numbers computed from rows that are in one process. It may run once on each shard.
 RowFunction = Callable[["Rows"], Floats]
+#: The zero of a store's points and scores. It is subtracted before they are rounded.
+Origin = Floats | float
 
 
 @runtime_checkable
@@ -22,10 +24,12 @@ class RowStore(Protocol):
     lightest: float
     dimension: int
 
-    def moments(self) -> Moments:
+    def moments(self, origin: Origin = 0.0) -> Moments:
         """The mean, range and spread of the columns."""
 
-    def tails(self, normals: Floats, k: float, curvature: bool = False) -> Extremes:
+    def tails(
+        self, normals: Floats, k: float, curvature: bool = False, origin: Origin = 0.0
+    ) -> Extremes:
         """For each normal, the mean of the weight k of rows with the least scores."""
 
     def reordered(self, order: Indices) -> "RowStore":

@@ -20,9 +20,13 @@ CORRELATION_ROWS_PER_COLUMN = 30
 
 @dataclass(frozen=True)
 class Survey:
-    """The moments, and each row's length hypot(least_length, |(row - center) / scale|)."""
+    """The moments, and each row's length hypot(least_length, |(row - center) / scale|).
+
+    `shift` is the mean less the rows' center, and keeps the digits that storing the mean loses.
+    """
 
     moments: Moments
+    shift: Floats
     scale: Floats
     lengths: NDArray[np.float32]
     least_length: float
@@ -51,7 +55,7 @@ def survey(rows: "Rows") -> Survey:
     moments = Moments(mean, low, high, deviation, _correlation(rows, mean, deviation))
     least = max(1.0, float(np.median(lengths[:: max(1, rows.count // SCALE_SAMPLE)])) / 2)
     lengths += least
-    return Survey(moments, scale, np.sqrt(lengths, out=lengths), least**0.5)
+    return Survey(moments, scale * shift, scale, np.sqrt(lengths, out=lengths), least**0.5)
 
 
 def _sampled_scale(rows: "Rows") -> Floats:

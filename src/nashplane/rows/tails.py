@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from nashplane.arrays import Floats, Indices
 from nashplane.compiled import compiled
 from nashplane.protocol.game import Extremes
-from nashplane.rounding import is_far, storage_error
+from nashplane.rounding import is_far
 from nashplane.rows.access import PART, Matrix, add, dot, flush
 from nashplane.rows.band import band_curvature, band_size
 from nashplane.rows.prefetch import ahead, prefetch
 from nashplane.rows.screen import Reference, Screen, plan, sort_by_key
 from nashplane.rows.selection import select
+from nashplane.rows.store import Origin
 from nashplane.spaces.lp import p_norms
 
 if TYPE_CHECKING:
@@ -55,16 +56,16 @@ def _move_reference(
     scores about `origin` are computed in the same pass.
     """
     weight, moved, part, added = 0.0, 0.0, np.zeros(len(total)), 0
-    for place in range(len(index)):
+    for i in range(len(index)):
         if len(normal):
-            prefetch(matrix, ahead(index, place))
-            scores[place] = dot(matrix, index[place], origin, normal)
-        below = scores[place] < threshold
-        weight += weights[place] * below
-        if below != inside[place]:
-            inside[place] = below
-            moved += weights[place]
-            add(matrix, index[place], center, weights[place] * (2.0 * below - 1), part)
+            prefetch(matrix, ahead(index, i))
+            scores[i] = dot(matrix, index[i], origin, normal)
+        below = scores[i] < threshold
+        weight += weights[i] * below
+        if below != inside[i]:
+            inside[i] = below
+            moved += weights[i]
+            add(matrix, index[i], center, weights[i] * (2.0 * below - 1), part)
             added += 1
             if added % PART == 0:
                 flush(part, total)
@@ -87,20 +88,19 @@ def _correct_sums(
     windows: Floats,
     sums: Floats,
     thresholds: Floats,
-    single: bool,
 ) -> None:
     """Sum the tail of each normal in `fan`, which weighs `missing` more than the reference's.
 
     The two differ only in the normal's first `ends` rows. Where the thresholds show that this was
-    too few, by leaving their window, they stay NaN. If `single`, one row takes the whole tail.
+    too few, by leaving their window, they stay NaN.
     """
     part, added = np.zeros(len(total)), 0
     for turn in range(len(fan)):
         normal, k, listed = fan[turn], missing, 0.0
         own, out = scores[turn, : ends[normal]], sums[normal]
-        for place in range(len(own)):
-            k += weights[place] * inside[place]
-            listed += weights[place]
+        for i in range(len(own)):
+            k += weights[i] * inside[i]
+            listed += weights[i]
         if not 0 < k <= listed * (1 + 1e-9):
             continue
         last, share, following = select(own, weights[: len(own)], k)
@@ -108,19 +108,12 @@ def _correct_sums(
             continue
         thresholds[normal, 0] = last
         thresholds[normal, 1] = following if following < np.inf else last
-        if single:
-            first = -1
-            for place in range(len(own)):
-                if own[place] == last and (first < 0 or index[place] < first):
-                    first = index[place]
-            add(matrix, first, center, k, out)
-            continue
         for column in range(len(out)):
             out[column] = total[column]
-        for place in range(len(own)):
-            if ((own[place] < last) != inside[place]) | (own[place] == last):
-                taken = 1.0 if own[place] < last else share if own[place] == last else 0.0
-                add(matrix, index[place], center, (taken - inside[place]) * weights[place], part)
+        for i in range(len(own)):
+            if ((own[i] < last) != inside[i]) | (own[i] == last):
+                taken = 1.0 if own[i] < last else share if own[i] == last else 0.0
+                add(matrix, index[i], center, (taken - inside[i]) * weights[i], part)
                 added += 1
                 if added % PART == 0:
                     flush(part, out)
@@ -136,11 +129,10 @@ class Tails:
         self._screen: Screen | None = None
         # What reading a row costs, against handling one score.
         self._read_cost = rows.entries / rows.count / 6
-        low, high = self._survey.moments.low, self._survey.moments.high
-        self._far, self._is_coarse = is_far(low, high), bool(storage_error(low, high).any())
+        self._far = is_far(self._survey.moments.low, self._survey.moments.high)
         self._reset(0.0)
 
-    def answer(self, normals: Floats, k: float, curvature: bool) -> Extremes:
+    def answer(self, normals: Floats, k: float, curvature: bool, origin: Origin) -> Extremes:
         rows, count = self._rows, len(normals)
         normals = np.array(normals, np.float64, order="C")
         is_hard = k <= rows.lightest
@@ -150,10 +142,10 @@ class Tails:
         sums, thresholds = np.zeros(normals.shape), np.empty((count, 2))
         ends, windows = np.empty(count, np.int64), np.empty((count, 2))
         thresholds.fill(np.nan)
-        bend = None
+        hessian = None
 
         def work_through(fan: Indices, reference: Reference | None) -> None:
-            nonlocal bend
+            nonlocal hessian
             widest = max(ends[fan].tolist(), default=1)
             step = max(1, MOST_SCORES_AT_ONCE // max(widest, 1))
             for part in (fan[start : start + step] for start in range(0, len(fan), step)):
@@ -162,11 +154,13 @@ class Tails:
                 used = reference or self._move_reference(scores[0], k)[0]
                 _correct_sums(
                     rows.raw, *used[:4], k - used.weight, self._center, scores, part, ends,
-                    windows, sums, thresholds, is_hard and self._is_coarse,
+                    windows, sums, thresholds,
                 )  # fmt: skip
                 if band and part[0] == 0 and not np.isnan(thresholds[0, 0]):
                     own = scores[0, : ends[0]]
-                    bend = band_curvature(rows, index, used.weights, own, thresholds[0, 0], band, k)
+                    hessian = band_curvature(
+                        rows, index, used.weights, own, thresholds[0, 0], band, k
+                    )
 
         if rows.count >= SCREENED_FROM:
             screen = self._screen_for(normals, k, 2 * band + 32, ends, windows)
@@ -174,8 +168,8 @@ class Tails:
         if len(rest := np.isnan(thresholds[:, 0]).nonzero()[0]):
             ends[:], windows[:] = rows.count, (-np.inf, np.inf)
             work_through(rest, None)
-        thresholds += (normals @ rows.center)[:, None]
-        return Extremes(sums / k + self._center, thresholds, bend)
+        thresholds += (normals @ (rows.center - origin))[:, None]
+        return Extremes(sums / k + (self._center - origin), thresholds, hessian)
 
     def _reset(self, k: float) -> None:
         rows = self._rows
@@ -239,9 +233,9 @@ class Tails:
         self._sweep(scores, sample[int(k / rows.weight * (len(sample) - 1))], normal)
         every, threshold = self._move_reference(scores, k)
         most = max(rows.count // 4, min(rows.count, 50_000))
-        places, starts = sort_by_key(scores, self._survey.lengths, threshold, most)
+        positions, starts = sort_by_key(scores, self._survey.lengths, threshold, most)
         del scores
-        near = every.listed[places], every.weights[places], every.inside[places]
+        near = every.listed[positions], every.weights[positions], every.inside[positions]
         return Screen(
             normal, threshold, k, starts, Reference(*near, every.total.copy(), every.weight)
         )

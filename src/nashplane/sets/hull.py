@@ -11,7 +11,7 @@ from nashplane.columns.dataframes import column_names, labels_of
 from nashplane.errors import InputError
 from nashplane.protocol.game import Extremes, Moments
 from nashplane.rows.memory import Rows
-from nashplane.rows.store import RowStore
+from nashplane.rows.store import Origin, RowStore
 from nashplane.sets.base import ConvexSet
 from nashplane.sets.uncertainty import ErrorBars, Uncertainty, attach
 
@@ -48,6 +48,8 @@ class Hull(ConvexSet):
     """
 
     dimension: int
+    #: The zero of the points and scores that this hull gives.
+    origin: Origin = 0.0
 
     def __init__(
         self,
@@ -67,8 +69,8 @@ class Hull(ConvexSet):
         if not 0 < self.cap < np.inf:
             raise InputError(f"cap must be a positive number, not {cap}")
         # The hard margin must hold for the lightest row too.
-        lightest = min(1.0, self.rows.lightest)
-        self.k: float = self.tail_weight(lightest if self.cap == 1 else 1 / self.cap)
+        self.hard_k = self.tail_weight(min(1.0, self.rows.lightest))
+        self.k: float = self.tail_weight(self.hard_k if self.cap == 1 else 1 / self.cap)
         self.uncertainty: Uncertainty | None = None
         if uncertainty is not None:
             self.uncertainty = attach(self.rows, uncertainty, radii)
@@ -87,7 +89,8 @@ class Hull(ConvexSet):
 
     def extremes(self, normals: Floats, k: float | None = None, curved: bool = False) -> Extremes:
         """The extreme points with their k-th scores, and the curvature at the first if asked."""
-        return (self.uncertainty or self.rows).tails(normals, self.tail_weight(k), curved)
+        rows = self.uncertainty or self.rows
+        return rows.tails(normals, self.tail_weight(k), curved, self.origin)
 
     def fresh(self) -> "Hull":
         """The hull of the rows as they are now: their owner may have changed them in place."""
@@ -105,6 +108,12 @@ class Hull(ConvexSet):
         hull.cap = 1 / hull.k
         return hull
 
+    def about(self, origin: Origin) -> "Hull":
+        """The same hull as seen from `origin`. No row is read or copied."""
+        hull = copy(self)
+        hull.origin = origin
+        return hull
+
     def reordered(self, order: Indices) -> "Hull":
         """The same hull with its columns in another order."""
         hull = copy(self)
@@ -119,4 +128,4 @@ class Hull(ConvexSet):
         return self.extremes(normal[None], curved=True).curvature
 
     def moments(self, dimension: int) -> Moments:
-        return (self.uncertainty or self.rows).moments()
+        return (self.uncertainty or self.rows).moments(self.origin)

@@ -18,7 +18,7 @@ from nashplane.arrays import Floats, Indices, nonnegative_array
 from nashplane.errors import InputError
 from nashplane.protocol.game import MAX_CURVED_DIMENSION, Extremes, Moments
 from nashplane.rows.memory import Rows
-from nashplane.rows.store import RowStore
+from nashplane.rows.store import Origin, RowStore
 from nashplane.sets.base import ConvexSet, Reordered
 
 
@@ -80,7 +80,7 @@ class Uncertainty(ABC):
     def _unit_curvature(self, normal: Floats) -> Floats | None:
         return None
 
-    def tails(self, normals: Floats, k: float, curvature: bool) -> Extremes:
+    def tails(self, normals: Floats, k: float, curvature: bool, origin: Origin) -> Extremes:
         """The means of the k worst-case rows."""
         size = self.rows.dimension
         moves = self.worst_moves(normals)
@@ -89,23 +89,25 @@ class Uncertainty(ABC):
         if extra <= 1:
             losses = losses.sum(axis=1, keepdims=True)
         lifted = np.hstack([normals, losses]) if extra else normals
-        found = self._lifted.tails(lifted, k, curvature and size + extra <= MAX_CURVED_DIMENSION)
+        origin = np.append(np.broadcast_to(origin, size), np.zeros(extra))
+        curvature = curvature and size + extra <= MAX_CURVED_DIMENSION
+        found = self._lifted.tails(lifted, k, curvature, origin)
         radii = found.points[:, size:] if extra else self.sizes
         assert found.thresholds is not None
-        bend = found.curvature
-        if bend is not None:
+        hessian = found.curvature
+        if hessian is not None:
             if extra:
                 spread = moves[:1] if extra == 1 else np.diag(moves[0])
                 chain = np.vstack([np.eye(size), spread])
-                bend = chain.T @ bend @ chain
+                hessian = chain.T @ hessian @ chain
             own = self._unit_curvature(normals[0])
-            bend = bend if own is None else bend + radii.flat[0] * own
+            hessian = hessian if own is None else hessian + radii.flat[0] * own
         thresholds = found.thresholds if extra else found.thresholds + radii * losses
-        return Extremes(found.points[:, :size] + radii * moves, thresholds, bend)
+        return Extremes(found.points[:, :size] + radii * moves, thresholds, hessian)
 
-    def moments(self) -> Moments:
+    def moments(self, origin: Origin) -> Moments:
         """The rows' moments, with a point and a box that allow for the moves."""
-        rows, unit = self.rows.moments(), self._unit_moments()
+        rows, unit = self.rows.moments(origin), self._unit_moments()
         mean = most = self.sizes
         if self.sizes.ndim:
             mean, most = self._lifted.moments().mean[self.rows.dimension :], self.sizes.max(axis=0)

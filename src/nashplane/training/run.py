@@ -8,18 +8,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from nashplane.arrays import Floats
 from nashplane.coordinator import exact
 from nashplane.coordinator.match import Match
-from nashplane.coordinator.pairs import pair_of
 from nashplane.coordinator.plan import Plan, Ramp
 from nashplane.coordinator.private import play as private
 from nashplane.coordinator.private import spending
 from nashplane.coordinator.result import Result, Status, Stop
 from nashplane.errors import InputError
-from nashplane.pooling import pool
 from nashplane.training.replay import DivergedError
 from nashplane.training.spending import Account, Charge, open_account
 
@@ -122,7 +117,7 @@ class Run:
             return found
         sizes, levels = spending.largest_sizes(self.match), []
         for pair in self._pairs:
-            if (game := pair_of(self.match, pair)).is_private:
+            if (game := self.match.pair(pair)).is_private:
                 noise = spending.noise_level(game, self._account.shares_of(pair))
                 levels.append((float(sizes[list(pair)].min()), noise))
         smaller, noise = min(levels, key=lambda level: level[0] / level[1])
@@ -151,7 +146,7 @@ class Run:
 
     def _play(self, pair: Pair) -> Result:
         account = self._account
-        game, log = account.game(pair) if account else (pair_of(self.match, pair), None)
+        game, log = account.game(pair) if account else (self.match.pair(pair), None)
         try:
             with _naming(game, len(self._pairs)):
                 if account and log and game.is_private:
@@ -160,8 +155,10 @@ class Run:
                     result = _method(game, self.plan).play(game, self.plan, log and log.start())
         except DivergedError:
             return self._play(pair)
-        result, halt = _completed(game, result), game.exchange.halt
-        if halt and halt.error and not self.error:
+        if not game.is_private and game.has_rows:
+            spread = game.deviation() if result.scale is None else result.scale
+            result = replace(result, spread=spread)
+        if (halt := game.exchange.halt) and halt.error and not self.error:
             self.error, self.match.exchange.halt = halt.error, halt
             halt.error.result = result  # type: ignore[attr-defined]
         if log and _is_final(result):
@@ -174,7 +171,7 @@ def open_run(match: Match, plan: Plan, checkpoint: str | PathLike[str] | None) -
     """The run of `plan`. Within the block, hand its result to the user: until then it is kept."""
     plan = plan.settled(match.has_rows)
     pairs = list(combinations(range(len(match.names)), 2))
-    for game in (pair_of(match, pair) for pair in pairs):
+    for game in map(match.pair, pairs):
         with _naming(game, len(pairs)):
             _method(game, plan).check(game, plan)
     if checkpoint is None and not match.is_private and plan.allowance is None:
@@ -208,28 +205,3 @@ def _naming(game: Match, pairs: int) -> Iterator[None]:
 
 def _is_final(result: Result) -> bool:
     return result.stop in (Stop.FINISHED, Stop.STALLED)
-
-
-def _completed(game: Match, result: Result) -> Result:
-    """A method's result, with the run's records and columns, and the reason for any halt."""
-    exchange = game.exchange
-    exchange.close_round()
-    if result.status == Status.UNDECIDED and exchange.halt:
-        result = replace(result, stop=exchange.halt.stop, reason=exchange.halt.reason)
-    elif result.status == Status.UNDECIDED and result.stop == Stop.FINISHED:
-        result = replace(result, stop=Stop.STALLED)
-    return replace(
-        result,
-        rounds=exchange.rounds,
-        history=tuple(exchange.history),
-        spread=_spread(game, result),
-        columns=game.columns,
-        categories=game.schema.categories,
-    )
-
-
-def _spread(game: Match, result: Result) -> Floats | None:
-    if game.is_private or result.scale is not None or not game.has_rows:
-        return result.scale if result.spread is None else result.spread
-    weights = np.array(game.weights("the spread"))
-    return pool(game.moments(), weights / weights.sum()).deviation

@@ -9,7 +9,6 @@ from typing import Any
 
 from nashplane.coordinator.exchange import receive
 from nashplane.coordinator.match import Match
-from nashplane.coordinator.pairs import pair_of
 from nashplane.coordinator.private import spending
 from nashplane.coordinator.result import Spend
 from nashplane.errors import InputError, PlayerError, RefusedError
@@ -72,7 +71,7 @@ class Account:
     def game(self, pair: tuple[int, int]) -> tuple[Match, GameLog]:
         """Two of the players, who answer from the checkpoint where they can, and their entries."""
         log = self.checkpoint.game(pair)
-        return pair_of(self.match, pair, log.players()), log
+        return self.match.pair(pair, log.players()), log
 
     def reserve(self) -> None:
         """Start the checkpoint, and have every holder set its share aside or none."""

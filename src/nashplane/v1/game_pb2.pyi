@@ -114,6 +114,8 @@ class Description(google.protobuf.message.Message):
     POLICY_FIELD_NUMBER: builtins.int
     FINGERPRINT_FIELD_NUMBER: builtins.int
     INSTANCE_FIELD_NUMBER: builtins.int
+    ORIGIN_FIELD_NUMBER: builtins.int
+    HARD_K_FIELD_NUMBER: builtins.int
     dimension: builtins.int
     rows: builtins.int
     weight: builtins.float
@@ -123,6 +125,8 @@ class Description(google.protobuf.message.Message):
     """Changes when the set does."""
     instance: builtins.str
     """Drawn when the holder starts."""
+    hard_k: builtins.float
+    """The k of a class's hard margin: 1, or the weight of a lighter row."""
     @property
     def serves(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The names of the questions that this player answers."""
@@ -135,6 +139,10 @@ class Description(google.protobuf.message.Message):
     def moments(self) -> global___Moments: ...
     @property
     def policy(self) -> nashplane.v1.private_pb2.Policy: ...
+    @property
+    def origin(self) -> nashplane.v1.array_pb2.Array:
+        """The request's origin, if this player answers relative to it."""
+
     def __init__(
         self,
         *,
@@ -150,15 +158,21 @@ class Description(google.protobuf.message.Message):
         policy: nashplane.v1.private_pb2.Policy | None = ...,
         fingerprint: builtins.str = ...,
         instance: builtins.str = ...,
+        origin: nashplane.v1.array_pb2.Array | None = ...,
+        hard_k: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_dimension", b"_dimension", "_k", b"_k", "_moments", b"_moments", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "dimension", b"dimension", "k", b"k", "moments", b"moments", "policy", b"policy", "rows", b"rows", "weight", b"weight"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_dimension", b"_dimension", "_k", b"_k", "_moments", b"_moments", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "categories", b"categories", "columns", b"columns", "dimension", b"dimension", "fingerprint", b"fingerprint", "instance", b"instance", "k", b"k", "moments", b"moments", "policy", b"policy", "rows", b"rows", "serves", b"serves", "uncertain", b"uncertain", "weight", b"weight"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_dimension", b"_dimension", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "dimension", b"dimension", "hard_k", b"hard_k", "k", b"k", "moments", b"moments", "origin", b"origin", "policy", b"policy", "rows", b"rows", "weight", b"weight"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_dimension", b"_dimension", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "categories", b"categories", "columns", b"columns", "dimension", b"dimension", "fingerprint", b"fingerprint", "hard_k", b"hard_k", "instance", b"instance", "k", b"k", "moments", b"moments", "origin", b"origin", "policy", b"policy", "rows", b"rows", "serves", b"serves", "uncertain", b"uncertain", "weight", b"weight"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_dimension", b"_dimension"]) -> typing.Literal["dimension"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_hard_k", b"_hard_k"]) -> typing.Literal["hard_k"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_k", b"_k"]) -> typing.Literal["k"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_moments", b"_moments"]) -> typing.Literal["moments"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_origin", b"_origin"]) -> typing.Literal["origin"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_policy", b"_policy"]) -> typing.Literal["policy"] | None: ...
     @typing.overload

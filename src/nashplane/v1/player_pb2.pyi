@@ -8,6 +8,7 @@ import collections.abc
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.message
+import nashplane.v1.array_pb2
 import nashplane.v1.game_pb2
 import nashplane.v1.private_pb2
 import nashplane.v1.scores_pb2
@@ -84,6 +85,7 @@ class Request(google.protobuf.message.Message):
     RELEASE_FIELD_NUMBER: builtins.int
     RESERVE_FIELD_NUMBER: builtins.int
     RUN_FIELD_NUMBER: builtins.int
+    ORIGIN_FIELD_NUMBER: builtins.int
     id: builtins.str
     """A request that is sent again keeps its id, so that a private holder charges it once."""
     run: builtins.str
@@ -106,6 +108,12 @@ class Request(google.protobuf.message.Message):
     def release(self) -> nashplane.v1.private_pb2.Release: ...
     @property
     def reserve(self) -> nashplane.v1.private_pb2.Reserve: ...
+    @property
+    def origin(self) -> nashplane.v1.array_pb2.Array:
+        """The zero of every point and score in Describe, Extreme, Project and their answers. It counts
+        only for a player whose Description repeats it.
+        """
+
     def __init__(
         self,
         *,
@@ -119,9 +127,13 @@ class Request(google.protobuf.message.Message):
         release: nashplane.v1.private_pb2.Release | None = ...,
         reserve: nashplane.v1.private_pb2.Reserve | None = ...,
         run: builtins.str = ...,
+        origin: nashplane.v1.array_pb2.Array | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "loss", b"loss", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["columns", b"columns", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "id", b"id", "loss", b"loss", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "run", b"run"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_origin", b"_origin", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "loss", b"loss", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_origin", b"_origin", "columns", b"columns", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "id", b"id", "loss", b"loss", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "run", b"run"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_origin", b"_origin"]) -> typing.Literal["origin"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["question", b"question"]) -> typing.Literal["describe", "extreme", "project", "loss", "histogram", "release", "reserve"] | None: ...
 
 global___Request = Request

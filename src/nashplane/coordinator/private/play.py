@@ -3,13 +3,12 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nashplane.arrays import Floats
-from nashplane.coordinator.loop import MAX_RECORDED_DIMENSION
+from nashplane.coordinator.exchange import MAX_RECORDED_DIMENSION
 from nashplane.coordinator.margins import k_for
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.plan import Cost, Hard, Nu, Plan, Ramp, changed_fields
@@ -18,12 +17,12 @@ from nashplane.coordinator.private.agreement import check_agreement
 from nashplane.coordinator.private.moves import SIGMAS
 from nashplane.coordinator.private.progress import ERRORS, Paid, Progress, Step
 from nashplane.coordinator.private.schedule import Schedule
-from nashplane.coordinator.result import Result, Status
+from nashplane.coordinator.result import Result, Status, Verdict
 from nashplane.coordinator.strategies import STRATEGIES
 from nashplane.errors import InputError, RefusedError
 from nashplane.protocol.game import Describe, Description
 from nashplane.protocol.private import Release, Released
-from nashplane.protocol.scores import Histogram, ScoreCounts
+from nashplane.protocol.scores import Histogram
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import Lp
 
@@ -117,15 +116,9 @@ def play(
 def _ask(match: Match, question: Paid, shares: Sequence[float]) -> tuple[Floats, float]:
     """Both classes' answers, and the deviation of the noise in their sum."""
     if isinstance(question, Histogram):
-        paid_for = [replace(question, share=(question.share or 0) * share) for share in shares]
-        return np.array([each.counts for each in match.exchange.round(paid_for, ScoreCounts)]), 0.0
-    normal = None if question.normal is None else -question.normal
-    sides = question, replace(question, normal=normal, offset=-question.offset)
-    paid = [
-        replace(each, share=each.share * share) for each, share in zip(sides, shares, strict=True)
-    ]
-    answers = match.exchange.round(paid, Released)
-    return np.array([each.values for each in answers]), math.hypot(*(a.deviation for a in answers))
+        return np.array([each.counts for each in match.count(question, shares)]), 0.0
+    first, second = match.ask(question, Released, share=[question.share * each for each in shares])
+    return np.array([first.values, second.values]), (first + second).deviation
 
 
 def _can_pay(match: Match, question: Paid, shares: Sequence[float]) -> bool:
@@ -168,9 +161,8 @@ def _conclude(
     if position := progress.position:
         coef, intercept = progress.frame.classifier(position.normal, position.offset)
         played |= {"coef": coef, "intercept": intercept, **_plane(progress, plan.space)}
-    return Result(
-        status=Status.UNDECIDED if match.exchange.halt else Status.TRAINED,
-        reason="; ".join(filter(None, [REASON, *notes])),
+    return match.result(
+        match.exchange.halt or Verdict(Status.TRAINED, "; ".join(filter(None, [REASON, *notes]))),
         space=plan.space,
         spread=progress.frame.spread,
         spend=spending.spends(match, [share * (1 - progress.left) for share in shares]),

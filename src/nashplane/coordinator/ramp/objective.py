@@ -12,15 +12,15 @@ import numpy as np
 from scipy import sparse
 
 from nashplane.arrays import Floats
+from nashplane.coordinator.exchange import MAX_RECORDED_DIMENSION
 from nashplane.coordinator.frame import Frame
-from nashplane.coordinator.match import Match
 from nashplane.errors import InputError
 from nashplane.protocol.game import MAX_CURVED_DIMENSION
 from nashplane.protocol.scores import Loss, LossValue
 from nashplane.spaces.lp import Lp, p_gradients, p_hessian, p_norms
 
 # About the mean second derivative of the loss at a solution. It only shapes the preconditioner.
-TYPICAL_BEND = 0.1
+TYPICAL_CURVATURE = 0.1
 # With fewer rows than this for each column, their correlations are mostly noise.
 ROWS_FOR_CORRELATION = 4
 
@@ -48,16 +48,16 @@ class Visit:
 class Objective:
     """strength * |w|^power / power + the mean loss: a radius for power 1, and alpha for 2."""
 
-    def __init__(self, match: Match, frame: Frame, strength: float, power: int) -> None:
+    def __init__(self, frame: Frame, strength: float, power: int) -> None:
         if not isinstance(frame.space, Lp):
             raise InputError("the ramp loss needs a built-in space, such as Lp(p)")
-        self.match, self.frame, self.power, self.q = match, frame, power, frame.space.q
+        self.match = match = frame.match
+        self.frame, self.power, self.q = frame, power, frame.space.q
         self.strength = strength / frame.unit / frame.unit ** (power - 1)
         weights = np.array(match.weights("the ramp loss"))
         self.weight, self.shares = float(weights.sum()), weights / weights.sum()
         self.mean = frame.directions(self.shares @ [each.mean for each in match.moments()])
-        #: The last visit, for the round's record.
-        self.last: Visit | None = None
+        self._last: Visit | None = None
 
     def norm(self, point: Floats) -> float:
         return float(p_norms(point[:-1], self.q))
@@ -71,27 +71,26 @@ class Objective:
 
     def visit(self, point: Floats, smoothing: Smoothing, size: float, curved: bool) -> Visit:
         """One round. `size` is the norm to which the smoothing's softness is relative."""
-        coef, intercept = self.model(point)
-        questions = [
-            Loss(sign * coef, sign * intercept, smoothing.loss, smoothing.sigma, curved)
-            for sign in (1, -1)
-        ]
-        first, second = self.match.exchange.round(questions, LossValue)
-        value, slope, bend = self._smoothed_penalty(point[:-1], smoothing.softness, size, curved)
-        gradient = self._framed(first.gradient - second.gradient) / self.weight
+        question = Loss(*self.model(point), smoothing.loss, smoothing.sigma, curved)
+        loss, weight = self.match.total(question, LossValue), self.weight
+        value, slope, own = self._smoothed_penalty(point[:-1], smoothing.softness, size, curved)
+        gradient, hessian = self._framed(loss.gradient) / weight, None
         gradient[:-1] += slope
-        hessian = None
-        if first.curvature is not None and second.curvature is not None:
-            hessian = self._framed(self._framed(first.curvature + second.curvature).T) / self.weight
-            hessian[:-1, :-1] += bend
-        self.last = Visit(
-            point,
-            value + (first.value + second.value) / self.weight,
-            self.penalty(self.norm(point)) + (first.unsmoothed + second.unsmoothed) / self.weight,
-            gradient,
-            hessian,
-        )
-        return self.last
+        if loss.curvature is not None:
+            hessian = self._framed(self._framed(loss.curvature).T) / weight
+            hessian[:-1, :-1] += own
+        exact = self.penalty(self.norm(point)) + loss.unsmoothed / weight
+        self._last = visit = Visit(point, value + loss.value / weight, exact, gradient, hessian)
+        return visit
+
+    def record(self, visit: Visit | None = None) -> dict[str, Any]:
+        """A visit, by default the last, as the fields of a round's record."""
+        if (visit := visit or self._last) is None:
+            return {}
+        if self.match.dimension > MAX_RECORDED_DIMENSION:
+            return {"objective": visit.exact}
+        coef, intercept = self.model(visit.point)
+        return {"objective": visit.exact, "normal": coef, "offset": -intercept}
 
     def size_near(self, point: Floats) -> float:
         """The point's norm, or for a zero normal one that would give scores of about 1."""
@@ -100,7 +99,7 @@ class Objective:
 
     def whitening(self, size: float) -> Any:
         """A matrix B for which a unit step z moves the scores at point + B z by about 1."""
-        ridge = self.strength * size ** (self.power - 2) / TYPICAL_BEND
+        ridge = self.strength * size ** (self.power - 2) / TYPICAL_CURVATURE
         if self._scatter.ndim == 1:
             steps = _inverse_roots(self._scatter + ridge)
             return sparse.block_array(
@@ -128,8 +127,7 @@ class Objective:
             return between**2 + (frame.directions(deviations) ** 2).sum(axis=0)
         scatter = np.outer(between, between)
         for deviation, each in zip(deviations, moments, strict=True):
-            axes = frame.directions(np.diag(deviation))
-            scatter += axes.T @ np.asarray(each.correlation) @ axes
+            scatter += frame.covariance(deviation, np.asarray(each.correlation))
         return scatter
 
     def _framed(self, derivatives: Floats) -> Floats:
@@ -145,12 +143,12 @@ class Objective:
         sizes = np.hypot(normal, floor)
         norm, outer, inner = float(p_norms(sizes, q)), p_gradients(sizes, q), normal / sizes
         slope, factor = outer * inner, self.strength * norm ** (self.power - 1)
-        bend: Floats | float = 0.0
+        hessian: Floats | float = 0.0
         if curved:
-            bend = np.diag(outer * (floor / sizes) ** 2 / sizes)
-            bend += p_hessian(sizes, q) * np.outer(inner, inner)
-            bend = factor * (bend + (self.power - 1) * np.outer(slope, slope) / norm)
-        return self.penalty(norm), factor * slope, bend
+            hessian = np.diag(outer * (floor / sizes) ** 2 / sizes)
+            hessian += p_hessian(sizes, q) * np.outer(inner, inner)
+            hessian = factor * (hessian + (self.power - 1) * np.outer(slope, slope) / norm)
+        return self.penalty(norm), factor * slope, hessian
 
 
 def _inverse_roots(values: Floats) -> Floats:

@@ -5,17 +5,17 @@ a narrow margin is missed; from the game's hyperplane it is the other way round.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nashplane.arrays import Floats, finite_array
 from nashplane.coordinator.game import Game
-from nashplane.coordinator.loop import MAX_RECORDED_DIMENSION, run
+from nashplane.coordinator.loop import run
 from nashplane.coordinator.ramp.descent import Descent
 from nashplane.coordinator.ramp.objective import Objective, Smoothing, Visit
 from nashplane.coordinator.result import Start
@@ -37,17 +37,12 @@ TRIAL_ROUNDS = 24
 CHEAP_HESSIAN = 2.5e5
 
 
-@dataclass(frozen=True)
-class _Hopeful:
-    """The fan, for as long as the classes may lie further apart than `least`."""
+class _Candidate(NamedTuple):
+    """Where a descent starts, and whether that is already known to be the answer."""
 
-    least: float
-    last_round: int
-
-    def play(self, game: Game) -> Iterator[None]:
-        moves = Fan().play(game)
-        while game.upper > self.least and game.match.exchange.rounds < self.last_round:
-            yield next(moves)
+    name: str
+    point: Floats
+    is_optimal: bool = False
 
 
 class Search:
@@ -65,7 +60,6 @@ class Search:
         # The round before the present start, and where each earlier start's first stage ended.
         self._since = self._exchange.rounds
         self._basins: list[Visit] = []
-        self._is_solved = False
 
     def explore(
         self, start: str | ArrayLike, restarts: int, seed: Any, resumed: Floats | None = None
@@ -74,16 +68,16 @@ class Search:
 
         `resumed` is where a checkpoint had got to, and comes first.
         """
-        points = self._points(start, restarts, seed)
+        candidates = self._candidates(start, restarts, seed)
         if resumed is not None and len(resumed) > self.objective.match.dimension:
-            points = chain([("resumed", self._given(resumed))], points)
+            candidates = chain([_Candidate("resumed", self._given(resumed))], candidates)
         with self._exchange.playing():
-            for name, point in points:
-                with self._exchange.playing(lambda: self.record_of(self.objective.last)):
-                    self._descend(name, point)
-                if self._exchange.halt:
+            for candidate in candidates:
+                with self._exchange.playing(self.objective.record):
+                    self._descend(candidate)
+                if self._exchange.halt or candidate.is_optimal:
                     break
-            with self._exchange.playing(lambda: self.record_of(self.objective.last)):
+            with self._exchange.playing(self.objective.record):
                 self._polish()
         self.converged = self.converged and not self._exchange.halt
 
@@ -92,28 +86,22 @@ class Search:
         loss = visit.exact - self.objective.penalty(self.objective.norm(visit.point))
         return self.smoothing.loss == "ramp" and loss >= self.objective.shares.min() * (1 - 1e-6)
 
-    def _points(
-        self, start: str | ArrayLike, restarts: int, seed: Any
-    ) -> Iterator[tuple[str, Floats]]:
+    def _candidates(self, start: str | ArrayLike, restarts: int, seed: Any) -> Iterator[_Candidate]:
         zero = np.zeros(self.objective.frame.dimension + 1)
         basis = self.objective.whitening(self.objective.size_near(zero))
         if not isinstance(start, str):
-            yield "given", self._given(start)
-        elif start == "zero" or self.smoothing.loss == "hinge":
-            yield "zero", self._first_step(basis)
-        else:
-            if start == "auto":
-                yield "zero", self._first_step(basis)
-            if (separating := self._separating()) is not None:
-                yield "game", separating
-            if self._is_solved:
-                return
+            yield _Candidate("given", self._given(start))
+        elif start != "game" or self.smoothing.loss == "hinge":
+            yield _Candidate("zero", self._first_step(basis))
+        if isinstance(start, str) and start != "zero" and self.smoothing.loss != "hinge":
+            if separating := self._separating():
+                yield separating
             if start == "auto" or separating is None:
-                yield "hinge", self._hinge(basis)
+                yield _Candidate("hinge", self._hinge(basis))
         random = np.random.default_rng(seed)
         for _ in range(restarts):
             step = random.standard_normal(len(zero))
-            yield "random", basis @ (step * FIRST_STEP / np.linalg.norm(step))
+            yield _Candidate("random", basis @ (step * FIRST_STEP / np.linalg.norm(step)))
 
     def _first_step(self, basis: Any) -> Floats:
         """The whitened gradient step from zero, with the classes weighed equally.
@@ -127,26 +115,27 @@ class Search:
         normal = (basis @ step)[:-1] * FIRST_STEP / (np.linalg.norm(step) or 1)
         return np.append(normal, -normal @ frame.directions(first / 2 + second / 2))
 
-    def _separating(self) -> Floats | None:
+    def _separating(self) -> _Candidate | None:
         """The hard-margin hyperplane, unless its penalty alone is far above the best objective."""
         objective, match, power = self.objective, self.objective.match, self.objective.power
         beat = objective.shares.min() if self.best is None else self.best.exact
         least = (objective.strength / (power * beat + 1e-300)) ** (1 / power)
-        lightest = min(min(each.k or 1, 1) for each in match.descriptions)
-        game = Game(match, objective.frame, lightest)
-        strategy = _Hopeful(least, self._exchange.rounds + self._max_iter // 4)
-        run(game, strategy, self._tol / 100 if power == 1 else ROUGH, settle=False)
+        lightest = min(each.hard_k or min(each.k or 1, 1) for each in match.descriptions)
+        game = Game(objective.frame, self._tol / 100 if power == 1 else ROUGH, (lightest, lightest))
+        last = self._exchange.rounds + self._max_iter // 4
+        run(game, Fan(), False, lambda _: game.upper <= least or self._exchange.rounds >= last)
         if game.slab is None or not game.lower > 0 or game.upper <= least:
             return None
         # Theorem 2.4: if the radius cannot pay for moving one whole row, this is the answer.
-        self._is_solved = (
+        is_optimal = (
             power == 1
             and game.upper <= game.lower * (1 + self._tol)
             and objective.penalty(2 / game.lower) < lightest / objective.weight
         )
         normal, (first, second) = game.slab.normal, game.slab.thresholds[:, 0]
         origin = objective.frame.points(np.zeros(match.dimension))
-        return np.append(normal, origin @ normal + (second - first) / 2) * 2 / game.slab.width
+        point = np.append(normal, origin @ normal + (second - first) / 2) * 2 / game.slab.width
+        return _Candidate("game", point, is_optimal)
 
     def _hinge(self, basis: Any) -> Floats:
         """The soft-margin hyperplane, roughly."""
@@ -174,38 +163,40 @@ class Search:
             for stage in range(MAX_STAGES)
         ]
 
-    def _descend(self, name: str, point: Floats) -> None:
+    def _descend(self, start: _Candidate) -> None:
+        """Descend from one start, and keep what it has reached even if the run halts."""
+        descents: list[Descent] = []
+        converged, is_exact = False, self.objective.power == 1
+        try:
+            converged = self._follow(start, descents)
+        finally:
+            if descents:
+                ends = [each.best_exact for each in descents] if is_exact else [descents[-1].best]
+                end = min(ends, key=lambda visit: visit.exact)
+                self.starts.append(
+                    Start(start.name, self._exchange.rounds - self._since, end.exact)
+                )
+                self._since = self._exchange.rounds
+                # Any point may compete in (32), but only a minimiser solves (36).
+                may_compete = is_exact or not descents[-1].abandoned
+                if may_compete and self._rank(end) < self._rank(self.best):
+                    self.best, self.converged = end, converged
+
+    def _follow(self, start: _Candidate, descents: list[Descent]) -> bool:
+        """Descend through the stages. False if the start's rounds ran out first."""
+        objective, stages, point, previous = self.objective, self._stages(), start.point, np.inf
         deadline = np.inf
-        if name == "hinge" and self.starts:
+        if start.name == "hinge" and self.starts:
             deadline = max(
                 self._since + TRIAL_ROUNDS, self._exchange.rounds + self.starts[0].rounds
             )
-        descents: list[Descent] = []
-        converged = False
-        try:
-            converged = self._follow(point, descents, partial(self._is_hopeless, deadline))
-        finally:
-            if descents:
-                end = descents[-1].best
-                if self.objective.power == 1:
-                    end = min((each.best_exact for each in descents), key=lambda visit: visit.exact)
-                self.starts.append(Start(name, self._exchange.rounds - self._since, end.exact))
-                self._since = self._exchange.rounds
-                # Any point may compete in (32), but only a minimiser solves (36).
-                if self.objective.power == 1 or not descents[-1].abandoned:
-                    self._offer(end, converged)
-
-    def _follow(
-        self, point: Floats, descents: list[Descent], hopeless: Callable[[Visit], bool] | None
-    ) -> bool:
-        """Descend through the stages. False if the start's rounds ran out first."""
-        objective, stages, previous = self.objective, self._stages(), np.inf
+        hopeless: Callable[[Visit], bool] | None = partial(self._is_hopeless, deadline)
         tol = self._tol if len(stages) == 1 else 10 * self._tol
         for smoothing in stages:
             basis = objective.whitening(objective.size_near(point))
             descent = Descent(objective, smoothing, self._solver, point, basis, hopeless)
             descents.append(descent)
-            if self._is_solved:
+            if start.is_optimal:
                 break
             left = self._max_iter - (self._exchange.rounds - self._since)
             if not descent.run_with_restarts(tol, left):
@@ -240,28 +231,13 @@ class Search:
         if objective.weight * len(best.point) ** 2 > CHEAP_HESSIAN:
             return
         size = objective.size_near(best.point)
-        basis, here = (
-            objective.whitening(size),
-            objective.visit(best.point, self.smoothing, size, True),
-        )
+        basis = objective.whitening(size)
+        here = objective.visit(best.point, self.smoothing, size, True)
         step = np.linalg.lstsq(basis.T @ here.hessian @ basis, basis.T @ here.gradient)[0]
         there = objective.visit(here.point - basis @ step, self.smoothing, size, False)
         if there.value <= here.value * (1 + 1e-13):
             self.best = there
 
-    def _offer(self, end: Visit, converged: bool) -> None:
-        # A constant can have the least objective (33) and still be useless, so it ranks last.
-        if self.best is None or (self.is_constant(end), end.exact) < (
-            self.is_constant(self.best),
-            self.best.exact,
-        ):
-            self.best, self.converged = end, converged
-
-    def record_of(self, visit: Visit | None) -> dict[str, Any]:
-        """A visit, as the fields of a round's record."""
-        if visit is None:
-            return {}
-        if self.objective.match.dimension > MAX_RECORDED_DIMENSION:
-            return {"objective": visit.exact}
-        coef, intercept = self.objective.model(visit.point)
-        return {"objective": visit.exact, "normal": coef, "offset": -intercept}
+    def _rank(self, end: Visit | None) -> tuple[float, float]:
+        """A constant can have the least objective (33) and still be useless, so it ranks last."""
+        return (np.inf, np.inf) if end is None else (self.is_constant(end), end.exact)

@@ -1,6 +1,7 @@
 """The ramp method: the Wasserstein-robust classifier of Ho-Nguyen and Wright, on two players."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,7 @@ from nashplane.coordinator.plan import Plan, Ramp
 from nashplane.coordinator.ramp.descent import Descent
 from nashplane.coordinator.ramp.objective import Objective, Smoothing
 from nashplane.coordinator.ramp.search import Search
-from nashplane.coordinator.result import Result, Status, Stop
+from nashplane.coordinator.result import Result, Status, Stop, Verdict
 from nashplane.coordinator.risk import JointRisk
 from nashplane.errors import InputError
 from nashplane.spaces.lp import EUCLIDEAN
@@ -22,6 +23,12 @@ from nashplane.spaces.lp import EUCLIDEAN
 # With neither a radius nor alpha, alpha is this times the smaller class's share of the rows.
 DEFAULT_ALPHA = 0.005
 SIGMA, TOLERANCE = 0.05, 1e-5
+TRAINED = Verdict(Status.TRAINED, "the best of the starts came to rest at a local optimum")
+UNFINISHED = Verdict(
+    Status.UNDECIDED,
+    "a descent stopped at its limit of rounds; raise max_iter or tol",
+    Stop.ROUND_LIMIT,
+)
 
 
 def check(match: Match, plan: Plan) -> None:
@@ -42,7 +49,7 @@ def play(match: Match, plan: Plan, start: Floats | None = None) -> Result:
     if radius is None and alpha is None:
         weights = match.weights("the ramp loss")
         alpha = DEFAULT_ALPHA * min(weights) / sum(weights)
-    objective = Objective(match, frame, radius or alpha or 0.0, 1 if radius else 2)
+    objective = Objective(frame, radius or alpha or 0.0, 1 if radius else 2)
     smoothing, tol = Smoothing(ramp.loss, ramp.sigma or SIGMA), plan.tol or TOLERANCE
     search = Search(objective, smoothing, ramp.solver or "lbfgs", tol, ramp.max_iter)
     if ramp.optimum is None:
@@ -56,9 +63,8 @@ def play(match: Match, plan: Plan, start: Floats | None = None) -> Result:
         reason = result.reason if result.swamped else "a global optimum"
         return replace(result, status=Status.TRAINED, stop=Stop.FINISHED, reason=reason)
     reason = f"no global optimum was proved: the best error may be {optimum.bound:.6g}"
-    return replace(
-        result, status=Status.UNDECIDED, stop=Stop.TIME_LIMIT, swamped=False, reason=reason
-    )
+    end = match.exchange.halt or Verdict(Status.UNDECIDED, reason, Stop.TIME_LIMIT)
+    return replace(result, status=end.status, stop=end.stop, reason=end.reason, swamped=False)
 
 
 def descend(
@@ -74,7 +80,7 @@ def descend(
     """The paper's own procedure: minimise (36) from each row (w, b), with no preconditioner."""
     Plan(margin=Ramp(None, alpha, sigma, loss, solver, max_iter=max_iter), tol=tol)  # Checks them.
     frame = Frame(match, EUCLIDEAN, None)
-    objective, units = Objective(match, frame, alpha, 2), np.full(match.dimension + 1, frame.unit)
+    objective, units = Objective(frame, alpha, 2), np.full(match.dimension + 1, frame.unit)
     units[-1] = 1
     points = finite_array(starts, "the starts", 2)
     if points.shape[1] != len(units):
@@ -92,27 +98,16 @@ def _conclude(search: Search, radius: float | None, alpha: float | None) -> Resu
     """Measure the best classifier's exact risk. For a radius, that also gives its best scale."""
     objective, best, loss = search.objective, search.best, search.smoothing.loss
     match, frame, minority = objective.match, objective.frame, float(objective.shares.min())
-    unfinished = Result(
-        status=Status.UNDECIDED,
-        stop=Stop.ROUND_LIMIT,
-        reason="a descent stopped at its limit of rounds; raise max_iter or tol",
-        margin="ramp",
-        loss=loss,
-        sigma=search.smoothing.sigma,
-        radius=radius,
-        alpha=alpha,
-        starts=tuple(search.starts),
-        space=frame.original_space,
-        scale=frame.scale,
-    )
+    played: dict[str, Any] = {"margin": "ramp", "loss": loss, "sigma": search.smoothing.sigma}
+    played |= {"starts": tuple(search.starts), "space": frame.original_space, "scale": frame.scale}
     if best is None:
-        return unfinished
+        return match.result(match.exchange.halt or UNFINISHED, radius=radius, alpha=alpha, **played)
     coef, intercept = objective.model(best.point)
     # Where the chart has more rows than columns, the point's own norm is only an upper bound.
     norm = frame.original_space.dual_norm(coef if frame.scale is None else coef * frame.scale)
     reach = radius or (alpha or 0.0) * norm
     value, worst, error, swamped = best.exact, None, None, search.is_constant(best)
-    with match.exchange.playing(lambda: search.record_of(best)):
+    with match.exchange.playing(lambda: objective.record(best)):
         risk = JointRisk(match, coef, intercept, norm).around_radius(reach)
         worst, error = risk.worst_case_error(reach), risk.worst_case_error(0)
         if radius and loss == "ramp" and worst < minority:
@@ -123,8 +118,17 @@ def _conclude(search: Search, radius: float | None, alpha: float | None) -> Resu
     if radius and loss == "ramp" and (swamped := value >= minority):
         coef, intercept = np.zeros_like(coef), 1.0 if objective.shares[0] > minority else -1.0
         norm, value, worst, error = 0.0, minority, minority, minority
-    result = replace(
-        unfinished,
+    verdict = TRAINED if search.converged and worst is not None else UNFINISHED
+    if swamped:
+        setting = "radius" if radius else "alpha"
+        reason = (
+            f"the {setting} swamps the data: no hyperplane was found that beats always predicting "
+            f"the larger class, whose error is {minority:.4g}; use a smaller {setting}, or weigh "
+            "the classes equally"
+        )
+        verdict = replace(verdict, reason=reason)
+    return match.result(
+        match.exchange.halt or verdict,
         coef=coef,
         intercept=float(intercept),
         normal=coef,
@@ -135,16 +139,5 @@ def _conclude(search: Search, radius: float | None, alpha: float | None) -> Resu
         worst_case_error=worst,
         training_error=error,
         swamped=bool(swamped),
+        **played,
     )
-    if search.converged and worst is not None:
-        reason = "the best of the starts came to rest at a local optimum"
-        result = replace(result, status=Status.TRAINED, stop=Stop.FINISHED, reason=reason)
-    if swamped:
-        setting = "radius" if radius else "alpha"
-        reason = (
-            f"the {setting} swamps the data: no hyperplane was found that beats always predicting "
-            f"the larger class, whose error is {minority:.4g}; use a smaller {setting}, or weigh "
-            "the classes equally"
-        )
-        return replace(result, reason=reason)
-    return result

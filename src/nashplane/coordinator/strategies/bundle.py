@@ -25,7 +25,7 @@ class Bundle:
         self.weights = np.ones((2, 2))
         self._idle = np.zeros(2)
         self._floor = 1e-12 * game.frame.reach**2 + 1e-100
-        if points := game.opening.points():
+        if points := game.warm_start.points:
             self.add(*points)
 
     def add(self, first: Floats, second: Floats) -> None:

@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 
 from nashplane.arrays import Floats
-from nashplane.coordinator.game import Game
-from nashplane.coordinator.strategies.budget import Budget
+from nashplane.coordinator.game import Game, Slabs
 from nashplane.coordinator.strategies.bundle import Bundle
-from nashplane.coordinator.strategies.opening import gaussian_normals
+from nashplane.coordinator.strategies.cost_model import CostModel
+from nashplane.coordinator.strategies.gaussian import gaussian_normals
 from nashplane.coordinator.strategies.responses import accelerated_responses
 from nashplane.errors import InputError
 from nashplane.geometry.restricted import is_euclidean
@@ -21,6 +21,8 @@ from nashplane.spaces.lp import Lp
 STEPS = 10 ** np.array([0, -0.4, 0.4, -0.8, 0.8, -0.2, 0.2, -1, 1, -0.6, 0.6])
 # Below this gap the normal moves too little to change the curvature of a class of rows.
 SETTLED_GAP = 1e-2
+# A fan that must be cut keeps first this many proximal steps, and then this many line normals.
+LEADING_STEPS, LEADING_LINE = 3, 2
 
 
 @dataclass(frozen=True)
@@ -42,49 +44,69 @@ class Fan:
     def play(self, game: Game) -> Iterator[None]:
         if self.responses and _suits_responses(game):
             yield from accelerated_responses(game)
+        yield from self._double_oracle(game)
+
+    def _double_oracle(self, game: Game) -> Iterator[None]:
+        """Ask along a fan, solve the game between the points seen so far, and aim the next fan."""
         curved = self.curvature and isinstance(game.space, Lp)
         curved = curved and game.dimension <= MAX_CURVED_DIMENSION
-        steps = STEPS[: (2 * self.width + 2) // 3]
-        lines = _line(self.width), _line(self.width - len(steps))
-        bundle, budget = Bundle(game), Budget(game)
-        anchor = game.means[0] - game.means[1]
-        normals = self._opening(game, curved)
-        center, merit = normals[0], -np.inf
-        bends: list[Floats] = []
-        settled_gap = SETTLED_GAP if game.match.has_rows else 0
+        bundle, costs, anchor = Bundle(game), CostModel(game), game.means[0] - game.means[1]
+        normals = _first_normals(game, curved)[: self.width]
+        center, merit, hessian = normals[0], -np.inf, None
         while True:
-            asking = curved and (not bends or game.upper - game.lower > settled_gap * game.upper)
-            first, second = game.extremes(budget.trim(normals, center), asking)
+            asking = curved and (hessian is None or _curvature_may_change(game))
+            slabs = game.slabs(costs.trim(normals, center), asking)
             yield
-            # Until a normal separates, widths are compared on the plane <anchor, w> = 1.
-            units, widths = game.answered
-            merits = np.where(widths > 0, widths, widths / np.maximum(units @ anchor, 1e-100))
+            merits = _merits(slabs, anchor)
             if merits.max() > merit:
-                center, merit = units[merits.argmax()], merits.max()
-                game.opening.normal = center
-            bundle.add(first.points, second.points)
+                center, merit = slabs.normals[merits.argmax()], merits.max()
+            bundle.add(*(each.points for each in slabs.answers))
             toward = bundle.solve(center)
-            game.opening.points = bundle.support
+            game.remember(normal=center, points=bundle.support())
             yield
-            budget.note(game.upper - game.lower)
-            if asking:
-                bends = [each.curvature for each in (first, second) if each.curvature is not None]
-            normals = center + lines[bool(bends)] * (toward - center)
-            if game.pair.payoffs is None:
-                # The pair's own hyperplane gives the payoffs. In most spaces it is `toward`.
-                same = np.abs(game.pair.normal - toward).max() < 1e-12
-                normals[slice(0, 1) if same else slice(1, 2)] = game.pair.normal
-            if bends:
-                stepped = bundle.step(
-                    center, max(merit, 0), sum(bends[1:], bends[0]), anchor, steps
-                )
-                normals = np.concatenate([stepped[:3], normals[:2], stepped[3:], normals[2:]])
+            costs.note(game.upper - game.lower)
+            hessian = _joint_curvature(slabs) if asking else hessian
+            if hessian is None:
+                normals = _line_normals(game, center, toward, self.width)
+            else:
+                steps = STEPS[: (2 * self.width + 2) // 3]
+                line = _line_normals(game, center, toward, self.width - len(steps))
+                stepped = bundle.step(center, max(merit, 0), hessian, anchor, steps)
+                game.remember(points=bundle.support())
+                leading = stepped[:LEADING_STEPS], line[:LEADING_LINE]
+                normals = np.concatenate([*leading, stepped[LEADING_STEPS:], line[LEADING_LINE:]])
 
-    def _opening(self, game: Game, curved: bool) -> Floats:
-        if game.opening.normal is not None:
-            return game.opening.normal[None]
-        guesses = gaussian_normals(game) if curved else None
-        return game.pair.normal[None] if guesses is None else guesses[: self.width]
+
+def _first_normals(game: Game, curved: bool) -> Floats:
+    if game.warm_start.normal is not None:
+        return game.warm_start.normal[None]
+    guesses = gaussian_normals(game) if curved else None
+    return game.pair.normal[None] if guesses is None else guesses
+
+
+def _curvature_may_change(game: Game) -> bool:
+    return game.upper - game.lower > (SETTLED_GAP if game.match.has_rows else 0) * game.upper
+
+
+def _joint_curvature(slabs: Slabs) -> Floats | None:
+    known = [each.curvature for each in slabs.answers if each.curvature is not None]
+    return sum(known[1:], known[0]) if known else None
+
+
+def _merits(slabs: Slabs, anchor: Floats) -> Floats:
+    """The widths. Those of normals that do not separate are taken on the plane <anchor, w> = 1."""
+    widths = slabs.widths
+    return np.where(widths > 0, widths, widths / np.maximum(slabs.normals @ anchor, 1e-100))
+
+
+def _line_normals(game: Game, center: Floats, toward: Floats, count: int) -> Floats:
+    """Normals from the restricted game's back to the best so far."""
+    normals = center + _line(count) * (toward - center)
+    if game.pair.payoffs is None:
+        # The pair's own hyperplane gives the payoffs. In most spaces it is `toward`, the first.
+        own = 0 if np.abs(game.pair.normal - toward).max() < 1e-12 else 1
+        normals[own : own + 1] = game.pair.normal
+    return normals
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Best responses with Anderson acceleration: the fan's opening where rows are few for their width.
+"""Best responses with Anderson acceleration: how the fan starts on few, wide rows.
 
 There hundreds of rows touch the margin, and a bundle would need several points for each. But the
 two nearest faces meet at wide angles, so alternating projections converge fast.
@@ -25,8 +25,7 @@ def accelerated_responses(game: Game) -> Iterator[None]:
     """Play until progress is slow. Targets are extrapolated, so they may lie outside the sets."""
     moves, changes = np.empty((2, MEMORY, game.dimension))
     products = np.zeros((MEMORY, MEMORY))
-    target = game.pair.second if game.opening.second is None else game.opening.second
-    if game.opening.second is None:
+    if (target := game.warm_start.target) is None:
         # Both players at once, so that they also prepare their rows at the same time.
         target = game.project(np.array(game.means[::-1]), accuracy=0.1)[1]
         yield
@@ -39,7 +38,7 @@ def accelerated_responses(game: Game) -> Iterator[None]:
         bounded = unbounded >= ROUNDS_BETWEEN_BOUNDS or gap_per_step * step < 2 * game.tol
         normals = game.pair.normal[None] if bounded and last else None
         first, second = game.respond_in_turn(target, normals, inexact * step)
-        game.opening.normal, game.opening.second = game.pair.normal, second
+        game.remember(normal=game.pair.normal, target=second)
         yield
         if normals is not None:
             gap_per_step, unbounded = (1 - game.lower / game.upper) / step, 0

@@ -13,7 +13,7 @@ ROW_COST = 4.0
 BUNDLE_COST = 4.0
 
 
-class Budget:
+class CostModel:
     """On many rows, a normal far from the others costs a pass over them, and a near one little."""
 
     def __init__(self, game: Game) -> None:
@@ -43,9 +43,9 @@ class Budget:
         *shares, first = np.where(shares > 0.25, 1, shares).tolist()
         left = self._generosity * (self._fixed + 0.1 * first * self._read)
         kept, widest = [], 0.0
-        for place, share in enumerate(shares):
+        for i, share in enumerate(shares):
             cost = share * self._score + max(share - widest, 0) * self._read
             if cost <= left:
-                kept.append(place)
+                kept.append(i)
                 left, widest = left - cost, max(widest, share)
         return normals[kept]

@@ -32,11 +32,13 @@ def gaussian_normals(game: Game) -> Floats | None:
     floor = np.diag(1e-8 * (covariances[0] + covariances[1]).diagonal()) + 1e-24 * identity
     for _ in range(3):
         reaches = [np.sqrt(abs(normal @ each @ normal)) + 1e-12 * length for each in covariances]
-        bend = (covariances[0] + floor) / reaches[0] + (covariances[1] + floor) / reaches[1]
-        bend += max(float(normal @ difference - sum(reaches)), 0) * identity
-        _, normal, failed = lapack.dposv(bend, difference)
+        hessian = (covariances[0] + floor) / reaches[0] + (covariances[1] + floor) / reaches[1]
+        hessian += max(float(normal @ difference - sum(reaches)), 0) * identity
+        _, normal, failed = lapack.dposv(hessian, difference)
         if failed:
             return None
         normal /= np.sqrt(normal @ normal)
-    others = [lapack.dposv(bend + ridge * length * identity, difference)[1] for ridge in RIDGES[1:]]
+    others = [
+        lapack.dposv(hessian + ridge * length * identity, difference)[1] for ridge in RIDGES[1:]
+    ]
     return np.array([normal, *others])
