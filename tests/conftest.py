@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from importlib.util import find_spec
 
@@ -26,6 +27,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if config.option.quick:
         quick, chosen = "not (slow or ray or root)", config.option.markexpr
         config.option.markexpr = f"({chosen}) and {quick}" if chosen else quick

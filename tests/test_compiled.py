@@ -11,6 +11,8 @@ import pytest
 
 from nashplane import compiled
 
+pytestmark = pytest.mark.slow
+
 MODULES = {
     "__init__": "",
     "base": "START = 100\n",

@@ -15,6 +15,8 @@ from hosts.network import NASHPLANE, wait_until
 
 from nashplane.transport.ray.runtime import RAY_VERSION
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 # Libraries choose their own Unix modules by the system's name, so only Nashplane is denied them.
 WITHOUT_UNIX = """

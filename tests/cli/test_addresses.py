@@ -13,6 +13,8 @@ from nashplane.players.private.opening import open_private_holder
 from nashplane.transport.grpc.kits import load_kit, provision
 from nashplane.transport.grpc.server import serving
 
+pytestmark = pytest.mark.slow
+
 KIT = "--kit study/coordinator"
 WARDS = {"ward": ("east", "north", "west")}
 

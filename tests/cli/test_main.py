@@ -43,6 +43,7 @@ def test_version_and_usage_errors(capsys):
     assert main([]) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ending", "code"), [("pipe", 141), ("interrupt", 130)])
 def test_a_closed_pipe_and_ctrl_c_end_it_quietly(nashplane, ending, code):
     two_sites()
@@ -63,6 +64,7 @@ def test_a_closed_pipe_and_ctrl_c_end_it_quietly(nashplane, ending, code):
         assert b"Traceback" not in process.stderr.read()
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_progress_and_stdout_stays_json():
     two_sites()
     terminal, attached = os.openpty()

@@ -47,6 +47,7 @@ def write_table(path, rows, names="vwxyz"):
     return path
 
 
+@pytest.mark.slow
 def test_a_configured_player_serves_is_probed_and_stops_on_sigterm(tmp_path, study, reach, capsys):
     (tmp_path / "site").mkdir()
     write_table(tmp_path / "site" / "rows.csv", B)
@@ -70,6 +71,7 @@ def test_a_configured_player_serves_is_probed_and_stops_on_sigterm(tmp_path, stu
     assert (tmp_path / "site" / "sent").stat().st_size > 0
 
 
+@pytest.mark.slow
 def test_a_killed_player_is_named_or_replaced(tmp_path, study, reach, stack):
     address = free_address()
     arguments = [write_table(tmp_path / "b.csv", B), "--exact", "--kit", study / "b"]
@@ -92,6 +94,7 @@ def test_a_killed_player_is_named_or_replaced(tmp_path, study, reach, stack):
         play(True, PATIENCE)
 
 
+@pytest.mark.slow
 def test_keep_alives_tell_a_frozen_player_from_a_slow_one(tmp_path, study, reach):
     (tmp_path / "own.py").write_text(SLOW_CODE)
     flags = ["--set", "own.py:Slow", "--listen", "127.0.0.1:0"]
@@ -104,6 +107,7 @@ def test_keep_alives_tell_a_frozen_player_from_a_slow_one(tmp_path, study, reach
             link.ask(slow).result()
 
 
+@pytest.mark.slow
 def test_solve_exits_with_the_name_of_a_player_that_is_gone(tmp_path, study):
     table, address = write_table(tmp_path / "a.csv", A), free_address()
     flags = ["--kit", study / "coordinator", "--wait", 0.5]
@@ -114,6 +118,7 @@ def test_solve_exits_with_the_name_of_a_player_that_is_gone(tmp_path, study):
     assert f"error: b@{address}: it cannot be reached" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_private_player_charges_a_repeated_request_once(tmp_path, study, reach):
     write_table(tmp_path / "b.csv", B)
     (tmp_path / "bounds.csv").write_text(
@@ -130,6 +135,7 @@ def test_a_private_player_charges_a_repeated_request_once(tmp_path, study, reach
     assert (description.moments, description.fingerprint) == (None, "")
 
 
+@pytest.mark.slow
 def test_a_holder_installs_its_own_set_and_space(tmp_path, study, reach):
     (tmp_path / "own.py").write_text(OWN_CODE)
     exec(OWN_CODE, own := {})

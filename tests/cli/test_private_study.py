@@ -11,6 +11,8 @@ from nashplane.cli.main import main
 from nashplane.demo.sample import CLASSES, draw
 from nashplane.transport.grpc.kits import provision
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_private_study_from_the_sample_to_the_audit(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

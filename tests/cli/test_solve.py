@@ -231,6 +231,7 @@ def test_names_cannot_steer_the_terminal(nashplane):
     assert "x\\x1b[2J" in nashplane("solve a.csv b.csv").out
 
 
+@pytest.mark.slow
 def test_under_grpc_the_coordinator_opens_no_table():
     patients(30, 3).to_csv("a.csv")
     patients(30, -3).to_csv("b.csv")

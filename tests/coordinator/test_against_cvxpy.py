@@ -51,6 +51,7 @@ def test_shift_scale_order_and_seats_change_nothing(problem, seed):
         assert other.normal == pytest.approx(-plain.normal, abs=3e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [1.5, 2, 4])
 def test_best_responses_reach_the_equilibrium(p):
     first, second = classes(4)

@@ -10,6 +10,7 @@ from fractions import Fraction
 
 import cvxpy as cp
 import numpy as np
+import pytest
 from scipy import sparse
 from support.rational import exact, least_difference, shortest_difference
 from support.references import TIGHT
@@ -18,6 +19,8 @@ from nashplane import Hull, Lp, solve
 from nashplane.players.exact import ExactHolder
 from nashplane.protocol.vetting import VettedPlayer
 from nashplane.transport.local import LocalPlayer
+
+pytestmark = pytest.mark.slow
 
 CASES = int(os.environ.get("NASHPLANE_CASES", "150"))
 TOL = 1e-6

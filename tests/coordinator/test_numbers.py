@@ -182,6 +182,7 @@ def test_the_c_form_gives_its_model_where_the_hulls_all_but_touch(tmp_path, monk
     assert abs(model.decision_function(parts[0]).mean()) > 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("offset", [2020, 20_240_101, 1.7e9])
 @pytest.mark.parametrize("width", [20, 600])
 def test_sparse_rows_with_an_offset_column_act_as_dense_ones(width, offset):

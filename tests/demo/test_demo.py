@@ -10,6 +10,7 @@ from nashplane import InputError
 from nashplane.demo.sample import write_sample
 
 
+@pytest.mark.slow
 def test_the_demo_matches_the_pooled_models_and_finds_rows_only_in_exact_play(tmp_path):
     output = subprocess.check_output(command("demo"), text=True, cwd=tmp_path)
     lines = re.findall(r"^(best responses|fan|pooled NuSVC|\w+ game)  +(.*)", output, re.MULTILINE)

@@ -78,6 +78,7 @@ def test_separated_classes_and_constant_models_have_finite_figures():
     assert constant.calibration.probability(-1) == pytest.approx(0.25, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("both", [True, False])
 def test_private_holders_give_close_estimates_for_their_allowance(both):
     X, y = blobs(rows=40_000)
@@ -99,6 +100,7 @@ def test_private_holders_give_close_estimates_for_their_allowance(both):
         evaluate(MODEL, *parties)
 
 
+@pytest.mark.slow
 def test_noise_that_drowns_the_rows_still_gives_shares():
     X, y = blobs(rows=6)
     for _ in range(4):

@@ -21,6 +21,8 @@ from nashplane.players.private.ledger import Ledger
 from nashplane.transport.grpc.kits import load_kit, provision
 from nashplane.transport.grpc.server import serving
 
+pytestmark = pytest.mark.slow
+
 MODEL = np.array([1.0, 0.3, 0.0]), 0.1
 RADII = [0, 0.01, 0.1]
 RATES = "accuracy", "balanced_accuracy", "sensitivity", "specificity", "auc"

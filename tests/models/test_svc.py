@@ -207,6 +207,7 @@ def test_fitting_does_not_copy_the_rows():
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_private_training_is_noisy_and_keeps_nothing_that_grows_with_the_rows():
     rng = np.random.default_rng(0)
     labels = rng.integers(0, 3, 30_000)

@@ -14,6 +14,7 @@ from nashplane.models.risk import distances_to_error
 from nashplane.models.wasserstein import SwampedWarning
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::nashplane.models.wasserstein.SwampedWarning")
 @parametrize_with_checks([WassersteinClassifier()])
 def test_scikit_learn_contract(estimator, check):

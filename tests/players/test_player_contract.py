@@ -129,6 +129,7 @@ def test_a_released_sum_is_that_of_the_clipped_rows(player):
     clipped = seen / np.maximum(1, np.linalg.norm(seen, axis=1, keepdims=True))
     answer = ask(player, Release("sum", SHARE, VIEW, 2.0))
     assert answer.deviation < 20
+    # Holders map their rows in single precision.
     slack = DEVIATIONS * answer.deviation + 1e-5
     assert answer.values == pytest.approx(clipped.sum(axis=0), abs=slack)
 

@@ -9,6 +9,8 @@ from nashplane.cli.main import main
 from nashplane.studies.definition import BUILT_IN
 from nashplane.studies.runner import run_studies
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<script>alert(1)</script>"
 GRID = f"""
 title = "{MARKUP}"

@@ -12,6 +12,8 @@ from nashplane.hosting.seating import seated
 from nashplane.models.wasserstein import solve_ramp
 from nashplane.studies.replay import write_replay
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=alert(1)></script><a href='x'>$a&amp;b$</a>"
 FIRST = [[0.123456, 2.345678], [10.0, 1.13579], [0.0, 5.0]]
 SECOND = [[-30.0, 0.0], [12.0, 0.0], [-30.0, -5.0]]

@@ -43,6 +43,7 @@ def test_a_first_row_with_a_category_that_recurs_late_is_data():
     assert read(write("t.csv", "4,5,f\n" + "5,4,m\n" * 100 + "1,1,f\n")).count == 102
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "place"), SIZES)
 @pytest.mark.parametrize(
     ("usual", "odd"),
@@ -189,6 +190,7 @@ except InputError as error:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the peak of memory is read from /proc")
 @pytest.mark.parametrize(
     "make",

@@ -69,6 +69,7 @@ def observe(monkeypatch, tmp_path):
     return observe
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dialect", "count"),
     [*((name, 40) for name in DIALECTS), ("three decimals", 21_000), ("no header", 21_000)],

@@ -145,6 +145,7 @@ def paid_once(players):
     return ours == theirs and sum(share for _, share in ours) == pytest.approx(1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cut_at", [1, 5, 9, 17])
 @pytest.mark.parametrize("train", [solve, solve_ramp])
 def test_a_private_run_goes_on_in_a_release_with_other_questions(

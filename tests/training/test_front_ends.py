@@ -215,6 +215,7 @@ def test_a_pickled_estimator_holds_no_row(model):
     assert model.result_.history
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["local", "grpc"])
 def test_a_set_that_returns_nan_is_blamed(backend):
     class Broken(ConvexSet):

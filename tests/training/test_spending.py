@@ -97,6 +97,7 @@ def test_exact_rows_outside_a_private_holders_bounds_are_refused(tmp_path):
     assert left(players) == [1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cut_at", [1, 8, 20])
 @pytest.mark.parametrize("error", [None, KeyboardInterrupt()])
 def test_the_same_call_resumes_without_a_checkpoint_being_named(tmp_path, cut_at, error):
@@ -215,6 +216,7 @@ def test_a_model_file_that_appears_during_the_run_is_kept_too(tmp_path):
     assert [Model.read(each) for each in tmp_path.glob("model-*.json")] == [model]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "flags", "spends"),
     [("\n", [], False), ("", [], False), ("Yes\n", [], True), ("", ["--yes"], True)],
@@ -242,6 +244,7 @@ def test_the_summary_ranks_columns_by_coefficient_times_spread(tmp_path, capsys)
             assert (score[2], score[4]) == ("x", "z")
 
 
+@pytest.mark.slow
 def test_an_evaluation_resumes_too(tmp_path):
     plane = np.array([1.0, -1, 0]), 0.0
     with pytest.raises(PlayerError):

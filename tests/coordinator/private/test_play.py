@@ -34,6 +34,7 @@ def bayes_accuracy(sizes, apart):
     return share * norm.sf(threshold - apart) + (1 - share) * norm.cdf(threshold)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sizes", "apart", "epsilon", "loss"),
     [

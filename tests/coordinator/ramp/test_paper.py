@@ -23,6 +23,7 @@ def optimum(X, y, radius, p):
     return global_optimum(Rows(X[y > 0]), Rows(X[y < 0]), radius, p)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("distribution", "limit"), [("isotropic", 0.045), ("rotated", 0.07), ("laplace", 0.1)]
 )
@@ -70,6 +71,7 @@ def test_theorem_2_4_without_separation_the_least_error_comes_first():
         assert model.worst_case_error_ == pytest.approx(1 / 8 + 0.01 / 1.25, rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [1, np.inf])
 def test_theorem_2_6_the_robust_classifier_has_the_best_cvar(p):
     X, y = blobs(1, 40, 2)
@@ -127,6 +129,7 @@ def test_the_mixed_integer_optimum_is_the_best_over_all_sets_of_rows_given_up(p)
     assert found.objective == pytest.approx(min(values), abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [1, np.inf])
 def test_descents_come_close_to_the_global_optimum_and_never_beat_it(p):
     excess = []

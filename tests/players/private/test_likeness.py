@@ -33,6 +33,7 @@ def sampled(monkeypatch):
     monkeypatch.setattr(sketches, "KEPT_ROWS", dict.fromkeys(sketches.KEPT_ROWS, 256))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("sizes", [(200, 200), (2000, 2000), (2000, 1800), (5000, 200)])
 def test_independent_samples_are_other_rows_however_many_they_share(kind, sizes):
@@ -90,6 +91,7 @@ def test_sketches_under_two_keys_have_no_hash_in_common():
     assert not first & second
 
 
+@pytest.mark.slow
 @given(
     st.sampled_from(list(KINDS)),
     st.sampled_from([1, 2, 3, 8, 25, 60, 300]),

@@ -12,6 +12,8 @@ from nashplane.players.private import noise
 from nashplane.protocol import Request
 from nashplane.protocol.scores import Histogram
 
+pytestmark = pytest.mark.slow
+
 EPSILON, DELTA, TRIALS = 2.0, 1e-6, 400
 
 

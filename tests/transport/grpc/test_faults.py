@@ -15,6 +15,8 @@ from nashplane.protocol.game import Describe
 from nashplane.transport.grpc.kits import load_kit
 from nashplane.transport.grpc.server import serving
 
+pytestmark = pytest.mark.slow
+
 A, B = classes()
 
 

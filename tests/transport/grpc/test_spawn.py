@@ -18,6 +18,8 @@ from nashplane.players.exact import ExactHolder
 from nashplane.transport.local import LocalPlayer
 from nashplane.transport.recipe import Recipe
 
+pytestmark = pytest.mark.slow
+
 A, B = classes()
 
 SCRIPT = """
