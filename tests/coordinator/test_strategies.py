@@ -22,6 +22,7 @@ def reference_distance(first, second, p):
     return cp.Problem(cp.Minimize(cp.norm(a @ first - b @ second, p)), limits).solve(cp.CLARABEL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [1, 1.5, 2, 3, np.inf])
 @pytest.mark.parametrize("name", STRATEGIES)
 def test_every_round_brackets_the_distance_and_smooth_norms_converge(name, p):

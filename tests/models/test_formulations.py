@@ -120,6 +120,7 @@ def test_theorem_5_from_c_to_a_cap(kind, p):
     assert_same(margin_form(result), margin)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", UNCERTAINTIES)
 @pytest.mark.parametrize("p", [1, 1.5, 2, np.inf])
 @pytest.mark.parametrize("form", [{}, {"nu": 0.51}, {"C": 0.7}], ids=["hard", "nu", "C"])

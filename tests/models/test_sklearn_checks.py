@@ -1,8 +1,11 @@
 """scikit-learn's own checks of an estimator."""
 
+import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nashplane import NashSVC
+
+pytestmark = pytest.mark.slow
 
 
 @parametrize_with_checks([NashSVC(), NashSVC(C=1.0)])

@@ -120,6 +120,7 @@ def test_declared_noise_is_no_contradiction():
     assert player.ask(Request(Histogram(B[0], 0.0, np.zeros(1)))).result().counts.min() < 0
 
 
+@pytest.mark.slow
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @given(
     seed=st.integers(0, 1000),

@@ -73,6 +73,7 @@ def test_reordering_moves_the_coordinates(name):
     assert moved == pytest.approx(own.extreme_points(NORMALS[:2])[:, order], abs=1e-7)
 
 
+@pytest.mark.slow
 @every_set
 @pytest.mark.parametrize(
     ("p", "strategy"), [(2, "fan"), (1, "fan"), (3, "fan"), (2, "best-response")]

@@ -49,6 +49,7 @@ def test_the_distance_from_a_curve_to_the_constants_converges():
     assert_second_order(distance, np.sqrt(4 / 45 + 4 / 3))
 
 
+@pytest.mark.slow
 def test_the_least_curve_that_ends_at_one_converges():
     def distance(count):
         ending_at_one = Box(np.r_[np.zeros(count - 1), 1], 1)

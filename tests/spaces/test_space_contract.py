@@ -75,6 +75,7 @@ def test_the_fan_finds_the_distance_and_a_normal_of_dual_norm_one(name):
     assert space.dual_norm(result.normal) == pytest.approx(1, rel=2e-6)
 
 
+@pytest.mark.slow
 @smooth_spaces
 def test_best_responses_find_the_distance(name):
     space, norm = SPACES[name]

@@ -88,6 +88,7 @@ def test_a_bounds_file_is_not_rescaled_by_one_cell():
         read_cells("t.csv")
 
 
+@pytest.mark.slow
 def test_small_and_large_files_are_read_alike(monkeypatch):
     def outcome():
         try:

@@ -156,6 +156,7 @@ def by_command(classes, settings, private, capsys):
     return Model.read("command.json")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("private", [False, True], ids=["exact", "private"])
 @pytest.mark.parametrize(("data", "settings", "exactly", "privately"), CASES, ids=str)
 def test_one_model_or_one_refusal(data, settings, exactly, privately, private, capsys):

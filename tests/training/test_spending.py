@@ -117,6 +117,7 @@ def test_the_same_call_resumes_without_a_checkpoint_being_named(tmp_path, cut_at
     np.testing.assert_array_equal(solve(*players, checkpoint=kept).coef, result.coef)
 
 
+@pytest.mark.slow
 def test_a_run_whose_budget_went_elsewhere_still_gives_the_plane_that_it_paid_for(tmp_path):
     with pytest.raises(PlayerError):
         solve(*private_players(tmp_path, ROWS, 20))
@@ -151,6 +152,7 @@ def test_a_rival_run_is_refused_at_no_cost_and_gives_its_reservations_back(tmp_p
     assert solve(*players).status == "trained"
 
 
+@pytest.mark.slow
 def test_two_classes_of_one_table_share_its_budget(tmp_path):
     rows = [[*row, label] for own, label in zip(ROWS, ("yes", "no"), strict=True) for row in own]
     table = write_csv(tmp_path / "all.csv", "x,y,z,ill", rows[500:])
@@ -171,6 +173,7 @@ def test_two_classes_of_one_table_share_its_budget(tmp_path):
     assert left(own) == [0, 0]
 
 
+@pytest.mark.slow
 def test_the_command_resumes_after_a_lost_player_and_after_a_full_disk(
     tmp_path, monkeypatch, capsys
 ):
@@ -207,6 +210,7 @@ def test_a_model_that_a_budget_paid_for_is_never_overwritten(tmp_path, capsys):
     assert left(own) == pytest.approx([0.5, 0.5])
 
 
+@pytest.mark.slow
 def test_a_model_file_that_appears_during_the_run_is_kept_too(tmp_path):
     players = private_players(tmp_path, ROWS)
     rival = fit(players, allowance=0.5)
@@ -232,6 +236,7 @@ def test_on_a_terminal_a_useless_run_asks_first(
     assert left(own) == [0, 0] if spends else left(own) == [1, 1]
 
 
+@pytest.mark.slow
 def test_the_summary_ranks_columns_by_coefficient_times_spread(tmp_path, capsys):
     units = np.array([1000, 1, 1])
     rows = [(own - [0, 0, 0.4 * seat]) * units for seat, own in enumerate(classes(rows=3000))]

@@ -173,6 +173,7 @@ def test_shards_play_like_one_table():
     assert accuracy(result, *rows) > norm.cdf(1.5) - 0.015
 
 
+@pytest.mark.slow
 def test_sites_may_order_columns_and_declare_categories_differently(tmp_path):
     random, seats = np.random.default_rng(0), []
     for name, mean, wards, step in (("A", 6, "east|north", 1), ("B", 3, "west|north|east", -1)):
@@ -218,6 +219,7 @@ def test_the_private_ramp_loss_survives_wrong_labels_that_mislead_the_game():
     assert accuracy(ramp, *held_out) > 0.93 > accuracy(game, *held_out)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("allowance", [1.0, 0.6])
 def test_each_holders_allowance_is_split_evenly_over_its_pairs(allowance):
     seats = [private_player(rows) for rows in [*classes(), *classes(seed=1)]]

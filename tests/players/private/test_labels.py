@@ -54,6 +54,7 @@ def replies(holder, normal, k):
     return [(values / (deviation * unit), deviation) for values, deviation in found]
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.lists(LINES, min_size=1, max_size=12), LINES, LABELS, st.data())
 def test_replacing_a_line_or_its_label_stays_within_every_sensitivity(lines, line, wanted, data):

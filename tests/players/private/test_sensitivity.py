@@ -49,6 +49,7 @@ def distance(statistic, first, second):
     return np.linalg.norm(answers[0] - answers[1]) / statistic.sensitivity
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 @settings(max_examples=150)
 @given(neighbours(), st.data())
