@@ -59,7 +59,7 @@ def compare(folder: Path, suffix: str, repeats: int = 2) -> Row:
 
 
 @section("Reading files")
-def files(rows: int = 1_000_000) -> Iterator[Table]:
+def reading(rows: int = 1_000_000) -> Iterator[Table]:
     """The command against a script that reads the same pair of files with Arrow and calls `solve`.
     Both run in fresh processes, in turn, and the better of two times counts.
     """
