@@ -66,6 +66,7 @@ HULLS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", HULLS)
 @pytest.mark.parametrize(("offset", "dtype"), [(1e6, "f4"), (1.7e9, "f8"), (1e14, "f8")])
 @pytest.mark.parametrize("settings", [{}, {"standardize": True}, {"strategy": "momentum"}])

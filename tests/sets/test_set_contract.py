@@ -92,6 +92,7 @@ def test_a_set_overlaps_a_hull_around_its_own_point(name):
     assert solve(own, Hull(around)).status == "overlapping"
 
 
+@pytest.mark.slow
 @every_set
 def test_the_set_serves_as_uncertainty_with_a_radius_for_each_row(name):
     own, contains = SETS[name]

@@ -65,6 +65,7 @@ def test_chart_spec_and_pickle_keep_the_norm(name):
     assert norms == pytest.approx([space.norm(point)] * 3, rel=1e-13)
 
 
+@pytest.mark.slow
 @every_space
 def test_the_fan_finds_the_distance_and_a_normal_of_dual_norm_one(name):
     space, norm = SPACES[name]
