@@ -106,6 +106,8 @@ class Model(_Record, Classifier):
 
     Attributes
     ----------
+    format, version : str, int
+        What kind of file this is, and which version of it.
     classes : list
         The classes' names. Of two, the first is the positive one.
     columns : list of str

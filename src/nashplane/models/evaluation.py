@@ -116,6 +116,7 @@ def evaluate(
     Parameters
     ----------
     model : Model, fitted linear classifier, Result or (coef, intercept)
+        The classifier.
     first, second : Hull or connection
         Each class's rows. `first` holds the class that a positive score predicts: a `Model`'s
         `classes[0]`, and scikit-learn's `classes_[1]`.

@@ -47,6 +47,7 @@ class WassersteinClassifier(Estimator):
     space : Space, optional
         A built-in space in place of `Lp(p)`.
     loss : "ramp" or "hinge"
+        "hinge" is the smoothed hinge, for comparison.
     solver : "lbfgs", "cg", "newton" or "milp", optional
         The default is "lbfgs". "milp" needs a `radius`, p = 1 or inf, and few rows.
     standardize : bool or "auto"
@@ -55,7 +56,10 @@ class WassersteinClassifier(Estimator):
         "auto" tries both named starts. An array holds coefficients and then an intercept.
     restarts : int
         The number of further starts, drawn with `random_state`.
+    random_state : int or RandomState, optional
+        The seed of those starts.
     class_weight : dict or "balanced", optional
+        Factors for the rows' weights.
     tol : float
         The relative size of the gradient at which a descent ends.
     max_iter : int
