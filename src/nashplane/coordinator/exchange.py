@@ -19,6 +19,7 @@ from nashplane.protocol.game import Describe, Extreme, Project
 Expected = TypeVar("Expected", bound=Answer)
 # Records of longer vectors would outgrow the rest of the run.
 MAX_RECORDED_DIMENSION = 2048
+ABOUT_ORIGIN = Describe, Extreme, Project
 
 
 class HaltError(Exception):
@@ -153,9 +154,9 @@ class Exchange:
         return None
 
     def _send(self, seat: int, question: Question) -> Pending:
-        origin = self.origins[seat] if isinstance(question, Describe | Extreme | Project) else None
+        origin = self.origins[seat] if isinstance(question, ABOUT_ORIGIN) else None
         request = Request(question, f"{self._run}-{self.rounds}", self.columns[seat], "", origin)
-        self._sent += payload(request)
+        self._sent += payload(question) + (0 if origin is None else origin.nbytes)
         return self.players[seat].ask(request)
 
     def _receive(self, seat: int, pending: Pending, expected: type[Expected]) -> Expected:

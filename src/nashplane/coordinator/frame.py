@@ -74,6 +74,7 @@ class Frame:
         self.reach = self._sizes(reach)
         #: How far the rounding in the constant columns may part the sets.
         self.hidden = self._sizes(hidden)
+        self.hides = bool(self.hidden.any())
         described = match.centred or match.descriptions
         # Where the frame's origin lies for each seat, and for the user.
         self._origins: dict[int | None, Floats] = {None: self._origin}
@@ -83,11 +84,13 @@ class Frame:
         #: coordinate. It comes from coarse columns of players that have confirmed no origin.
         self.error = self.score_error = np.zeros(self.dimension)
         coarse = storage_error(low, high) * ~constant
+        #: Whether `error` may be above zero.
+        self.is_coarse = bool(coarse.any()) and any(each.origin is None for each in described)
         for seat, each in enumerate(described):
             assert each.moments is not None
             self._origins[seat] = self._origin - (0.0 if each.origin is None else each.origin)
             self.means.append(self.points(each.moments.mean, seat))
-            if each.origin is None and coarse.any():
+            if each.origin is None and self.is_coarse:
                 own = storage_error(each.moments.low, each.moments.high) * (coarse > 0)
                 is_hull = each.rows and not each.uncertain
                 self.error = self.error + self._sizes(own if is_hull else SET_ROUNDINGS * coarse)
@@ -118,12 +121,13 @@ class Frame:
 
     def with_constants(self, distance: float) -> float:
         """An upper bound on a distance, with the constant columns put back."""
-        return self.space.norm(np.append(self.hidden, distance)) if self.hidden.any() else distance
+        return self.space.norm(np.append(self.hidden, distance)) if self.hides else distance
 
     def directions(self, vectors: Floats) -> Floats:
         """Differences of players' points, in this frame."""
         moved = vectors / self._step
-        moved[..., self._constant] = 0
+        if len(self._constant):
+            moved[..., self._constant] = 0
         return moved if self._chart is None else np.ascontiguousarray((self._chart @ moved.T).T)
 
     def points(self, original: Floats, seat: int | None = None) -> Floats:
@@ -160,7 +164,8 @@ class Frame:
     def original_pair(self, first: Floats, second: Floats) -> Floats:
         """A point of each player in its own units, with its own value in each constant column."""
         points = self.original_points(np.array([first, second]))
-        points[:, self._constant] = self.constants[:, self._constant]
+        if len(self._constant):
+            points[:, self._constant] = self.constants[:, self._constant]
         return points
 
     def original_normals(self, normals: Floats) -> Floats:
@@ -169,7 +174,8 @@ class Frame:
             normals if self._chart is None else np.ascontiguousarray((self._chart.T @ normals.T).T)
         )
         pulled = pulled.copy() if self.scale is None else pulled / self.scale
-        pulled[..., self._constant] = 0
+        if len(self._constant):
+            pulled[..., self._constant] = 0
         return pulled
 
     def normal(self, original: Floats) -> Floats:

@@ -273,15 +273,17 @@ class Game:
         frame, pair = self.frame, self.pair
         first, second = framed = [frame.extremes(each, seat) for seat, each in enumerate(answers)]
         widths = np.vecdot(first.points - second.points, units)
-        bounds = widths - np.abs(units) @ frame.error
+        bounds = widths - np.abs(units) @ frame.error if frame.is_coarse else widths
         excess = bounds - frame.noise(units)
         best = excess.argmax()
+        is_widest = self.slab is None or excess[best] > self.slab.excess
+        if is_widest or self._observer:
+            thresholds = frame.thresholds(answers, units)
         if self._observer:
-            self._observer(self.k, units, bounds, frame.thresholds(answers, units))
-        if self.slab is None or excess[best] > self.slab.excess:
-            thresholds = frame.thresholds(answers, units)[best]
+            self._observer(self.k, units, bounds, thresholds)
+        if is_widest:
             width, bound = float(widths[best]), float(bounds[best])
-            self.slab = Slab(units[best], width, thresholds, bound, excess[best])
+            self.slab = Slab(units[best], width, thresholds[best], bound, float(excess[best]))
         for i in (normals[:, 0] == pair.normal[0]).nonzero()[0]:
             if pair.payoffs is None and normals[i].tobytes() == pair.normal.tobytes():
                 share = float((first.points[i] - (pair.first + pair.second) / 2) @ units[i])

@@ -120,14 +120,14 @@ def _certificate(game: Game) -> Verdict | None:
     advice = "shrink them or move them apart"
     if game.match.has_rows:
         advice = "use a soft margin with a larger nu (nu='auto' finds one), or less uncertainty"
-    but = " except for the rounding of a constant column" if game.frame.hidden.any() else ""
+    but = " except for the rounding of a constant column" if game.frame.hides else ""
     reason = f"the sets overlap{but}, so no plane separates them: {advice}"
     return Verdict(Status.OVERLAPPING, reason)
 
 
 def _is_mostly_rounding(game: Game, share: float) -> bool:
     """Whether the gap, less the allowance for coarse columns, is within this share of that."""
-    if game.slab is None or not game.frame.error.any():
+    if game.slab is None or not game.frame.is_coarse:
         return False
     distance = game.space.norm(game.pair.first - game.pair.second)
     allowance = game.upper - distance

@@ -100,10 +100,6 @@ class Match:
         fields |= {"rounds": self.exchange.rounds, "history": tuple(self.exchange.history)}
         return Result(columns=self.columns, categories=self.schema.categories, **fields)
 
-    def serves(self, question: type) -> bool:
-        """Whether every player answers this type of question."""
-        return all(question.__name__ in each.serves for each in self.descriptions)
-
     def weights(self, purpose: str) -> list[float]:
         """Each class's number of rows, or their total weight."""
         for name, each in zip(self.names, self.descriptions, strict=True):
@@ -148,7 +144,7 @@ class Match:
 
 def _for_each_class(question: Signed, own: dict[str, Sequence[Any]]) -> list[Any]:
     return [
-        replace(signed, **{name: values[seat] for name, values in own.items()})
+        type(signed)(**vars(signed) | {name: values[seat] for name, values in own.items()})
         for seat, signed in enumerate((question, question.mirrored()))
     ]
 

@@ -51,7 +51,7 @@ class Projector:
         game = Game(frame, max(question.accuracy**2, TOLERANCE), warm_start=start)
         run(game, Fan(responses=False), settle=False)
         # In a coarse column, points that were carried along would gather rounding.
-        if (points := game.warm_start.points) and not frame.error.any():
+        if (points := game.warm_start.points) and not frame.is_coarse:
             self._support, self._k = frame.original_points(points[0]), k
         return frame.original_points(game.pair.first)
 

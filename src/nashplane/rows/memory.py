@@ -193,6 +193,8 @@ class Rows:
 
     def moments(self, origin: Origin = 0.0) -> Moments:
         own = self.survey.moments
+        if not np.any(origin):
+            return own
         low, high = own.low - origin, own.high - origin
         mean = np.clip(self.center - origin + self.survey.shift, low, high)
         return replace(own, mean=mean, low=low, high=high)

@@ -41,8 +41,9 @@ class Bundle:
 
     def support(self) -> list[Floats]:
         """Each player's points that have weight."""
-        used = self.weights.any(axis=0)
-        return [self.atoms[used & (self.groups == 0)], -self.atoms[used & (self.groups == 1)]]
+        used = np.logical_or(*self.weights)
+        second = np.logical_and(used, self.groups)
+        return [self.atoms.compress(used ^ second, 0), -self.atoms.compress(second, 0)]
 
     def solve(self, guess: Floats) -> Floats:
         """Put forward the restricted game's equilibrium, and return its normal."""
