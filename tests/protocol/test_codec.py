@@ -19,15 +19,17 @@ from nashplane.v1 import player_pb2
 quick = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 
 
-def values_of(hint):
+def values_of(hint, nested=False):
     origin, parts = typing.get_origin(hint), typing.get_args(hint)
     if origin in (UnionType, typing.Union):
-        return st.one_of([values_of(part) for part in parts])
+        return st.one_of([values_of(part, nested) for part in parts])
     if origin is tuple:
-        return st.lists(values_of(parts[0]), max_size=3).map(tuple)
+        if nested and dataclasses.is_dataclass(parts[0]):
+            return st.just(())  # Some messages hold others of their own kind.
+        return st.lists(values_of(parts[0], True), max_size=3).map(tuple)
     if dataclasses.is_dataclass(hint):
         fields = typing.get_type_hints(hint)
-        return st.builds(hint, **{name: values_of(each) for name, each in fields.items()})
+        return st.builds(hint, **{name: values_of(each, nested) for name, each in fields.items()})
     if hint is int:
         return st.integers(0, 2**31 - 1)
     if hint in (float, str, bool, bytes, type(None)):

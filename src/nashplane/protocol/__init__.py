@@ -13,10 +13,34 @@ from nashplane.protocol.game import Describe, Description, Extreme, Extremes, Pr
 from nashplane.protocol.private import Release, Released, Reserve, Reserved
 from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
 
-Question = Describe | Extreme | Project | Loss | Histogram | Release | Reserve
+
+@dataclass(frozen=True)
+class Batch:
+    """Requests to several classes of one site, in one trip. Each is complete and has a label."""
+
+    requests: tuple["Request", ...]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """An answer as it travels."""
+
+    answer: "Answer"
+
+
+@dataclass(frozen=True)
+class Replies:
+    """The answers to a `Batch`, in its order."""
+
+    replies: tuple[Reply, ...]
+
+
+Question = Describe | Extreme | Project | Loss | Histogram | Release | Reserve | Batch
 #: The second class gets the mirror image of these questions, in which each score changes its sign.
 Signed = Extreme | Project | Loss | Histogram | Release
-Answer = Description | Extremes | Projection | LossValue | ScoreCounts | Released | Reserved
+Answer = (
+    Description | Extremes | Projection | LossValue | ScoreCounts | Released | Reserved | Replies
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +53,8 @@ class Request:
 
     `origin` is the zero of every point and score in `Describe`, `Extreme`, `Project` and their
     answers, for a player whose description repeats it. Other questions have an offset of their own.
+
+    `label` names the class that is asked, at a site whose description lists classes.
     """
 
     question: Question
@@ -36,6 +62,7 @@ class Request:
     columns: tuple[str, ...] = ()
     run: str = ""
     origin: Floats | None = None
+    label: str = ""
 
 
 class Pending(Protocol):

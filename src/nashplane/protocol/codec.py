@@ -16,16 +16,11 @@ from google.protobuf.message import DecodeError
 
 from nashplane.arrays import Floats
 from nashplane.errors import InputError
-from nashplane.protocol import Answer, Request
+from nashplane.protocol import Answer, Reply, Request
 from nashplane.v1 import player_pb2
 
 MAX_RANK = 3
 WIRE_FLOAT = np.dtype("<f8")
-
-
-@dataclass(frozen=True)
-class _Reply:
-    answer: Answer
 
 
 @dataclass(frozen=True)
@@ -42,7 +37,7 @@ def encode_request(request: Request) -> bytes:
 
 
 def encode_answer(answer: Answer) -> bytes:
-    return _write(player_pb2.Reply(), _Reply(answer)).SerializeToString()
+    return _write(player_pb2.Reply(), Reply(answer)).SerializeToString()
 
 
 def decode_request(data: bytes) -> Request:
@@ -52,7 +47,7 @@ def decode_request(data: bytes) -> Request:
 
 def decode_answer(data: bytes) -> Answer:
     """Raises `InputError` for bytes that are no well-formed answer."""
-    return _read(parse(player_pb2.Reply, data), _Reply).answer
+    return _read(parse(player_pb2.Reply, data), Reply).answer
 
 
 def parse(schema: Any, data: bytes) -> Any:

@@ -83,6 +83,18 @@ class Description:
     origin: Floats | None = None
     #: The k of a class's hard margin: 1, or the weight of a lighter row.
     hard_k: float | None = None
+    #: The classes of a site that has a label column. The rest then describes the site as a whole,
+    #: without `moments`, and every other question must name a label.
+    classes: tuple["HeldClass", ...] = ()
+    label_column: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class HeldClass:
+    """One class of a site, under the site's own spelling of its label."""
+
+    label: str
+    description: Description
 
 
 @dataclass(frozen=True, eq=False)

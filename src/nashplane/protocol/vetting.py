@@ -4,6 +4,7 @@ This finds faults, not fraud: a player that lies consistently is playing with an
 """
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, is_dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from nashplane.accounting import SHARE_ROUNDING
 from nashplane.arrays import Floats
 from nashplane.errors import FalseAnswerError
-from nashplane.protocol import Answer, Pending, Player, Request
+from nashplane.protocol import Answer, Batch, Pending, Player, Replies, Request
 from nashplane.protocol.consistency import EXTENT_SLACK, ConsistencyCheck, FlawError
 from nashplane.protocol.game import (
     Describe,
@@ -34,9 +35,7 @@ class VettedPlayer:
 
     def __init__(self, player: Player) -> None:
         self._player = player
-        self._described: Description | None = None
-        self._columns: tuple[str, ...] = ()
-        self._consistency: ConsistencyCheck | None = None
+        self._classes: defaultdict[str, _ClassCheck] = defaultdict(_ClassCheck)
 
     @property
     def name(self) -> str:
@@ -54,10 +53,7 @@ class VettedPlayer:
 
     def vet(self, request: Request, answer: Answer) -> Answer:
         """Check an answer against its question and earlier answers, and remember it."""
-        if request.columns != self._columns:
-            self._columns, self._consistency = request.columns, None
         try:
-            _check_finite(answer)
             with np.errstate(all="ignore"):
                 self._check(request, answer)
         except FlawError as flaw:
@@ -65,6 +61,35 @@ class VettedPlayer:
         return answer
 
     def _check(self, request: Request, answer: Answer) -> None:
+        if isinstance(batch := request.question, Batch) and isinstance(answer, Replies):
+            if len(answer.replies) != len(batch.requests):
+                raise FlawError(f"sent {len(answer.replies)} answers, not {len(batch.requests)}")
+            for part, reply in zip(batch.requests, answer.replies, strict=True):
+                self._classes[part.label].check(part, reply.answer)
+            return
+        self._classes[request.label].check(request, answer)
+        if isinstance(answer, Description):
+            labels = {each.label for each in answer.classes}
+            if "" in labels or len(labels) < len(answer.classes):
+                raise FlawError("lists a class twice, or one without a label")
+            for each in answer.classes:
+                if each.description.columns != answer.columns:
+                    raise FlawError(f"describes its class {each.label!r} in other columns")
+                self._classes[each.label].check(request, each.description)
+
+
+class _ClassCheck:
+    """What one class has said so far."""
+
+    def __init__(self) -> None:
+        self._described: Description | None = None
+        self._columns: tuple[str, ...] = ()
+        self._consistency: ConsistencyCheck | None = None
+
+    def check(self, request: Request, answer: Answer) -> None:
+        if request.columns != self._columns:
+            self._columns, self._consistency = request.columns, None
+        _check_finite(answer)
         # An answer of another type than the question calls for is left to the exchange.
         match request.question, answer:
             case Extreme() as question, Extremes() as extremes:
@@ -156,7 +181,8 @@ class _Vetted:
 
 
 def _size_of(own: Description) -> tuple[object, ...]:
-    return own.rows, own.weight, own.k, own.policy and (own.policy.epsilon, own.policy.delta)
+    budget = own.policy and (own.policy.epsilon, own.policy.delta)
+    return own.rows, own.weight, own.k, budget, [each.label for each in own.classes]
 
 
 def _check_finite(message: object) -> None:

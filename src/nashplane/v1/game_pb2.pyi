@@ -116,6 +116,8 @@ class Description(google.protobuf.message.Message):
     INSTANCE_FIELD_NUMBER: builtins.int
     ORIGIN_FIELD_NUMBER: builtins.int
     HARD_K_FIELD_NUMBER: builtins.int
+    CLASSES_FIELD_NUMBER: builtins.int
+    LABEL_COLUMN_FIELD_NUMBER: builtins.int
     dimension: builtins.int
     rows: builtins.int
     weight: builtins.float
@@ -127,6 +129,7 @@ class Description(google.protobuf.message.Message):
     """Drawn when the holder starts."""
     hard_k: builtins.float
     """The k of a class's hard margin: 1, or the weight of a lighter row."""
+    label_column: builtins.str
     @property
     def serves(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The names of the questions that this player answers."""
@@ -142,6 +145,10 @@ class Description(google.protobuf.message.Message):
     @property
     def origin(self) -> nashplane.v1.array_pb2.Array:
         """The request's origin, if this player answers relative to it."""
+
+    @property
+    def classes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___HeldClass]:
+        """The classes of a site that has a label column, and that column's name."""
 
     def __init__(
         self,
@@ -160,9 +167,11 @@ class Description(google.protobuf.message.Message):
         instance: builtins.str = ...,
         origin: nashplane.v1.array_pb2.Array | None = ...,
         hard_k: builtins.float | None = ...,
+        classes: collections.abc.Iterable[global___HeldClass] | None = ...,
+        label_column: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_dimension", b"_dimension", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "dimension", b"dimension", "hard_k", b"hard_k", "k", b"k", "moments", b"moments", "origin", b"origin", "policy", b"policy", "rows", b"rows", "weight", b"weight"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_dimension", b"_dimension", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "categories", b"categories", "columns", b"columns", "dimension", b"dimension", "fingerprint", b"fingerprint", "hard_k", b"hard_k", "instance", b"instance", "k", b"k", "moments", b"moments", "origin", b"origin", "policy", b"policy", "rows", b"rows", "serves", b"serves", "uncertain", b"uncertain", "weight", b"weight"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_dimension", b"_dimension", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "categories", b"categories", "classes", b"classes", "columns", b"columns", "dimension", b"dimension", "fingerprint", b"fingerprint", "hard_k", b"hard_k", "instance", b"instance", "k", b"k", "label_column", b"label_column", "moments", b"moments", "origin", b"origin", "policy", b"policy", "rows", b"rows", "serves", b"serves", "uncertain", b"uncertain", "weight", b"weight"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_dimension", b"_dimension"]) -> typing.Literal["dimension"] | None: ...
     @typing.overload
@@ -181,6 +190,28 @@ class Description(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_weight", b"_weight"]) -> typing.Literal["weight"] | None: ...
 
 global___Description = Description
+
+@typing.final
+class HeldClass(google.protobuf.message.Message):
+    """One class of a site, under the site's own spelling of its label."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    LABEL_FIELD_NUMBER: builtins.int
+    DESCRIPTION_FIELD_NUMBER: builtins.int
+    label: builtins.str
+    @property
+    def description(self) -> global___Description: ...
+    def __init__(
+        self,
+        *,
+        label: builtins.str = ...,
+        description: global___Description | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["description", b"description"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["description", b"description", "label", b"label"]) -> None: ...
+
+global___HeldClass = HeldClass
 
 @typing.final
 class Extreme(google.protobuf.message.Message):

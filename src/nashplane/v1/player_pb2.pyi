@@ -84,12 +84,16 @@ class Request(google.protobuf.message.Message):
     HISTOGRAM_FIELD_NUMBER: builtins.int
     RELEASE_FIELD_NUMBER: builtins.int
     RESERVE_FIELD_NUMBER: builtins.int
+    BATCH_FIELD_NUMBER: builtins.int
     RUN_FIELD_NUMBER: builtins.int
     ORIGIN_FIELD_NUMBER: builtins.int
+    LABEL_FIELD_NUMBER: builtins.int
     id: builtins.str
     """A request that is sent again keeps its id, so that a private holder charges it once."""
     run: builtins.str
     """The run whose reservation pays for this request. Empty draws on what is not reserved."""
+    label: builtins.str
+    """The class that is asked, at a site whose Description lists classes."""
     @property
     def columns(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The coordinates of every vector in the question and its answer. Empty means the player's own."""
@@ -109,6 +113,8 @@ class Request(google.protobuf.message.Message):
     @property
     def reserve(self) -> nashplane.v1.private_pb2.Reserve: ...
     @property
+    def batch(self) -> global___Batch: ...
+    @property
     def origin(self) -> nashplane.v1.array_pb2.Array:
         """The zero of every point and score in Describe, Extreme, Project and their answers. It counts
         only for a player whose Description repeats it.
@@ -126,15 +132,17 @@ class Request(google.protobuf.message.Message):
         histogram: nashplane.v1.scores_pb2.Histogram | None = ...,
         release: nashplane.v1.private_pb2.Release | None = ...,
         reserve: nashplane.v1.private_pb2.Reserve | None = ...,
+        batch: global___Batch | None = ...,
         run: builtins.str = ...,
         origin: nashplane.v1.array_pb2.Array | None = ...,
+        label: builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_origin", b"_origin", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "loss", b"loss", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_origin", b"_origin", "columns", b"columns", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "id", b"id", "loss", b"loss", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "run", b"run"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_origin", b"_origin", "batch", b"batch", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "loss", b"loss", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_origin", b"_origin", "batch", b"batch", "columns", b"columns", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "id", b"id", "label", b"label", "loss", b"loss", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "run", b"run"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_origin", b"_origin"]) -> typing.Literal["origin"] | None: ...
     @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["question", b"question"]) -> typing.Literal["describe", "extreme", "project", "loss", "histogram", "release", "reserve"] | None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["question", b"question"]) -> typing.Literal["describe", "extreme", "project", "loss", "histogram", "release", "reserve", "batch"] | None: ...
 
 global___Request = Request
 
@@ -149,6 +157,7 @@ class Reply(google.protobuf.message.Message):
     SCORE_COUNTS_FIELD_NUMBER: builtins.int
     RELEASED_FIELD_NUMBER: builtins.int
     RESERVED_FIELD_NUMBER: builtins.int
+    REPLIES_FIELD_NUMBER: builtins.int
     @property
     def description(self) -> nashplane.v1.game_pb2.Description: ...
     @property
@@ -163,6 +172,8 @@ class Reply(google.protobuf.message.Message):
     def released(self) -> nashplane.v1.private_pb2.Released: ...
     @property
     def reserved(self) -> nashplane.v1.private_pb2.Reserved: ...
+    @property
+    def replies(self) -> global___Replies: ...
     def __init__(
         self,
         *,
@@ -173,9 +184,46 @@ class Reply(google.protobuf.message.Message):
         score_counts: nashplane.v1.scores_pb2.ScoreCounts | None = ...,
         released: nashplane.v1.private_pb2.Released | None = ...,
         reserved: nashplane.v1.private_pb2.Reserved | None = ...,
+        replies: global___Replies | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["answer", b"answer", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "projection", b"projection", "released", b"released", "reserved", b"reserved", "score_counts", b"score_counts"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["answer", b"answer", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "projection", b"projection", "released", b"released", "reserved", b"reserved", "score_counts", b"score_counts"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["answer", b"answer"]) -> typing.Literal["description", "extremes", "projection", "loss_value", "score_counts", "released", "reserved"] | None: ...
+    def HasField(self, field_name: typing.Literal["answer", b"answer", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "projection", b"projection", "released", b"released", "replies", b"replies", "reserved", b"reserved", "score_counts", b"score_counts"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["answer", b"answer", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "projection", b"projection", "released", b"released", "replies", b"replies", "reserved", b"reserved", "score_counts", b"score_counts"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["answer", b"answer"]) -> typing.Literal["description", "extremes", "projection", "loss_value", "score_counts", "released", "reserved", "replies"] | None: ...
 
 global___Reply = Reply
+
+@typing.final
+class Batch(google.protobuf.message.Message):
+    """Requests to several classes of one site. Each is complete, has a label, and is no Batch itself."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    REQUESTS_FIELD_NUMBER: builtins.int
+    @property
+    def requests(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Request]: ...
+    def __init__(
+        self,
+        *,
+        requests: collections.abc.Iterable[global___Request] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["requests", b"requests"]) -> None: ...
+
+global___Batch = Batch
+
+@typing.final
+class Replies(google.protobuf.message.Message):
+    """The answers to a Batch, in its order."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    REPLIES_FIELD_NUMBER: builtins.int
+    @property
+    def replies(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Reply]: ...
+    def __init__(
+        self,
+        *,
+        replies: collections.abc.Iterable[global___Reply] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["replies", b"replies"]) -> None: ...
+
+global___Replies = Replies
