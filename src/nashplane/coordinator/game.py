@@ -9,6 +9,7 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.coordinator.exchange import MAX_RECORDED_DIMENSION
 from nashplane.coordinator.frame import Frame
+from nashplane.ladder import Estimates
 from nashplane.protocol.game import Extreme, Extremes, Project, Projection
 
 # A projection is an average of stored points, and is then stored itself.
@@ -273,6 +274,9 @@ class Game:
         frame, pair = self.frame, self.pair
         first, second = framed = [frame.extremes(each, seat) for seat, each in enumerate(answers)]
         widths = np.vecdot(first.points - second.points, units)
+        estimates = [each for each in answers if isinstance(each, Estimates)]
+        for each in estimates:
+            widths -= each.shortfalls / frame.unit
         bounds = widths - np.abs(units) @ frame.error if frame.is_coarse else widths
         excess = bounds - frame.noise(units)
         best = excess.argmax()

@@ -28,6 +28,7 @@ from nashplane.protocol.game import (
 )
 from nashplane.protocol.private import Release
 from nashplane.protocol.scores import Histogram, Loss
+from nashplane.protocol.tally import Bins, Tally
 from nashplane.rows.memory import Rows
 from nashplane.sets.base import ConvexSet
 from nashplane.sets.hull import Hull
@@ -36,7 +37,7 @@ from nashplane.spaces.base import Space
 from nashplane.spaces.specs import space_from_spec
 
 GAME_QUESTIONS = ("Describe", "Extreme", "Project")
-ROW_QUESTIONS = ("Loss", "Histogram", "Release")
+ROW_QUESTIONS = ("Tally", "Loss", "Histogram", "Release")
 
 
 class ExactHolder:
@@ -63,6 +64,8 @@ class ExactHolder:
                 # A new game starts cold, so that it repeats whatever was asked before.
                 self._projector = Projector(own, ExactHolder)
                 return self._describe(question)
+            if isinstance(own, Hull) and isinstance(question, Tally):
+                return self._tally(own, question)
             if isinstance(own, Hull) and isinstance(question, Loss | Histogram):
                 self._check(question.normal, 1, "the normal")
                 return scores.answer(own, question)
@@ -87,6 +90,11 @@ class ExactHolder:
             raise InputError(f"{name} has shape {vectors.shape}, but the set has dimension {size}")
         if not np.isfinite(vectors).all():
             raise InputError(f"{name} holds NaN or infinity")
+
+    def _check_fan(self, normals: Floats) -> None:
+        self._check(normals, 2, "the fan")
+        if len(normals) > MAX_FAN:
+            raise RefusedError(f"a fan holds at most {MAX_FAN} normals, not {len(normals)}")
 
     def _describe(self, question: Describe) -> Description:
         own = self._set
@@ -116,9 +124,7 @@ class ExactHolder:
 
     def _extremes(self, question: Extreme) -> Extremes:
         own, normals = self._set, question.normals
-        self._check(normals, 2, "the fan")
-        if len(normals) > MAX_FAN:
-            raise RefusedError(f"a fan holds at most {MAX_FAN} normals, not {len(normals)}")
+        self._check_fan(normals)
         curved = question.curvature and normals.shape[1] <= MAX_CURVED_DIMENSION
         if isinstance(own, Hull):
             found = own.extremes(normals, question.k, curved)
@@ -131,6 +137,12 @@ class ExactHolder:
         if found.curvature is None or math.isfinite(sum(found.curvature.diagonal().tolist())):
             return found
         return replace(found, curvature=None)
+
+    def _tally(self, own: Hull, question: Tally) -> Bins:
+        self._check_fan(question.normals)
+        self._check(question.center, 1, "the center")
+        question.check()
+        return own.tally(question)
 
     def _project(self, question: Project) -> Projection:
         self._check(question.target, 1, "the target")

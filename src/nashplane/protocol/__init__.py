@@ -12,6 +12,7 @@ from nashplane.arrays import Floats
 from nashplane.protocol.game import Describe, Description, Extreme, Extremes, Project, Projection
 from nashplane.protocol.private import Release, Released, Reserve, Reserved
 from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
+from nashplane.protocol.tally import Bins, Tally
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,19 @@ class Replies:
     replies: tuple[Reply, ...]
 
 
-Question = Describe | Extreme | Project | Loss | Histogram | Release | Reserve | Batch
+Question = Describe | Extreme | Project | Tally | Loss | Histogram | Release | Reserve | Batch
 #: The second class gets the mirror image of these questions, in which each score changes its sign.
 Signed = Extreme | Project | Loss | Histogram | Release
 Answer = (
-    Description | Extremes | Projection | LossValue | ScoreCounts | Released | Reserved | Replies
+    Description
+    | Extremes
+    | Projection
+    | Bins
+    | LossValue
+    | ScoreCounts
+    | Released
+    | Reserved
+    | Replies
 )
 
 

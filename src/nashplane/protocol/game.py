@@ -87,6 +87,8 @@ class Description:
     #: without `moments`, and every other question must name a label.
     classes: tuple["HeldClass", ...] = ()
     label_column: str = ""
+    #: How many sites or shards hold the rows, if they are best asked as a team. Otherwise 0.
+    parts: int = 0
 
 
 @dataclass(frozen=True, eq=False)

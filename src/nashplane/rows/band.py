@@ -13,11 +13,6 @@ if TYPE_CHECKING:
     from nashplane.rows.memory import Rows
 
 
-def band_size(dimension: int, k: float, count: int) -> int:
-    """How many rows around the k-th score estimate the curvature."""
-    return min(count, int(max(2 * dimension, min(max(8 * dimension, count / 100), k))))
-
-
 @compiled
 def _fill_band(
     matrix: Matrix,

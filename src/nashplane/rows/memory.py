@@ -12,11 +12,13 @@ from scipy import sparse
 from nashplane.arrays import Floats, Indices, nonnegative_array, real_array
 from nashplane.errors import InputError
 from nashplane.protocol.game import Extremes, Moments
+from nashplane.protocol.tally import Bins, Tally
 from nashplane.rows import access
 from nashplane.rows.selection import select
 from nashplane.rows.store import Origin, RowFunction
 from nashplane.rows.survey import Survey, survey
 from nashplane.rows.tails import Tails
+from nashplane.rows.tallies import tally
 
 BLOCK_ENTRIES = 1 << 18
 # A block this large stays in a core's own cache.
@@ -205,6 +207,9 @@ class Rows:
         tails = self._tails
         with tails.lock:
             return tails.answer(normals, k, curvature, origin)
+
+    def tally(self, question: Tally) -> Bins:
+        return tally(self, question)
 
     def reordered(self, order: Indices) -> "Rows":
         return Rows(self.matrix[self.index][:, order], self.weights)

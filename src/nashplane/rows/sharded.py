@@ -17,11 +17,12 @@ import numpy as np
 from nashplane.arrays import Floats, Indices
 from nashplane.compiled import compiled
 from nashplane.errors import InputError
-from nashplane.pooling import pool
+from nashplane.ladder import band_size
+from nashplane.pooling import merged_moments, total
 from nashplane.protocol.game import Extremes, Moments
+from nashplane.protocol.tally import Bins, Tally
 from nashplane.rounding import is_far
 from nashplane.rows import access
-from nashplane.rows.band import band_size
 from nashplane.rows.memory import Rows
 from nashplane.rows.selection import SNAP
 from nashplane.rows.store import Origin, RowFunction
@@ -300,6 +301,9 @@ class ShardedStore:
     def total(self, statistic: RowFunction) -> Floats:
         return np.sum(self._trip("apply", statistic), axis=0)
 
+    def tally(self, question: Tally) -> Bins:
+        return total(self._trip("apply", partial(Rows.tally, question=question)))
+
     def threshold(self, values: RowFunction, k: float) -> float:
         query = Query(values)
         sketches = self._sketches(query, {0: np.array([-np.inf, np.inf])})
@@ -374,21 +378,6 @@ class ShardedStore:
             if not brackets:
                 return found
             sketches = self._sketches(query, brackets)
-
-
-def merged_moments(parts: Sequence[Moments], shares: Floats) -> Moments:
-    """The moments of a union, whose parts hold these shares of its weight."""
-    low = np.min([each.low for each in parts], axis=0)
-    high = np.max([each.high for each in parts], axis=0)
-    mean, deviation, within, between = pool(parts, shares)
-    correlation = None
-    if parts[0].correlation is not None:
-        unit = np.where(deviation > 0, deviation, 1)
-        correlation = (between / unit).T @ (between / unit)
-        for each, spread in zip(parts, within / unit, strict=True):
-            correlation += each.correlation * np.outer(spread, spread)
-        np.fill_diagonal(correlation, 1)
-    return Moments(np.clip(mean, low, high), low, high, deviation, correlation)
 
 
 def merged_curvature(bands: Sequence[Band], k: float) -> Floats | None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from nashplane.arrays import Floats, Indices
 from nashplane.protocol.game import Extremes, Moments
+from nashplane.protocol.tally import Bins, Tally
 
 if TYPE_CHECKING:
     from nashplane.rows.memory import Rows
@@ -31,6 +32,9 @@ class RowStore(Protocol):
         self, normals: Floats, k: float, curvature: bool = False, origin: Origin = 0.0
     ) -> Extremes:
         """For each normal, the mean of the weight k of rows with the least scores."""
+
+    def tally(self, question: Tally) -> Bins:
+        """For each normal, the rows summed in bins of their scores."""
 
     def reordered(self, order: Indices) -> "RowStore":
         """The same rows with their columns in another order."""

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from nashplane.arrays import Floats, Indices
 from nashplane.compiled import compiled
+from nashplane.ladder import band_size
 from nashplane.protocol.game import Extremes
 from nashplane.rounding import is_far
 from nashplane.rows.access import PART, Matrix, add, dot, flush
-from nashplane.rows.band import band_curvature, band_size
+from nashplane.rows.band import band_curvature
 from nashplane.rows.prefetch import ahead, prefetch
 from nashplane.rows.screen import Reference, Screen, plan, sort_by_key
 from nashplane.rows.selection import select

@@ -10,6 +10,7 @@ from nashplane.arrays import Floats, Indices
 from nashplane.columns.dataframes import column_names, labels_of
 from nashplane.errors import InputError
 from nashplane.protocol.game import Extremes, Moments
+from nashplane.protocol.tally import Bins, Tally
 from nashplane.rows.memory import Rows
 from nashplane.rows.store import Origin, RowStore
 from nashplane.sets.base import ConvexSet
@@ -91,6 +92,10 @@ class Hull(ConvexSet):
         """The extreme points with their k-th scores, and the curvature at the first if asked."""
         rows = self.uncertainty or self.rows
         return rows.tails(normals, self.tail_weight(k), curved, self.origin)
+
+    def tally(self, question: Tally) -> Bins:
+        """The worst-case rows, summed in bins of their scores."""
+        return (self.uncertainty or self.rows).tally(question)
 
     def fresh(self) -> "Hull":
         """The hull of the rows as they are now: their owner may have changed them in place."""

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from scipy import sparse
 from nashplane.arrays import Floats, Indices, nonnegative_array
 from nashplane.errors import InputError
 from nashplane.protocol.game import MAX_CURVED_DIMENSION, Extremes, Moments
+from nashplane.protocol.tally import Band, Bins, Tally
 from nashplane.rows.memory import Rows
 from nashplane.rows.store import Origin, RowStore
 from nashplane.sets.base import ConvexSet, Reordered
@@ -33,6 +34,14 @@ class ErrorBars:
 
     def __init__(self, widths: ArrayLike) -> None:
         self.widths = nonnegative_array(widths, "the error bars", 2)
+
+
+class _Lift(NamedTuple):
+    """Normals for the lifted rows, the worst moves, and what one radius for all adds to scores."""
+
+    normals: Floats
+    moves: Floats
+    offsets: Floats
 
 
 class Uncertainty(ABC):
@@ -82,28 +91,58 @@ class Uncertainty(ABC):
 
     def tails(self, normals: Floats, k: float, curvature: bool, origin: Origin) -> Extremes:
         """The means of the k worst-case rows."""
-        size = self.rows.dimension
-        moves = self.worst_moves(normals)
-        losses = moves * normals
-        extra = self._lifted.dimension - size
-        if extra <= 1:
-            losses = losses.sum(axis=1, keepdims=True)
-        lifted = np.hstack([normals, losses]) if extra else normals
-        origin = np.append(np.broadcast_to(origin, size), np.zeros(extra))
-        curvature = curvature and size + extra <= MAX_CURVED_DIMENSION
-        found = self._lifted.tails(lifted, k, curvature, origin)
-        radii = found.points[:, size:] if extra else self.sizes
+        size, lift = self.rows.dimension, self._lift(normals)
+        curvature = curvature and self._lifted.dimension <= MAX_CURVED_DIMENSION
+        found = self._lifted.tails(lift.normals, k, curvature, self._padded(origin))
+        radii = found.points[:, size:] if self.sizes.ndim else self.sizes
         assert found.thresholds is not None
         hessian = found.curvature
         if hessian is not None:
-            if extra:
-                spread = moves[:1] if extra == 1 else np.diag(moves[0])
-                chain = np.vstack([np.eye(size), spread])
-                hessian = chain.T @ hessian @ chain
-            own = self._unit_curvature(normals[0])
-            hessian = hessian if own is None else hessian + radii.flat[0] * own
-        thresholds = found.thresholds if extra else found.thresholds + radii * losses
-        return Extremes(found.points[:, :size] + radii * moves, thresholds, hessian)
+            hessian = self._moved_scatter(hessian, normals[0], lift.moves[0], radii.flat[0])
+        points = found.points[:, :size] + radii * lift.moves
+        return Extremes(points, found.thresholds + lift.offsets, hessian)
+
+    def tally(self, question: Tally) -> Bins:
+        """The sums of the worst-case rows, in bins of their scores."""
+        size, (normals, moves, offsets) = self.rows.dimension, self._lift(question.normals)
+        ends = question.band if self._lifted.dimension <= MAX_CURVED_DIMENSION else None
+        ends = None if ends is None else ends - offsets[0]
+        edges, center = question.edges - offsets, self._padded(question.center)
+        found = self._lifted.tally(Tally(normals, edges, center, question.k, ends))
+        radii = found.sums[..., size:] if self.sizes.ndim else found.weights[..., None] * self.sizes
+        band = found.band
+        if band and ends is not None:
+            # Curvature is scatter over the band's width, so the shape's own is multiplied by that.
+            in_tail = radii[0, : 1 + edges[0].searchsorted(ends.mean()), 0].sum() * np.ptp(ends)
+            radius = band.mean[size:] if self.sizes.ndim else self.sizes
+            mean = band.mean[:size] + radius * moves[0]
+            scatter = self._moved_scatter(band.scatter, question.normals[0], moves[0], in_tail)
+            band = Band(band.weight, mean, scatter) if np.isfinite(scatter).all() else None
+        sums = found.sums[..., :size] + radii * moves[:, None]
+        return Bins(found.weights, sums, found.least + offsets, found.greatest + offsets, band)
+
+    def _lift(self, normals: Floats) -> _Lift:
+        moves = self.worst_moves(normals)
+        losses = moves * normals
+        if self._lifted.dimension <= self.rows.dimension + 1:
+            losses = losses.sum(axis=1, keepdims=True)
+        if self.sizes.ndim:
+            return _Lift(np.hstack([normals, losses]), moves, np.zeros((len(normals), 1)))
+        return _Lift(normals, moves, self.sizes * losses)
+
+    def _padded(self, point: Origin) -> Floats:
+        size = self.rows.dimension
+        return np.append(np.broadcast_to(point, size), np.zeros(self._lifted.dimension - size))
+
+    def _moved_scatter(
+        self, scatter: Floats, normal: Floats, move: Floats, radius: float
+    ) -> Floats:
+        """A scatter of lifted rows as one of moved rows, with the shape's curvature at `radius`."""
+        if extra := len(scatter) - len(move):
+            chain = np.vstack([np.eye(len(move)), move if extra == 1 else np.diag(move)])
+            scatter = chain.T @ scatter @ chain
+        own = self._unit_curvature(normal)
+        return scatter if own is None else scatter + radius * own
 
     def moments(self, origin: Origin) -> Moments:
         """The rows' moments, with a point and a box that allow for the moves."""

@@ -12,6 +12,7 @@ import nashplane.v1.array_pb2
 import nashplane.v1.game_pb2
 import nashplane.v1.private_pb2
 import nashplane.v1.scores_pb2
+import nashplane.v1.tally_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
@@ -85,6 +86,7 @@ class Request(google.protobuf.message.Message):
     RELEASE_FIELD_NUMBER: builtins.int
     RESERVE_FIELD_NUMBER: builtins.int
     BATCH_FIELD_NUMBER: builtins.int
+    TALLY_FIELD_NUMBER: builtins.int
     RUN_FIELD_NUMBER: builtins.int
     ORIGIN_FIELD_NUMBER: builtins.int
     LABEL_FIELD_NUMBER: builtins.int
@@ -115,6 +117,8 @@ class Request(google.protobuf.message.Message):
     @property
     def batch(self) -> global___Batch: ...
     @property
+    def tally(self) -> nashplane.v1.tally_pb2.Tally: ...
+    @property
     def origin(self) -> nashplane.v1.array_pb2.Array:
         """The zero of every point and score in Describe, Extreme, Project and their answers. It counts
         only for a player whose Description repeats it.
@@ -133,16 +137,17 @@ class Request(google.protobuf.message.Message):
         release: nashplane.v1.private_pb2.Release | None = ...,
         reserve: nashplane.v1.private_pb2.Reserve | None = ...,
         batch: global___Batch | None = ...,
+        tally: nashplane.v1.tally_pb2.Tally | None = ...,
         run: builtins.str = ...,
         origin: nashplane.v1.array_pb2.Array | None = ...,
         label: builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_origin", b"_origin", "batch", b"batch", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "loss", b"loss", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_origin", b"_origin", "batch", b"batch", "columns", b"columns", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "id", b"id", "label", b"label", "loss", b"loss", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "run", b"run"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_origin", b"_origin", "batch", b"batch", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "loss", b"loss", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "tally", b"tally"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_origin", b"_origin", "batch", b"batch", "columns", b"columns", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "id", b"id", "label", b"label", "loss", b"loss", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "run", b"run", "tally", b"tally"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_origin", b"_origin"]) -> typing.Literal["origin"] | None: ...
     @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["question", b"question"]) -> typing.Literal["describe", "extreme", "project", "loss", "histogram", "release", "reserve", "batch"] | None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["question", b"question"]) -> typing.Literal["describe", "extreme", "project", "loss", "histogram", "release", "reserve", "batch", "tally"] | None: ...
 
 global___Request = Request
 
@@ -158,6 +163,7 @@ class Reply(google.protobuf.message.Message):
     RELEASED_FIELD_NUMBER: builtins.int
     RESERVED_FIELD_NUMBER: builtins.int
     REPLIES_FIELD_NUMBER: builtins.int
+    BINS_FIELD_NUMBER: builtins.int
     @property
     def description(self) -> nashplane.v1.game_pb2.Description: ...
     @property
@@ -174,6 +180,8 @@ class Reply(google.protobuf.message.Message):
     def reserved(self) -> nashplane.v1.private_pb2.Reserved: ...
     @property
     def replies(self) -> global___Replies: ...
+    @property
+    def bins(self) -> nashplane.v1.tally_pb2.Bins: ...
     def __init__(
         self,
         *,
@@ -185,10 +193,11 @@ class Reply(google.protobuf.message.Message):
         released: nashplane.v1.private_pb2.Released | None = ...,
         reserved: nashplane.v1.private_pb2.Reserved | None = ...,
         replies: global___Replies | None = ...,
+        bins: nashplane.v1.tally_pb2.Bins | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["answer", b"answer", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "projection", b"projection", "released", b"released", "replies", b"replies", "reserved", b"reserved", "score_counts", b"score_counts"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["answer", b"answer", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "projection", b"projection", "released", b"released", "replies", b"replies", "reserved", b"reserved", "score_counts", b"score_counts"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["answer", b"answer"]) -> typing.Literal["description", "extremes", "projection", "loss_value", "score_counts", "released", "reserved", "replies"] | None: ...
+    def HasField(self, field_name: typing.Literal["answer", b"answer", "bins", b"bins", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "projection", b"projection", "released", b"released", "replies", b"replies", "reserved", b"reserved", "score_counts", b"score_counts"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["answer", b"answer", "bins", b"bins", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "projection", b"projection", "released", b"released", "replies", b"replies", "reserved", b"reserved", "score_counts", b"score_counts"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["answer", b"answer"]) -> typing.Literal["description", "extremes", "projection", "loss_value", "score_counts", "released", "reserved", "replies", "bins"] | None: ...
 
 global___Reply = Reply
 

@@ -1,0 +1,1 @@
+"""One class whose rows are spread over several sites."""
