@@ -39,5 +39,6 @@ from .spaces.functions import Sobolev as Sobolev
 from .spaces.lp import Lp as Lp
 from .spaces.mahalanobis import Mahalanobis as Mahalanobis
 from .transport.grpc.client import connect as connect
+from .transport.grpc.listener import listen as listen
 
 __version__: str

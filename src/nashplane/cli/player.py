@@ -1,6 +1,7 @@
 """Serve one class or set to the coordinator of a study, over gRPC with mutual TLS.
 
-There is no default policy: give --exact, or --epsilon and --bounds.
+There is no default policy: give --exact, or --epsilon and --bounds. The player listens on a port,
+or with --join opens none and dials the coordinator.
 """
 
 import argparse
@@ -16,11 +17,15 @@ from nashplane.cli.exits import Exit
 from nashplane.cli.player_settings import add_setting_flags, read_settings
 from nashplane.errors import InputError, PlayerError
 from nashplane.hosting.player_settings import Settings
-from nashplane.transport.grpc.addresses import Address, parse_address
+from nashplane.transport.grpc.addresses import Address, parse_address, parse_coordinator
 from nashplane.transport.grpc.certificates import Kit, study_id
 from nashplane.transport.grpc.channels import check_health
+from nashplane.transport.grpc.contract import KEEPALIVE_SECONDS
+from nashplane.transport.grpc.joining import joining
 from nashplane.transport.grpc.kits import load_kit
-from nashplane.transport.grpc.server import GRACE_SECONDS, serving
+from nashplane.transport.grpc.presence import check_present, present
+from nashplane.transport.grpc.server import serving
+from nashplane.transport.grpc.service import GRACE_SECONDS
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 log = logging.getLogger("nashplane.player")
@@ -55,7 +60,10 @@ def _probe(settings: Settings, kit: Kit) -> Exit:
     bound = parse_address(settings.listen)
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound.host, bound.host)
     try:
-        check_health(Address(host, bound.port, kit.name), kit)
+        if settings.join is None:
+            check_health(Address(host, bound.port, kit.name), kit)
+        else:
+            check_present(kit, parse_coordinator(settings.join))
     except PlayerError as error:
         print(f"unhealthy: {error}", file=sys.stderr)
         return Exit.FAILED
@@ -90,8 +98,14 @@ def _serve(settings: Settings, kit: Kit) -> None:
     log.info("%s of study %s, certified until %s", kit.name, study_id(kit.authority), expiry)
     with ExitStack() as stack:
         holder, fingerprint = open_holder(settings, stack)
-        service = serving(holder, kit, settings.listen, settings.limits, fingerprint)
-        log.info("listening on %s", stack.enter_context(service))
+        if settings.join is None:
+            service = serving(holder, kit, settings.listen, settings.limits, fingerprint)
+            log.info("listening on %s", stack.enter_context(service))
+        else:
+            stack.enter_context(present(kit, parse_coordinator(settings.join)))
+            terms = settings.limits, fingerprint, settings.keepalive or KEEPALIVE_SECONDS
+            stack.enter_context(joining(holder, kit, settings.join, *terms))
+            log.info("dialling %s", settings.join)
         stack.callback(log.info, "stopping: the calls in hand may finish")
         while True:
             time.sleep(0.2)  # Short, since a signal that another thread receives ends no sleep.

@@ -15,7 +15,8 @@ from nashplane.errors import InputError
 from nashplane.hosting.player_settings import Flag, Settings
 from nashplane.storage import parse_toml, read_text
 from nashplane.tables.options import Layout, TableOptions
-from nashplane.transport.grpc.addresses import parse_address
+from nashplane.transport.grpc.addresses import parse_address, parse_coordinator
+from nashplane.transport.grpc.contract import check_keepalive
 
 MAX_FILE_BYTES = 1 << 20
 FLAGS = {
@@ -70,6 +71,10 @@ def read_settings(path: str | Path | None, flags: Mapping[str, Any] | None = Non
         problems = "; ".join(map(_explain, error.errors()))
         raise InputError(f"{path}: {problems}" if path else problems) from None
     parse_address(settings.listen)
+    if settings.join is not None:
+        parse_coordinator(settings.join)
+    if settings.keepalive is not None:
+        check_keepalive(settings.keepalive)
     return settings
 
 

@@ -24,6 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     mode.add_argument(
         "--request", metavar="NAME", help="make a key that stays here, and a request to have signed"
     )
+    mode.add_argument(
+        "--renew", metavar="NAME", help="replace one party's certificate, and keep its key"
+    )
     mode.add_argument("--sign", type=Path, metavar="REQUEST", help="sign a party's request")
     parser.add_argument("--name", help="with --sign: the party that you know sent the request")
     parser.add_argument(
@@ -39,6 +42,10 @@ def run(args: argparse.Namespace) -> int:
         request = kits.request_certificate(args.folder, args.request)
         print(f"Send {request} to whoever holds the study's authority.")
         print(f"Save the certificate that comes back as {args.folder / kits.CERTIFICATE}.")
+    elif args.renew is not None:
+        path = kits.renew(args.folder, args.renew, args.days)
+        print(f"renewed {path}")
+        print("Copy it into that party's kit, if the kit is elsewhere. No other kit has changed.")
     elif args.sign is not None:
         study = kits.sign_request(args.folder, args.sign, args.name, args.out, args.days)
         print(f"Send {args.out} to {args.name}, who saves it in the kit as {kits.CERTIFICATE}.")

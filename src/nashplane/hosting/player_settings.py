@@ -55,6 +55,8 @@ class Settings(BaseModel):
 
     kit: Annotated[Text, service("DIR", "this player's folder from nashplane provision")] = None
     listen: Annotated[str, service("HOST:PORT", "where to listen")] = "127.0.0.1:7700"
+    join: Annotated[Text, service("HOST:PORT", "open no port, and dial this coordinator")] = None
+    keepalive: Annotated[Number, service("SECONDS", "with --join, between pings (10)")] = None
     max_request_mib: Annotated[Count, service("N", "the largest request")] = Field(
         Limits.request_bytes // MIB, le=MAX_MESSAGE_BYTES // MIB
     )
@@ -88,6 +90,10 @@ class Settings(BaseModel):
             raise InputError(f"--exact and --{private[0]} are two policies: choose one")
         if not self.exact and self.epsilon is None:
             raise InputError(NO_POLICY)
+        if self.join is not None and "listen" in self.model_fields_set:
+            raise InputError("--join opens no port, so it cannot go with --listen: choose one")
+        if self.join is None and self.keepalive is not None:
+            raise InputError("--keepalive is for --join: a coordinator that dials sets its own")
         if bool(self.files) == (self.set is not None):
             raise InputError("give the file to serve, or else --set")
         if not self.exact and (self.set or self.spaces):

@@ -1,4 +1,4 @@
-"""Where a player listens, and what it is called."""
+"""Where a party listens, and what it is called."""
 
 import re
 from dataclasses import dataclass
@@ -24,6 +24,15 @@ class Address:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
+class JoiningSite(str):
+    """The name of a site whose player dials the coordinator, and so has no address."""
+
+
+def as_joining(site: object) -> object:
+    """A bare name, which has no dot, slash or colon, as a `JoiningSite`. Other sites stay."""
+    return JoiningSite(site) if isinstance(site, str) and re.fullmatch(_NAME, site.lower()) else site
+
+
 def is_address(text: str) -> bool:
     """Whether `text` has the form [NAME@]HOST:PORT."""
     return _ADDRESS.fullmatch(text) is not None
@@ -35,6 +44,14 @@ def parse_address(text: str) -> Address:
         raise InputError(f"{text!r} is not an address such as 127.0.0.1:7700 or [::1]:7700")
     name = found["name"] and checked_name(found["name"])
     return Address(found["host"].strip("[]"), int(found["port"]), name)
+
+
+def parse_coordinator(text: str) -> Address:
+    """Where a coordinator listens. Its certificate has one name only, so the address needs none."""
+    address = parse_address(text)
+    if address.name is not None:
+        raise InputError(f"a coordinator's address is HOST:PORT, with no name: give {address}")
+    return address
 
 
 def checked_name(name: str) -> str:

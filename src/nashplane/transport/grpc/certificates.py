@@ -21,9 +21,11 @@ PEM = serialization.Encoding.PEM
 Key = ec.EllipticCurvePrivateKey
 
 
-def tls_name(player: str | None) -> str:
-    """The name that TLS checks for a player, or for None the one that every player has."""
-    return f"{player}.player.nashplane.invalid" if player else "player.nashplane.invalid"
+def tls_name(party: str | None) -> str:
+    """The name that TLS checks for a party, or for None the one that every player has."""
+    if party == COORDINATOR:
+        return f"{COORDINATOR}.nashplane.invalid"
+    return f"{party}.player.nashplane.invalid" if party else "player.nashplane.invalid"
 
 
 def new_key() -> Key:
@@ -61,6 +63,12 @@ class Kit:
     def name(self) -> str:
         return name_in(self.certificate)
 
+    @property
+    def can_serve(self) -> bool:
+        """Whether TLS lets this party listen. A coordinator certified by 0.1.0 can only dial."""
+        uses = self.certificate.extensions.get_extension_for_class(x509.ExtendedKeyUsage)
+        return ExtendedKeyUsageOID.SERVER_AUTH in uses.value
+
     def pem(self) -> tuple[bytes, bytes, bytes]:
         """The authority, the key and the certificate, as TLS libraries take them."""
         own = self.certificate.public_bytes(PEM)
@@ -87,13 +95,12 @@ class Authority:
         return cls(key, draft.sign(key, hashes.SHA256()))
 
     def certify(self, name: str, key: ec.EllipticCurvePublicKey, days: float) -> x509.Certificate:
-        """A certificate for the coordinator, which can only call, or for a player."""
+        """A certificate with which a party can dial and listen, under its own name alone."""
         now, last = datetime.now(UTC), self.certificate.not_valid_after_utc
         if last < now:
             raise InputError(f"the study's authority expired on {last:%Y-%m-%d}: start a new study")
-        uses, names = [ExtendedKeyUsageOID.CLIENT_AUTH], [f"{COORDINATOR}.nashplane.invalid"]
-        if name != COORDINATOR:
-            uses, names = [*uses, ExtendedKeyUsageOID.SERVER_AUTH], [tls_name(name), tls_name(None)]
+        uses = [ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]
+        names = [tls_name(name)] if name == COORDINATOR else [tls_name(name), tls_name(None)]
         issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self.key.public_key())
         return (
             _draft(_subject(name), key, self.certificate.subject, min(now + timedelta(days), last))

@@ -1,18 +1,20 @@
-"""Channels to a player, and finding out why one does not connect."""
+"""Channels and ports with mutual TLS, and finding out why a channel does not connect."""
 
 import socket
 import ssl
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import Any
 
 import grpc
 from cryptography import x509
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from nashplane.errors import PlayerError
+from nashplane.errors import InputError, PlayerError
 from nashplane.transport.grpc.addresses import Address
-from nashplane.transport.grpc.certificates import PEM, Kit, name_in, tls_name
-from nashplane.transport.grpc.contract import LINK_OPTIONS, SERVICE, printable
+from nashplane.transport.grpc.certificates import COORDINATOR, PEM, Kit, name_in, tls_name
+from nashplane.transport.grpc.contract import LINK_OPTIONS, MIN_KEEPALIVE_SECONDS, SERVICE, SESSION_KEY, printable
 from nashplane.transport.grpc.limits import MAX_MESSAGE_BYTES
 
 PROBE_SECONDS = 3.0
@@ -20,17 +22,26 @@ PROBE_SECONDS = 3.0
 _DATES = {9: "is not valid yet: check both clocks", 10: "has expired: have it renewed"}
 
 
-def open_channel(address: Address, kit: Kit, keepalive: float = 10.0) -> grpc.Channel:
-    """A channel that only the player `address.name` of the kit's study can answer."""
+def keepalive_options(seconds: float) -> dict[str, int]:
+    """Ping at this interval, and drop a link that has been silent for three of them."""
+    return {
+        "grpc.keepalive_time_ms": int(1000 * seconds),
+        "grpc.keepalive_timeout_ms": int(2000 * seconds),
+        "grpc.http2.ping_timeout_ms": int(2000 * seconds),
+        "grpc.http2.max_pings_without_data": 0,
+    }
+
+
+def open_channel(
+    address: Address, kit: Kit, keepalive: float = 10.0, largest: int = MAX_MESSAGE_BYTES
+) -> grpc.Channel:
+    """A channel that only the party `address.name` of the kit's study can answer."""
     options = {
         **LINK_OPTIONS,
+        **keepalive_options(keepalive),
         "grpc.ssl_target_name_override": tls_name(address.name),
-        "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
-        "grpc.keepalive_time_ms": int(1000 * keepalive),
-        "grpc.keepalive_timeout_ms": int(2000 * keepalive),
-        "grpc.http2.ping_timeout_ms": int(2000 * keepalive),
-        "grpc.http2.max_pings_without_data": 0,
-        # Contact nothing but the player: no proxy, and no look-up of a configuration in DNS.
+        "grpc.max_receive_message_length": largest,
+        # Contact nothing but the peer: no proxy, and no look-up of a configuration in DNS.
         "grpc.enable_http_proxy": 0,
         "grpc.service_config_disable_resolution": 1,
         # The caller retries on a new channel, which must not inherit an old one's back-off.
@@ -41,9 +52,39 @@ def open_channel(address: Address, kit: Kit, keepalive: float = 10.0) -> grpc.Ch
     return grpc.secure_channel(f"dns:///{address}", credentials, list(options.items()))
 
 
+def open_server(
+    address: Address, kit: Kit, threads: ThreadPoolExecutor, own_options: dict[str, int]
+) -> tuple[grpc.Server, Address]:
+    """A server, not yet started, that admits the certificates of the kit's study, and its port."""
+    authority, key, certificate = kit.pem()
+    credentials = grpc.ssl_server_credentials([(key, certificate)], authority, True)
+    options = {
+        **LINK_OPTIONS,
+        **own_options,
+        "grpc.so_reuseport": 0,
+        "grpc.http2.min_ping_interval_without_data_ms": int(500 * MIN_KEEPALIVE_SECONDS),
+    }
+    server = grpc.server(threads, options=list(options.items()))
+    try:
+        return server, replace(address, port=server.add_secure_port(str(address), credentials))
+    except RuntimeError:
+        raise InputError(
+            f"cannot listen on {address}: the port is taken, or the address is not this machine's"
+        ) from None
+
+
+def caller_of(context: Any) -> str:
+    """The name in the certificate that TLS has checked for a call."""
+    return b",".join(context.auth_context().get("x509_common_name", ())).decode(errors="replace")
+
+
+def session_of(context: Any) -> object:
+    return dict(context.invocation_metadata()).get(SESSION_KEY)
+
+
 @dataclass(frozen=True)
 class Diagnosis:
-    """Why a player is out of reach, and whether waiting could help."""
+    """Why a peer is out of reach, and whether waiting could help."""
 
     cause: str
     lasting: bool = False
@@ -68,9 +109,11 @@ def diagnose(address: Address, kit: Kit) -> Diagnosis:
     except ssl.SSLEOFError:
         return Diagnosis("it closes the connection before TLS is set up")
     except ssl.SSLError:
-        return Diagnosis("the port speaks plaintext, or another TLS than a player's", lasting=True)
+        return Diagnosis("the port speaks plaintext, or another TLS than a study's", lasting=True)
     except OSError as error:
         return Diagnosis(f"it cannot be reached ({error.strerror or 'no response'})")
+    if found == COORDINATOR != address.name:
+        return Diagnosis("a coordinator listens there, not a player", lasting=True)
     if address.name not in (None, found):
         return Diagnosis(f"the player there is {printable(found)}, not {address.name}", True)
     return Diagnosis("it drops the connection; if it is running, check its clock and this kit")

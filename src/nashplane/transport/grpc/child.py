@@ -16,7 +16,8 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from nashplane.errors import InputError, RefusedError
 from nashplane.transport.grpc.certificates import Kit
 from nashplane.transport.grpc.limits import MAX_MESSAGE_BYTES, Limits
-from nashplane.transport.grpc.server import log, serving
+from nashplane.transport.grpc.server import serving
+from nashplane.transport.grpc.service import log
 
 # The only caller is the parent, whose input these are.
 OWN_LIMITS = Limits(request_bytes=MAX_MESSAGE_BYTES, dimension=MAX_MESSAGE_BYTES)

@@ -1,6 +1,6 @@
 """Kits on disk: a folder for each party of a study.
 
-No file in one is ever overwritten, and a call that fails removes what it has made.
+Only a renewal replaces a file, and a call that fails removes what it has made.
 """
 
 import json
@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from nashplane.errors import InputError
+from nashplane.storage import write_atomically
 from nashplane.transport.grpc.addresses import checked_name
 from nashplane.transport.grpc.certificates import (
     AUTHORITY_DAYS,
@@ -63,6 +64,22 @@ def provision(
     return is_new
 
 
+def renew(study: Location, name: str, days: int = 365) -> Path:
+    """Replace a party's certificate by a new one for the same key, and return its path."""
+    name, authority = _party(name), _load_authority(Path(study))
+    _check_days(days)
+    path = Path(study, name, CERTIFICATE)
+    if not path.exists():
+        raise InputError(f"there is no {path} to renew: copy it there from {name}'s kit")
+    old = _load_certificates(path.parent)[0]
+    key = old.public_key()
+    is_own = name_in(old) == name and _is_issued_by(old, authority.certificate)
+    if not (is_own and isinstance(key, ec.EllipticCurvePublicKey)):
+        raise InputError(f"{path} is not a certificate that this study gave to {name}")
+    write_atomically(path, _chain(authority, name, key, days))
+    return path
+
+
 def request_certificate(folder: Location, name: str) -> Path:
     """Start a kit whose key never leaves this machine. Returns the request to have signed."""
     name, path = _party(name), Path(folder, REQUEST)
@@ -102,16 +119,22 @@ def load_kit(folder: Location) -> Kit:
     own, authority = chain
     if own.public_key() != key.public_key():
         raise InputError(f"{home / CERTIFICATE} was issued for another key than {home / KEY}")
-    try:
-        own.verify_directly_issued_by(authority)
-    except (ValueError, InvalidSignature):
-        raise InputError(f"the certificates in {home / CERTIFICATE} are of two studies") from None
+    if not _is_issued_by(own, authority):
+        raise InputError(f"the certificates in {home / CERTIFICATE} are of two studies")
     start, end, now = own.not_valid_before_utc, own.not_valid_after_utc, datetime.now(UTC)
     if now > end:
         raise InputError(f"the certificate in {home} expired on {end:%Y-%m-%d}: have it renewed")
     if now < start:
         raise InputError(f"the certificate in {home} starts on {start:%Y-%m-%d}: check the clock")
     return Kit(key, own, authority)
+
+
+def _is_issued_by(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(authority)
+    except (ValueError, TypeError, InvalidSignature):
+        return False
+    return True
 
 
 def _party(name: str) -> str:
@@ -156,7 +179,7 @@ def _load_certificates(home: Path) -> list[x509.Certificate]:
 def _load_authority(study: Path) -> Authority:
     home = study / AUTHORITY
     if not (home / KEY).exists():
-        raise InputError(f"only the study's authority can add a party, and {home / KEY} is missing")
+        raise InputError(f"only the study's authority can certify a party, and {home / KEY} is missing")
     return Authority(_load_key(home), _load_certificates(home)[0])
 
 
