@@ -12,7 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from nashplane.cli.exits import Exit
-from nashplane.cli.file_flags import add_party_flags, add_table_flags, comma_list
+from nashplane.cli.file_flags import add_parties, add_party_flags, add_table_flags, comma_list
 from nashplane.columns.schema import Schema
 from nashplane.errors import InputError
 from nashplane.hosting.settings import split_settings
@@ -33,7 +33,7 @@ def numbers(text: str) -> list[float]:
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a file that `nashplane solve --model` wrote")
-    add("parties", nargs="+", metavar="PARTY", help="a file of held-out rows, or HOST:PORT")
+    add_parties(parser, "PARTY", "a file of held-out rows, or HOST:PORT")
     add("--radii", type=numbers, metavar="R,S", help="Wasserstein radii, in the model's own units")
     add("--calibrate", action="store_true", help="store the calibration in MODEL, for `predict`")
     add(
@@ -114,7 +114,7 @@ def _parties(model: Model, schema: Schema, args: argparse.Namespace) -> Iterator
             yield sites.parties
         return
     classes = list(map(str, model.classes))
-    if len(args.parties) > 1 or is_remote(args.parties[0]):
+    if len(args.parties) != 1 or is_remote(args.parties[0]):
         raise InputError(f"give one party for each of the model's classes: {', '.join(classes)}")
     if not (options.columns or options.ignore or schema.index_range):
         options = replace(options, columns=schema.inputs)

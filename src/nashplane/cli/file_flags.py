@@ -6,6 +6,7 @@ from dataclasses import fields
 
 from nashplane.descriptions import SET_HELP
 from nashplane.tables.options import FORMATS, Layout
+from nashplane.transport.grpc.addresses import JoiningSite
 
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -76,6 +77,15 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
     add_layout_flags(parser)
 
 
+def add_parties(parser: argparse.ArgumentParser, metavar: str, text: str) -> None:
+    """The parties' argument. --sites adds to the same list, in the order of the command line."""
+    # With nargs="*", Python 3.11 would take no party after a flag.
+    action = parser.add_argument(
+        "parties", nargs="+", action="extend", default=[], metavar=metavar, help=text
+    )
+    action.required = False
+
+
 def add_party_flags(parser: argparse.ArgumentParser) -> None:
     """Where files are hosted, and how players that run elsewhere are reached."""
     add = parser.add_argument_group("players").add_argument
@@ -85,7 +95,17 @@ def add_party_flags(parser: argparse.ArgumentParser) -> None:
         default="local",
         help="host each file in this process, in a process of its own, or in a Ray actor",
     )
-    add("--kit", metavar="DIR", help="the coordinator's kit, which addresses need")
+    add("--kit", metavar="DIR", help="the coordinator's kit, which addresses and --listen need")
+    add("--listen", metavar="HOST:PORT", help="where the players of --sites join")
+    add(
+        "--sites",
+        dest="parties",
+        type=lambda text: [JoiningSite(name) for name in comma_list(text)],
+        action="extend",
+        default=[],
+        metavar="A,B",
+        help="the players that dial out with --join, by the names in their certificates",
+    )
     for flag, text in (
         ("--wait", "how long to keep trying a player that is late or lost (30)"),
         ("--deadline", "how long one answer may take (600)"),

@@ -15,7 +15,7 @@ from contextlib import ExitStack, suppress
 
 from nashplane.cli.exits import Exit
 from nashplane.cli.player_settings import add_setting_flags, read_settings
-from nashplane.errors import InputError, PlayerError
+from nashplane.errors import InputError, PlayerError, describe
 from nashplane.hosting.player_settings import Settings
 from nashplane.transport.grpc.addresses import Address, parse_address, parse_coordinator
 from nashplane.transport.grpc.certificates import Kit, study_id
@@ -102,7 +102,10 @@ def _serve(settings: Settings, kit: Kit) -> None:
             service = serving(holder, kit, settings.listen, settings.limits, fingerprint)
             log.info("listening on %s", stack.enter_context(service))
         else:
-            stack.enter_context(present(kit, parse_coordinator(settings.join)))
+            try:
+                stack.enter_context(present(kit, parse_coordinator(settings.join)))
+            except OSError as error:
+                log.warning("--probe will not find this player: %s", describe(error))
             terms = settings.limits, fingerprint, settings.keepalive or KEEPALIVE_SECONDS
             stack.enter_context(joining(holder, kit, settings.join, *terms))
             log.info("dialling %s", settings.join)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from nashplane.cli.file_flags import add_party_flags, add_table_flags, comma_list
+from nashplane.cli.file_flags import add_parties, add_party_flags, add_table_flags, comma_list
 from nashplane.cli.outputs import check_output
 from nashplane.descriptions import SPACE_HELP
 from nashplane.storage import check_writable
@@ -21,11 +21,10 @@ def _nu(text: str) -> float | str:
 def add_solve_flags(parser: argparse.ArgumentParser) -> None:
     """Every argument of the command."""
     parser.usage = "%(prog)s A B [C ...] [options]\n       %(prog)s TABLE --label COLUMN [options]"
-    parser.add_argument(
-        "parties",
-        nargs="+",
-        metavar="A B",
-        help="for each class, the first being the positive one: a table, a set file (.toml or "
+    add_parties(
+        parser,
+        "A B",
+        "for each class, the first being the positive one: a table, a set file (.toml or "
         ".json) or a player's [NAME@]HOST:PORT. Or one table with a label column",
     )
 

@@ -23,7 +23,7 @@ from nashplane.tables.formats import blaming, format_of
 from nashplane.tables.loading import Contents, load
 from nashplane.tables.options import MAX_CLASSES, TableOptions
 from nashplane.tables.unpacking import is_packed
-from nashplane.transport.grpc.addresses import is_address
+from nashplane.transport.grpc.addresses import JoiningSite, is_address
 from nashplane.transport.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -37,10 +37,11 @@ QUICK_BYTES, AHEAD_BYTES = 100_000, 1_000_000
 
 @dataclass(frozen=True)
 class Reach:
-    """Where files and sets are hosted, and how addresses are reached, as in `connect`."""
+    """Where files and sets are hosted; how players are reached, as in `connect` and `listen`."""
 
     backend: str = "local"
     kit: Any = None
+    listen: str | None = None
     wait: float = 30.0
     deadline: float = 600.0
     keepalive: float = 10.0
@@ -74,7 +75,9 @@ class Sites:
 
 
 def is_remote(site: object) -> bool:
-    """Whether a site is a player's address. A file of that name comes first."""
+    """Whether a site joins, or is a player's address. A file of that name comes first."""
+    if isinstance(site, JoiningSite):
+        return True
     return isinstance(site, str) and not os.path.exists(site) and is_address(site)
 
 
@@ -95,6 +98,8 @@ def open_sites(
     `names` fixes the files' columns. Beside a player that runs elsewhere, a file is served like
     one: its categories would reach that player, so they must be declared.
     """
+    if (reach.listen is not None) != any(isinstance(each, JoiningSite) for each in given):
+        raise InputError("--listen HOST:PORT and the names of the --sites that join go together")
     if len(given) == 1 and _is_file(given[0]) and not is_set_file(given[0]):
         yield _split_table(given[0], options, reach, positive)
         return
@@ -118,17 +123,34 @@ def open_sites(
     large = [readers[at] for at in files if sizes[at] > AHEAD_BYTES and reach.backend == "local"]
     with ExitStack() as stack:
         stack.enter_context(_reading_ahead(large))
-        parties: list[Any] = list(given)
-        for at, site in enumerate(given):
-            if at in files:
-                is_quick = sizes[at] < QUICK_BYTES
-                parties[at] = Recipe(SourceHolder(readers[at]), files[at], is_quick, trusted=True)
-            elif isinstance(site, str):
-                from nashplane.transport.grpc.client import connect
-
-                limits = {name: getattr(reach, name) for name in ("wait", "deadline", "keepalive")}
-                parties[at] = stack.enter_context(connect(site, reach.kit, **limits))
+        parties: list[Any] = _connected(given, reach, stack)
+        for at, file in files.items():
+            is_quick = sizes[at] < QUICK_BYTES
+            parties[at] = Recipe(SourceHolder(readers[at]), file, is_quick, trusted=True)
         yield Sites(parties, reach.backend, given)
+
+
+def _connected(given: Sequence[object], reach: Reach, stack: ExitStack) -> list[Any]:
+    """The sites, with a connection in place of each address and of each site that joins."""
+    parties = list(given)
+    remote = {
+        at: each for at, each in enumerate(given) if isinstance(each, str) and is_remote(each)
+    }
+    if not remote:
+        return parties
+    from nashplane.transport.grpc.client import connect
+    from nashplane.transport.grpc.listener import listen
+
+    timing = {name: getattr(reach, name) for name in ("wait", "deadline", "keepalive")}
+    names = [each for each in remote.values() if isinstance(each, JoiningSite)]
+    if reach.listen is not None:
+        joined = stack.enter_context(listen(reach.listen, reach.kit, names, **timing))
+    for at, site in remote.items():
+        if isinstance(site, JoiningSite):
+            parties[at] = joined[names.index(site)]
+        else:
+            parties[at] = stack.enter_context(connect(site, reach.kit, **timing))
+    return parties
 
 
 def check_has_tables(given: Sequence[object], options: TableOptions) -> None:

@@ -20,6 +20,7 @@ from nashplane.hosting.sites import Sites, check_has_tables, open_sites
 from nashplane.models.document import Label, Model, irreplaceable
 from nashplane.storage import check_writable
 from nashplane.training.run import Preview, Run, Training
+from nashplane.transport.grpc.addresses import as_joining
 
 MARGIN_SETTINGS = {*signature(margin_of).parameters, *(each.name for each in fields(Ramp))}
 PLAN_SETTINGS = {"p", *(each.name for each in fields(Plan))} - {"margin"}
@@ -118,7 +119,8 @@ def fit(sites: Any, *, dry_run: bool = False, **settings: Any) -> Model | Previe
         - the norm and the scale: `p`, `space`, `standardize`;
         - play: `strategy`, `tol`, `max_rounds`, `time_limit`, `allowance`, `checkpoint`, and
           `on_round` as in `solve`;
-        - the sites: `backend`, `kit`, `wait`, `deadline`, `keepalive`;
+        - the sites: `backend`, `kit`, `wait`, `deadline`, `keepalive`, and `listen`, with which
+          a site that is a bare name, such as "north", is a player that joins;
         - tables: `label`, `ignore`, `weights`, `delimiter` and the other flags about files;
         - the model: `class_names`, `positive`, and `model`, a file to write it to.
 
@@ -145,6 +147,8 @@ def fit(sites: Any, *, dry_run: bool = False, **settings: Any) -> Model | Previe
         sites, settings = list(sites.values()), {"class_names": list(sites), **settings}
     given = [sites] if isinstance(sites, str | os.PathLike) else list(sites)
     options, reach, rest = split_settings(settings)
+    if reach.listen is not None:
+        given = [as_joining(each) for each in given]
     check_has_tables(given, options)
     with (
         open_sites(given, options, reach, rest.pop("positive", None)) as opened,

@@ -30,7 +30,9 @@ class JoiningSite(str):
 
 def as_joining(site: object) -> object:
     """A bare name, which has no dot, slash or colon, as a `JoiningSite`. Other sites stay."""
-    return JoiningSite(site) if isinstance(site, str) and re.fullmatch(_NAME, site.lower()) else site
+    return (
+        JoiningSite(site) if isinstance(site, str) and re.fullmatch(_NAME, site.lower()) else site
+    )
 
 
 def is_address(text: str) -> bool:

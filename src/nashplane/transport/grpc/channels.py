@@ -14,7 +14,13 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from nashplane.errors import InputError, PlayerError
 from nashplane.transport.grpc.addresses import Address
 from nashplane.transport.grpc.certificates import COORDINATOR, PEM, Kit, name_in, tls_name
-from nashplane.transport.grpc.contract import LINK_OPTIONS, MIN_KEEPALIVE_SECONDS, SERVICE, SESSION_KEY, printable
+from nashplane.transport.grpc.contract import (
+    LINK_OPTIONS,
+    MIN_KEEPALIVE_SECONDS,
+    SERVICE,
+    SESSION_KEY,
+    printable,
+)
 from nashplane.transport.grpc.limits import MAX_MESSAGE_BYTES
 
 PROBE_SECONDS = 3.0

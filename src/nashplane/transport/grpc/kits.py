@@ -179,7 +179,9 @@ def _load_certificates(home: Path) -> list[x509.Certificate]:
 def _load_authority(study: Path) -> Authority:
     home = study / AUTHORITY
     if not (home / KEY).exists():
-        raise InputError(f"only the study's authority can certify a party, and {home / KEY} is missing")
+        raise InputError(
+            f"only the study's authority can certify a party, and {home / KEY} is missing"
+        )
     return Authority(_load_key(home), _load_certificates(home)[0])
 
 

@@ -105,7 +105,7 @@ def _check_can_listen(kit: Kit) -> None:
         raise InputError(f"only the coordinator's kit can listen, and this one is {kit.name}'s")
     if not kit.can_serve:
         raise InputError(
-            "the coordinator's certificate allows it to dial but not to listen, and needs renewing. "
+            "the coordinator's certificate can dial but not listen, and needs renewing. "
             "Where the study's authority is kept, run `nashplane provision STUDY --renew "
             "coordinator`, and copy STUDY/coordinator/certificate.pem into this kit. The players' "
             "kits stay as they are"
