@@ -47,3 +47,13 @@ def documents(count: int, words: int, seed: int = 0) -> tuple[Any, np.ndarray]:
     places = np.arange(count, dtype=np.int32).repeat(60), columns.astype(np.int32)
     counts = sparse.csr_matrix((np.ones(len(columns)), places), shape=(count, words))
     return TfidfTransformer().fit_transform(counts), np.repeat([1.0, -1.0], count // 2)
+
+
+def skewed_sites(labels: np.ndarray, count: int, seed: int = 0) -> np.ndarray:
+    """Each row's site. Each class is dealt out in shares drawn from a Dirichlet(0.5) law."""
+    rng, sites = np.random.default_rng(seed), np.empty(len(labels), int)
+    for label in np.unique(labels):
+        members = labels == label
+        sites[members] = rng.choice(count, members.sum(), p=rng.dirichlet([0.5] * count))
+    sites[:count] = range(count)  # No site is empty.
+    return sites
