@@ -3,13 +3,7 @@
 import json
 import os
 import subprocess
-from collections.abc import Iterator
 from tempfile import TemporaryDirectory
-
-from benchmarks.command import main
-from benchmarks.flower_peer import NEAR, SITES, rows_of
-from benchmarks.page import Row, Table, section
-from nashplane import Hull, solve
 
 NUS = {"magic": 0.5, "a9a": 0.36, "spambase": 0.22}
 TOL = 1e-6

@@ -79,7 +79,7 @@ class Problem:
         return float(np.nan_to_num(total / self.k / np.linalg.norm(w)))
 
     def outcome(self, models: np.ndarray) -> tuple[int, float]:
-        """The first round that is near enough, or else the last, and the least shortfall by then."""
+        """The first round that is near enough, or else the last, and the least shortfall."""
         least = 1.0
         for played in range(1, len(models) + 1):
             if (least := min(least, self.shortfall(models[:played]))) <= NEAR:

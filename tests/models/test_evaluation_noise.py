@@ -36,7 +36,9 @@ def seeded_noise(monkeypatch):
 def labelled_holder(X, members):
     """It picks its class from the whole table, so it does not declare the class's size."""
     bounds, ledger = Bounds.of(-8, 8, X.shape[1]), Ledger(Budget(1.0, 1e-6), None)
-    return holder.PrivateHolder(LabelledRows(X, members), bounds, ledger, "its class")
+    return holder.PrivateHolder(
+        LabelledRows(X, np.where(members, 0, -1)), bounds, ledger, "its class"
+    )
 
 
 def private_evaluation(X, y, sizes_public=True):

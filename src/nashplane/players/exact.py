@@ -26,7 +26,7 @@ from nashplane.protocol.game import (
     Projection,
     is_same_origin,
 )
-from nashplane.protocol.private import Release
+from nashplane.protocol.private import SERVES_TAIL, Release
 from nashplane.protocol.scores import Histogram, Loss
 from nashplane.protocol.tally import Bins, Tally
 from nashplane.rows.memory import Rows
@@ -37,7 +37,7 @@ from nashplane.spaces.base import Space
 from nashplane.spaces.specs import space_from_spec
 
 GAME_QUESTIONS = ("Describe", "Extreme", "Project")
-ROW_QUESTIONS = ("Tally", "Loss", "Histogram", "Release")
+ROW_QUESTIONS = ("Tally", "Loss", "Histogram", "Release", SERVES_TAIL)
 
 
 class ExactHolder:

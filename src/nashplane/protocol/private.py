@@ -15,6 +15,11 @@ MAX_WHITENED_DIMENSION = 512
 MIN_SHARE = 1e-7
 # In a gradient, each row gains this constant coordinate for the offset.
 LIFT = 0.7
+# In a "tail", each row inside the margin counts this much, which adds 3% to the noise.
+TAIL_WEIGHT = 0.5
+GRADIENTS = ("hinge", "ramp", "tail")
+#: What a holder lists in `serves` if it knows the statistic "tail".
+SERVES_TAIL = "Release.tail"
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +96,11 @@ class Release:
     - "scatter": the upper triangle of the sum of y y', times sqrt 2 off the diagonal;
     - "extreme": the mean of the k rows y with the least <y, normal>;
     - "hinge", "ramp": the sum of (u, LIFT) times minus the slope of that loss, smoothed by
-      `sigma`, at <u, normal> + offset, with each term shortened to a length of at most 1.
+      `sigma`, at <u, normal> + offset, with each term shortened to a length of at most 1;
+    - "tail": "hinge", and then TAIL_WEIGHT times the smoothed number of rows that score below 1.
+
+    At a private site with several classes, the class `against` answers the mirror image in the
+    same release and for the same charge. The answer is then `joined`.
     """
 
     statistic: str
@@ -104,25 +113,56 @@ class Release:
     k: float = 1.0
     span: float = 2.0
     sigma: float = 1.0
+    against: str = ""
+    apart: bool = False
 
     def mirrored(self) -> "Release":
         normal = None if self.normal is None else -self.normal
         return replace(self, normal=normal, offset=-self.offset)
 
+    def joined(self, first: Floats, second: Floats) -> Floats:
+        """Two classes' answers as one: their total, unless they are asked for `apart`.
+
+        A gradient's total is signed, and each class keeps its own entry for the offset.
+        """
+        if self.apart:
+            return np.r_[first, second]
+        if self.statistic not in GRADIENTS:
+            return first + second
+        d = len(self.view.center)
+        return np.r_[first[:d] - second[:d], second[d], first[d], first[d + 1 :] + second[d + 1 :]]
+
+    def parted(self, joined: Floats) -> Floats:
+        """Answers of the two classes, as rows, that would be joined into this one."""
+        if self.apart:
+            return joined.reshape(2, -1)
+        if self.statistic not in GRADIENTS:
+            return np.array([joined, np.zeros(len(joined))])
+        d = len(self.view.center)
+        parts = np.array([np.delete(joined, d), np.zeros(len(joined) - 1)])
+        parts[1, d] = joined[d]
+        return parts
+
     @property
     def size(self) -> int:
         """The length of the answer."""
-        d = len(self.view.center)
-        sizes = {"count": 1, "size": 1, "scatter": d * (d + 1) // 2, "hinge": d + 1, "ramp": d + 1}
-        return sizes.get(self.statistic, d)
+        d, name = len(self.view.center), self.statistic
+        sizes = {"count": 1, "size": 1, "scatter": d * (d + 1) // 2, "tail": d + 2}
+        size = sizes.get(name, d + (name in GRADIENTS))
+        if not self.against:
+            return size
+        return 2 * size if self.apart else size + (name in GRADIENTS)
 
     @property
     def sensitivity(self) -> float:
-        """The most that the answer moves when one row is replaced, enters the class or leaves it.
+        """The most that the answer moves when one row is replaced or changes its class.
 
-        Terms lie in the unit ball, and those of "spread" and "scatter" never form an obtuse angle.
+        Terms lie in the unit ball, joined or not, apart from the count in a "tail". Those of
+        "count", "size", "spread" and "scatter" never form an obtuse angle.
         """
-        known = {"count": 1, "size": 1, "spread": math.sqrt(2), "scatter": math.sqrt(2)}
+        known = dict.fromkeys(("count", "size"), math.sqrt(2) if self.against and self.apart else 1)
+        known |= dict.fromkeys(("spread", "scatter"), math.sqrt(2))
+        known["tail"] = math.hypot(2, TAIL_WEIGHT)
         return 2 / self.k if self.statistic == "extreme" else known.get(self.statistic, 2.0)
 
 

@@ -136,6 +136,8 @@ class Release(google.protobuf.message.Message):
     K_FIELD_NUMBER: builtins.int
     SPAN_FIELD_NUMBER: builtins.int
     SIGMA_FIELD_NUMBER: builtins.int
+    AGAINST_FIELD_NUMBER: builtins.int
+    APART_FIELD_NUMBER: builtins.int
     statistic: builtins.str
     share: builtins.float
     radius: builtins.float
@@ -143,6 +145,10 @@ class Release(google.protobuf.message.Message):
     k: builtins.float
     span: builtins.float
     sigma: builtins.float
+    against: builtins.str
+    """A second class of the site, which answers the mirror image in the same release."""
+    apart: builtins.bool
+    """Whether the two classes' answers are sent one after the other, and not as their total."""
     @property
     def view(self) -> global___View: ...
     @property
@@ -162,9 +168,11 @@ class Release(google.protobuf.message.Message):
         k: builtins.float = ...,
         span: builtins.float = ...,
         sigma: builtins.float = ...,
+        against: builtins.str = ...,
+        apart: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_normal", b"_normal", "_shift", b"_shift", "normal", b"normal", "shift", b"shift", "view", b"view"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_normal", b"_normal", "_shift", b"_shift", "k", b"k", "normal", b"normal", "offset", b"offset", "radius", b"radius", "share", b"share", "shift", b"shift", "sigma", b"sigma", "span", b"span", "statistic", b"statistic", "view", b"view"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_normal", b"_normal", "_shift", b"_shift", "against", b"against", "apart", b"apart", "k", b"k", "normal", b"normal", "offset", b"offset", "radius", b"radius", "share", b"share", "shift", b"shift", "sigma", b"sigma", "span", b"span", "statistic", b"statistic", "view", b"view"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_normal", b"_normal"]) -> typing.Literal["normal"] | None: ...
     @typing.overload

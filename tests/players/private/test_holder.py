@@ -170,7 +170,7 @@ def test_an_undeclared_category_stops_the_holder_before_it_serves(tmp_path, boun
 def test_a_bounds_file_may_be_saved_as_spreadsheets_save_it(tmp_path):
     path = tmp_path / "bounds.csv"
     path.write_bytes("Column;Low;High\r\ndose ; -0,5 ; 2,25\r\nage;0;1e2\r\n".encode("utf-8-sig"))
-    names, read = read_bounds(path)
+    names, read, _ = read_bounds(path)
     assert (names, list(read.low), list(read.high)) == (("dose", "age"), [-0.5, 0], [2.25, 100])
 
 

@@ -1,6 +1,7 @@
 """No request moves a statistic by more than its declared sensitivity."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +14,8 @@ from support.privacy import release, sharded
 
 from nashplane.players.private import statistics
 from nashplane.players.private.bounds import Bounds
-from nashplane.protocol.private import LIFT, View
+from nashplane.players.private.labelled import LabelledRows
+from nashplane.protocol.private import GRADIENTS, LIFT, TAIL_WEIGHT, View
 from nashplane.protocol.scores import Histogram
 from nashplane.rows.memory import Rows
 
@@ -54,10 +56,18 @@ def distance(statistic, first, second):
 @settings(max_examples=150)
 @given(neighbours(), st.data())
 def test_no_release_exceeds_its_sensitivity(name, tables, data):
-    (first, second, random), draw = tables, data.draw
-    size, count = first.dimension, first.count
+    first, second, random = tables
+    question = any_release(name, data.draw, random, first.dimension, first.count)
+    bound = data.draw(st.sampled_from([1.0, 1e150]))
+    statistic = statistics.of_release(
+        question, Bounds.of(-bound, bound, first.dimension), first.count
+    )
+    assert distance(statistic, first, second) <= 1 + 1e-9
+
+
+def any_release(name, draw, random, size, count):
     matrix = vector(draw, random, size, size) if draw(st.booleans()) else None
-    question = release(
+    return release(
         name,
         view=View(vector(draw, random, size), vector(draw, random, size), matrix),
         radius=draw(st.sampled_from([1e-100, 1e-6, 0.1, 1.0, 5.0, 1e100])),
@@ -68,9 +78,58 @@ def test_no_release_exceeds_its_sensitivity(name, tables, data):
         span=draw(st.sampled_from([1.001, 9.0, 1e100])),
         sigma=draw(st.sampled_from([1e-100, 0.05, 1.0, 1e100])),
     ).question
-    bound = draw(st.sampled_from([1.0, 1e150]))
-    statistic = statistics.of_release(question, Bounds.of(-bound, bound, size), count)
+
+
+@st.composite
+def labelled_neighbours(draw):
+    """Two tables of three classes whose first row differs in its values, its label or both."""
+    random = np.random.default_rng(draw(st.integers(0, 2**32)))
+    rows = random.standard_normal((draw(st.integers(1, 40)), draw(st.sampled_from([1, 2, 9]))))
+    rows[0] *= draw(MAGNITUDES)
+    other, codes = rows.copy(), random.integers(3, size=(2, len(rows)))
+    other[0] = draw(st.sampled_from([rows[0], -rows[0], vector(draw, random, rows.shape[1])]))
+    codes[1, 1:] = codes[0, 1:]
+    return LabelledRows(rows, codes[0]), LabelledRows(other, codes[1]), random
+
+
+@pytest.mark.parametrize("name", ["count", *statistics.SUMS])
+@settings(max_examples=60)
+@given(labelled_neighbours(), st.booleans(), st.data())
+def test_no_joint_release_exceeds_its_sensitivity(name, tables, apart, data):
+    first, second, random = tables
+    question = any_release(name, data.draw, random, first.dimension, first.count)
+    question, bounds = (
+        replace(question, against="b", apart=apart),
+        Bounds.unbounded(first.dimension),
+    )
+    statistic = statistics.of_release(question, bounds, first.count, 0, 1)
     assert distance(statistic, first, second) <= 1 + 1e-9
+    assert len(statistic.compute(first)) == question.size
+
+
+@given(labelled_neighbours(), st.data())
+def test_no_histograms_of_several_classes_exceed_their_joint_sensitivity(tables, data):
+    first, second, random = tables
+    normals = [vector(data.draw, random, first.dimension) for _ in range(3)]
+    asked = {code: Histogram(w, 0.0, np.arange(code + 1.0)) for code, w in enumerate(normals)}
+    statistic = statistics.of_histograms(asked, Bounds.of(-1, 1, first.dimension))
+    assert distance(statistic, first, second) <= 1 + 1e-12
+
+
+@pytest.mark.parametrize(("name", "apart"), [("count", True), ("hinge", False), ("ramp", False)])
+def test_a_row_that_only_changes_its_class_attains_the_joint_sensitivity(name, apart):
+    question = release(name, normal=np.zeros(2), against="b", apart=apart).question
+    statistic = statistics.of_release(question, Bounds.unbounded(2), 1, 0, 1)
+    tables = [LabelledRows(np.array([[1e6, 0]]), np.array([code])) for code in (0, 1)]
+    assert distance(statistic, *tables) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("apart", [False, True])
+@pytest.mark.parametrize("name", ["count", *statistics.SUMS])
+def test_a_joined_answer_parts_into_answers_that_join_to_it(name, apart):
+    question = release(name, against="b", apart=apart).question
+    joined = np.random.default_rng(0).normal(size=question.size)
+    assert question.joined(*question.parted(joined)).tolist() == joined.tolist()
 
 
 @given(neighbours(), st.data())
@@ -78,7 +137,7 @@ def test_no_histogram_exceeds_its_sensitivity(tables, data):
     first, second, random = tables
     normal = vector(data.draw, random, first.dimension)
     question = Histogram(normal, 0.0, np.arange(-3.0, 4))
-    statistic = statistics.of_histogram(question, Bounds.of(-1, 1, first.dimension))
+    statistic = statistics.of_histograms({0: question}, Bounds.of(-1, 1, first.dimension))
     assert distance(statistic, first, second) <= 1 + 1e-12
 
 
@@ -102,7 +161,8 @@ def test_each_sensitivity_is_attained_so_no_noise_is_wasted(name):
     question = release(name, normal=np.zeros(2), offset=0.5, k=2.0).question
     statistic = statistics.of_release(question, Bounds.unbounded(2), 2)
     tables = [Rows(np.array([row, [0.5, 0.5]])) for row in ([1e6, 0], other)]
-    assert distance(statistic, *tables) == pytest.approx(1)
+    # A row cannot both turn round and leave the margin.
+    assert distance(statistic, *tables) == pytest.approx(0.97 if name == "tail" else 1, rel=1e-3)
 
 
 def by_definition(name, u, normal, k):
@@ -110,10 +170,11 @@ def by_definition(name, u, normal, k):
     y = u / np.maximum(lengths, 1)[:, None]
     if name == "extreme":
         return linprog(y @ normal, A_eq=np.ones((1, len(y))), b_eq=[1], bounds=(0, 1 / k)).x @ y
-    if name in ("hinge", "ramp"):
+    if name in GRADIENTS:
         scores, lifted = u @ normal, np.column_stack([u, np.full(len(u), LIFT)])
         terms = (expit(1 - scores) - (name == "ramp") * expit(-scores))[:, None] * lifted
-        return (terms / np.maximum(np.linalg.norm(terms, axis=1), 1)[:, None]).sum(axis=0)
+        total = (terms / np.maximum(np.linalg.norm(terms, axis=1), 1)[:, None]).sum(axis=0)
+        return np.append(total, [TAIL_WEIGHT * expit(1 - scores).sum()] * (name == "tail"))
     scatter = y.T @ y * (np.sqrt(2) + (1 - np.sqrt(2)) * np.eye(u.shape[1]))
     return {
         "size": [np.log2(lengths).clip(0, 1).sum()],

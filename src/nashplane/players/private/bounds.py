@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nashplane.arrays import Floats, Indices, finite_array
-from nashplane.columns.names import listed
+from nashplane.columns.names import find_names, listed
 from nashplane.columns.schema import ABSENT, Schema, coordinate
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
@@ -100,8 +100,10 @@ def _check_dimension(dimension: int) -> None:
         )
 
 
-def read_bounds(path: str | PathLike[str] | None) -> tuple[tuple[str, ...], Bounds]:
-    """The table's columns and the bounds that a file gives them.
+def read_bounds(
+    path: str | PathLike[str] | None, label: str | None = None
+) -> tuple[tuple[str, ...], Bounds, tuple[str, ...]]:
+    """The table's columns, the bounds that a file gives them, and the categories of its `label`.
 
     Its own columns are `column`, `low`, `high` and, for text, `categories` joined by `|`.
     """
@@ -110,11 +112,15 @@ def read_bounds(path: str | PathLike[str] | None) -> tuple[tuple[str, ...], Boun
     names: list[str] = []
     categories: list[Category] = []
     ranges: list[tuple[str, float, float]] = []
+    labels: tuple[str, ...] = ()
     for row in read_cells(path):
         if not row.get("column"):
             raise InputError(f"{path}: each row needs a name, under the header column,low,high")
         name, ends = row["column"], (row.get("low", ""), row.get("high", ""))
         values = tuple(filter(None, map(str.strip, row.get("categories", "").split("|"))))
+        if label is not None and find_names([label], [name]) == [0]:
+            labels = values
+            continue
         names.append(name)
         if values and not any(ends):
             categories.append(Category(name, values))
@@ -126,7 +132,7 @@ def read_bounds(path: str | PathLike[str] | None) -> tuple[tuple[str, ...], Boun
     if not names:
         raise InputError(f"{path} bounds no columns; it needs the header column,low,high and rows")
     columns, low, high = zip(*ranges, strict=True)
-    return tuple(names), Bounds.of(low, high, len(columns), columns, categories)
+    return tuple(names), Bounds.of(low, high, len(columns), columns, categories), labels
 
 
 def _numbers(ends: tuple[str, str], place: str) -> tuple[float, float]:

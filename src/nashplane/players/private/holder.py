@@ -1,14 +1,18 @@
 """The privacy policy: everything that a private holder sends is built in this file.
 
-The handshake holds only what is public: the budget, the bounds file and the table's length. Every
-other answer is a statistic of clipped rows plus Gaussian noise, and is in the ledger before it is
-returned. A refusal depends on the request and the ledger, never on the rows.
+The handshake holds only what is public: the budget, the bounds file, the declared labels and the
+table's length. Every other answer is a statistic of clipped rows plus Gaussian noise, and is in the
+ledger before it is returned. A refusal depends on the request and the ledger, never on the rows.
 """
 
 import hashlib
 import math
 import secrets
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
+
+import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.errors import InputError, RefusedError
@@ -16,14 +20,22 @@ from nashplane.players.private import statistics
 from nashplane.players.private.bounds import Bounds
 from nashplane.players.private.ledger import Ledger
 from nashplane.players.private.noise import add_gaussian_noise
-from nashplane.protocol import Answer, Request
+from nashplane.protocol import Answer, Batch, Replies, Reply, Request
 from nashplane.protocol.codec import encode_request
-from nashplane.protocol.game import Describe, Description
-from nashplane.protocol.private import MIN_SHARE, Policy, Release, Released, Reserve, Reserved
+from nashplane.protocol.game import Describe, Description, HeldClass
+from nashplane.protocol.private import (
+    MIN_SHARE,
+    SERVES_TAIL,
+    Policy,
+    Release,
+    Released,
+    Reserve,
+    Reserved,
+)
 from nashplane.protocol.scores import Histogram, ScoreCounts
 from nashplane.rows.store import RowStore
 
-SERVES = ("Describe", "Release", "Histogram", "Reserve")
+SERVES = ("Describe", "Release", "Histogram", "Reserve", SERVES_TAIL)
 MAX_RUN_LENGTH = 256
 # The noise is this much wider than the sensitivity asks, to cover rounding in sums and shares.
 ROUNDING_MARGIN = 1.001
@@ -33,17 +45,23 @@ class PrivateHolder:
     """Answers about `rows` within the ledger's budget, whatever it is asked.
 
     The guarantee is between two tables of the same length that differ in one row. With
-    `only_class`, the rows are `LabelledRows`, and the difference may be in the label.
+    `only_class` or `labels`, the rows are `LabelledRows`, and the difference may be in the label.
+    `labels` are the declared classes of a site that may hold several.
     """
 
     def __init__(
-        self, rows: RowStore, bounds: Bounds, ledger: Ledger, only_class: str | None = None
+        self,
+        rows: RowStore,
+        bounds: Bounds,
+        ledger: Ledger,
+        only_class: str | None = None,
+        labels: Sequence[str] = (),
     ) -> None:
         if rows.dimension != bounds.dimension:
             raise InputError(f"there are bounds for {bounds.dimension} of {rows.dimension} columns")
         statistics.check_rows(rows)
         self._rows, self._bounds, self.ledger = rows, bounds, ledger
-        self._class = only_class
+        self._class, self._labels = only_class, tuple(labels)
         self._mu, self._instance = ledger.budget.mu, secrets.token_hex(8)
 
     def answer(self, request: Request) -> Answer:
@@ -51,19 +69,25 @@ class PrivateHolder:
         if len(request.run) > MAX_RUN_LENGTH:
             raise InputError(f"the name of a run has at most {MAX_RUN_LENGTH} characters")
         if isinstance(question, Describe):
-            return self._describe(bounds)
+            own = self._describe(bounds)
+            if request.label:
+                self._code(request.label)
+                return own
+            classes = tuple(HeldClass(label, own) for label in self._labels)
+            return replace(own, classes=classes)
         if isinstance(question, Reserve):
             if not request.run:
                 raise InputError("a reservation needs the name of its run")
             _check_share(question.share or None)
             return Reserved(self.ledger.reserve(request.run, question.share))
         if isinstance(question, Release):
-            statistic = statistics.of_release(question, bounds, self._rows.count)
+            codes = map(self._code, [request.label, *filter(None, [question.against])])
+            statistic = statistics.of_release(question, bounds, self._rows.count, *codes)
             return Released(*self._release(request, statistic, question.share))
         if isinstance(question, Histogram):
-            statistic = statistics.of_histogram(question, bounds)
-            counts, deviation = self._release(request, statistic, question.share)
-            return ScoreCounts(counts, deviation=deviation)
+            return self._count(request, [request])[0]
+        if isinstance(question, Batch):
+            return Replies(tuple(map(Reply, self._answer_batch(request, question.requests))))
         raise RefusedError(
             f"this holder is private, and {type(question).__name__} questions have exact answers"
         )
@@ -71,6 +95,32 @@ class PrivateHolder:
     def summary(self) -> str:
         """For the holder's own eyes: its budget, and the state of its ledger."""
         return f"private play with {self.ledger.summary()}"
+
+    def _code(self, label: str) -> int:
+        served = self._labels or ("",)
+        if label not in served:
+            raise InputError(f"this holder declares no class with the label {label!r}")
+        return served.index(label)
+
+    def _answer_batch(self, request: Request, parts: Sequence[Request]) -> Sequence[Answer]:
+        """Histograms of different classes are one release. Other parts are each paid for."""
+        if not parts or any(isinstance(each.question, Batch) for each in parts):
+            raise InputError("a batch holds at least one request, and no other batch")
+        if len({each.label for each in parts}) < len(parts):
+            raise InputError("a batch asks each class at most once")
+        if all(isinstance(each.question, Histogram) for each in parts):
+            return self._count(request, parts)
+        return [self.answer(replace(each, run=request.run)) for each in parts]
+
+    def _count(self, request: Request, parts: Sequence[Request]) -> list[ScoreCounts]:
+        asked = {self._code(each.label): cast(Histogram, each.question) for each in parts}
+        shares = {each.share for each in asked.values()}
+        if len(shares) > 1 or len({each.columns for each in parts}) > 1:
+            raise InputError("the histograms of one release have one share and one set of columns")
+        statistic = statistics.of_histograms(asked, self._bounds.arranged(parts[0].columns))
+        counts, deviation = self._release(request, statistic, shares.pop())
+        ends = np.cumsum([len(each.edges) + 1 for each in asked.values()])
+        return [ScoreCounts(each, deviation=deviation) for each in np.split(counts, ends[:-1])]
 
     def _release(
         self, request: Request, statistic: statistics.Statistic, share: float | None
@@ -94,7 +144,7 @@ class PrivateHolder:
             columns=bounds.columns,
             categories=bounds.categories,
             rows=self._rows.count,
-            weight=float(self._rows.count) if self._class is None else None,
+            weight=float(self._rows.count) if self._class is None and not self._labels else None,
             policy=Policy(
                 budget.epsilon,
                 budget.delta,

@@ -1,4 +1,4 @@
-"""One class of a labelled table, served so that a row's label is as private as its other cells.
+"""A labelled table, served so that a row's label is as private as its other cells.
 
 Every row stays in the store and goes through the same arithmetic, and those of other classes
 count for nothing. So the store's length, its checks and its work do not depend on the labels.
@@ -6,24 +6,21 @@ count for nothing. So the store's length, its checks and its work do not depend 
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from nashplane.arrays import Floats
+from nashplane.arrays import Floats, Indices
 from nashplane.rows.memory import Rows
 
 
 class LabelledRows(Rows):
-    """A whole table, of which the rows marked in `members` are the class."""
+    """A whole table. `codes` are the rows' positions among the served labels, or -1."""
 
-    def __init__(self, matrix: Any, members: NDArray[np.bool_]) -> None:
+    def __init__(self, matrix: Any, codes: Indices) -> None:
         super().__init__(matrix)
-        self.members = members
+        self.codes = codes
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return LabelledRows, (self.matrix, self.members)
+        return LabelledRows, (self.matrix, self.codes)
 
 
-def class_weights(rows: Rows) -> Floats:
-    """Each row's weight in the class."""
-    return rows.weights * rows.members if isinstance(rows, LabelledRows) else rows.weights
+def class_weights(rows: Rows, code: int) -> Floats:
+    """Each row's weight in one class."""
+    return rows.weights * (rows.codes == code) if isinstance(rows, LabelledRows) else rows.weights

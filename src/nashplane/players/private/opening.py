@@ -12,7 +12,7 @@ import numpy as np
 
 from nashplane.accounting import Budget
 from nashplane.arrays import Floats
-from nashplane.columns.names import listed
+from nashplane.columns.names import find_names, listed
 from nashplane.errors import InputError
 from nashplane.players.private.bounds import Bounds, read_bounds
 from nashplane.players.private.holder import PrivateHolder
@@ -24,7 +24,7 @@ from nashplane.players.private.statistics import class_size
 from nashplane.players.private.viewing import weighted_blocks
 from nashplane.rows.memory import Rows
 from nashplane.rows.store import RowStore
-from nashplane.tables.options import TableOptions
+from nashplane.tables.options import MAX_CLASSES, TableOptions
 
 if TYPE_CHECKING:
     from nashplane.transport.ray.shards import ShardedRows
@@ -51,9 +51,12 @@ def open_private_holder(
     Rows that were served before keep their ledger, whatever `ledger` says, unless `new_budget`
     names another budget. `store(files, options, names=..., read=...)` holds the rows on shards.
     """
-    budget, (names, declared) = Budget.of(epsilon, delta), read_bounds(bounds)
+    budget = Budget.of(epsilon, delta)
+    names, declared, labels = read_bounds(bounds, options.label)
     _check_options(options)
-    options = replace(options, categories=declared.schema.text)
+    labels = _served_labels(options, labels)
+    closed = {options.label: labels} if options.label and labels else {}
+    options = replace(options, categories={**declared.schema.text, **closed})
     tables = [files] if isinstance(files, str | PathLike) else list(files)
     beside = None if store else Path(f"{Path(tables[0]).resolve()}.ledger")
     if (wanted := beside if ledger is None else Path(ledger)) is None:
@@ -67,30 +70,48 @@ def open_private_holder(
         )
     else:
         rows = store(tables, options, names=names, read=read_privately)
-    _warn(rows, declared, options.only_class)
+    _warn(rows, declared, labels or [options.only_class])
     with opened_record() as record:
         key = record.key
     sketcher = Sketcher(rows.count, declared, key)
     parts = [sketcher.part(rows)] if isinstance(rows, Rows) else rows.each(sketcher.part)
     with opened_record() as record:
         chosen = ledger_for(record, sketcher.whole(parts), budget, wanted, beside, new_budget or "")
-    return PrivateHolder(rows, declared, chosen, options.only_class)
+    return PrivateHolder(rows, declared, chosen, options.only_class, labels)
 
 
-def _outside(bounds: Bounds, rows: Rows) -> Floats:
-    """For each column, the number of the class's rows that lie outside its bounds."""
+def _served_labels(options: TableOptions, in_bounds: tuple[str, ...]) -> tuple[str, ...]:
+    """The classes of a site with several. Labels read from the rows would tell which ones occur."""
+    if options.label is None or options.only_class is not None:
+        return ()
+    labels = next(iter(options.categories.values()), ()) or in_bounds
+    if not labels:
+        raise InputError(
+            "a private holder does not disclose which labels occur, so declare all that may: add "
+            f"the line `{options.label},,,A|B` to the bounds file, under the header "
+            f"column,low,high,categories, or give --categories '{options.label}=A,B'"
+        )
+    if len(labels) > MAX_CLASSES:
+        raise InputError(f"a site has at most {MAX_CLASSES} classes, not {len(labels)}")
+    return labels
+
+
+def _outside(bounds: Bounds, code: int, rows: Rows) -> Floats:
+    """For each column, the number of a class's rows that lie outside its bounds."""
     counts = np.zeros(bounds.dimension)
-    for block, weights in weighted_blocks(rows, bounds):
+    for block, weights in weighted_blocks(rows, bounds, code):
         counts += weights @ ((block < bounds.low) | (block > bounds.high))
     return counts
 
 
-def _warn(rows: RowStore, bounds: Bounds, only_class: str | None) -> None:
+def _warn(rows: RowStore, bounds: Bounds, labels: Sequence[str | None]) -> None:
     """Likely slips go to the holder's own log. The coordinator must not be able to see them."""
-    (size,) = rows.total(class_size)
-    if not size:
-        log.warning("no row has the label %r, so every answer will be only noise", only_class)
-    if clamped := np.flatnonzero(rows.total(partial(_outside, bounds)) > size / 2).tolist():
+    sizes = [rows.total(partial(class_size, code))[0] for code in range(len(labels))]
+    for label, size in zip(labels, sizes, strict=True):
+        if not size:
+            log.warning("no row has the label %r, so its answers will be only noise", label)
+    outside = sum(rows.total(partial(_outside, bounds, code)) for code in range(len(labels)))
+    if clamped := np.flatnonzero(outside > sum(sizes) / 2).tolist():
         log.warning(
             "most values of column %s lie outside the bounds, and are clamped: check the units",
             listed([bounds.columns[index] for index in clamped]),
@@ -98,10 +119,11 @@ def _warn(rows: RowStore, bounds: Bounds, only_class: str | None) -> None:
 
 
 def _check_options(options: TableOptions) -> None:
-    if options.columns or options.ignore or options.categories:
+    of_label = find_names([options.label or ""], list(options.categories)) != [None]
+    if options.columns or options.ignore or len(options.categories) > of_label:
         raise InputError(
             "a private holder takes its columns and categories from the bounds file, "
-            "so leave out --columns, --ignore and --categories"
+            "so leave out --columns, --ignore and --categories, except for those of its label"
         )
     if options.weights is not None:
         raise InputError("row weights (--weights) cannot be private: every row must count once")

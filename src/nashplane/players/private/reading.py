@@ -16,18 +16,18 @@ class _LabelledTable(TableSource):
         if not contents.classes:
             raise InputError("--class needs --label")
         super().__init__(contents, options)
-        self._members = contents.extras["labels"] == 0
+        self._codes = contents.extras["labels"]
 
     def rows(self, columns: Sequence[str] = ()) -> Rows:
-        return LabelledRows(self.matrix(columns), self._members)
+        return LabelledRows(self.matrix(columns), self._codes)
 
 
 def read_privately(
     path: FilePath, options: TableOptions, *, served: bool = True, names: Sequence[str] = ()
 ) -> TableSource:
-    """As `read_table`, but `only_class` marks its rows and drops none. It may match no row."""
+    """As `read_table`, but labels mark their rows and drop none. A class may have no row."""
     options = options.for_private_holder()
-    if options.only_class is None:
+    if options.label is None and options.only_class is None:
         return read_table(path, options, served=served, names=names)
     with blaming(path):
         return _LabelledTable(load(path, options, served, names), options)

@@ -1,12 +1,12 @@
 """The statistics that a private holder will compute, each with its sensitivity.
 
 The sensitivity is the most that the statistic moves, in the Euclidean norm, when one row is
-replaced, enters the class or leaves it. It holds because a row's term is shortened to length 1
-*after* whatever map the request asks for.
+replaced or changes its class. It holds because a row's term is shortened to length 1 *after*
+whatever map the request asks for.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,7 +17,14 @@ from nashplane.errors import InputError, RefusedError
 from nashplane.players.private.bounds import Bounds
 from nashplane.players.private.labelled import class_weights
 from nashplane.players.private.viewing import Block, Transform, row_scores, weighted_blocks
-from nashplane.protocol.private import LIFT, MAX_WHITENED_DIMENSION, Release, Released
+from nashplane.protocol.private import (
+    GRADIENTS,
+    LIFT,
+    MAX_WHITENED_DIMENSION,
+    TAIL_WEIGHT,
+    Release,
+    Released,
+)
 from nashplane.protocol.scores import Histogram, check_edges
 from nashplane.rows.losses import loss_slopes
 from nashplane.rows.memory import Rows
@@ -57,9 +64,11 @@ def _scatter(question: Release, block: Block) -> Floats:
 
 def _gradient(question: Release, block: Block) -> Floats:
     scores = np.nan_to_num(block.scores / question.radius + question.offset).clip(-MOST, MOST)
-    slopes = np.abs(loss_slopes(scores, question.statistic, question.sigma))
+    loss = "ramp" if question.statistic == "ramp" else "hinge"
+    slopes = np.abs(loss_slopes(scores, loss, question.sigma))
     factors = block.weights * np.fmin(slopes, 1 / np.hypot(block.lengths / question.radius, LIFT))
-    return np.append((factors / question.radius) @ block.rows, LIFT * factors.sum())
+    inside = [TAIL_WEIGHT * block.weights @ slopes] if question.statistic == "tail" else []
+    return np.append((factors / question.radius) @ block.rows, [LIFT * factors.sum(), *inside])
 
 
 #: Each sum's terms for a block of rows. `Release.sensitivity` bounds the distance between two.
@@ -68,8 +77,7 @@ SUMS: dict[str, Callable[[Release, Block], Floats]] = {
     "sum": _sum,
     "spread": _spread,
     "scatter": _scatter,
-    "hinge": _gradient,
-    "ramp": _gradient,
+    **dict.fromkeys(GRADIENTS, _gradient),
 }
 
 
@@ -94,43 +102,64 @@ def _extreme(transform: Transform, k: float, store: RowStore) -> Floats:
     return (below + tied * np.clip((k - below[-1]) / (tied[-1] or 1), 0, 1))[:-1] / k
 
 
-def class_size(rows: Rows) -> Floats:
-    """The weight of the class, as a vector of one number."""
-    return class_weights(rows).sum(keepdims=True)
+def class_size(code: int, rows: Rows) -> Floats:
+    """The weight of a class, as a vector of one number."""
+    return class_weights(rows, code).sum(keepdims=True)
 
 
-def of_release(question: Release, bounds: Bounds, weight: float) -> Statistic:
-    """The statistic that a question asks of rows of this total weight, if the question is sound."""
-    name, transform = question.statistic, Transform(question, bounds)
+def _of_class(question: Release, bounds: Bounds, code: int, store: RowStore) -> Floats:
+    name, transform = question.statistic, Transform(question, bounds, code)
     if name == "count":
-        return Statistic(name, question.sensitivity, lambda store: store.total(class_size))
-    if name != "extreme" and name not in SUMS:
-        raise RefusedError(f"the statistics on offer are count, extreme, {', '.join(SUMS)}")
-    _check_release(question, bounds.dimension, weight)
+        return store.total(partial(class_size, code))
     if name == "extreme":
-        return Statistic(name, question.sensitivity, partial(_extreme, transform, question.k))
-    total = partial(transform.total, partial(SUMS[name], question))
-    return Statistic(name, question.sensitivity, lambda store: store.total(total))
+        return _extreme(transform, question.k, store)
+    return store.total(partial(transform.total, partial(SUMS[name], question)))
 
 
-def _counts(question: Histogram, bounds: Bounds, rows: Rows) -> Floats:
+def of_release(
+    question: Release, bounds: Bounds, weight: float, code: int = 0, against: int | None = None
+) -> Statistic:
+    """The statistic that a question asks of rows of this total weight, if the question is sound.
+
+    `code` is the class that is asked, and `against` the one that the question names.
+    """
+    name = question.statistic
+    if name not in ("count", "extreme", *SUMS):
+        raise RefusedError(f"the statistics on offer are count, extreme, {', '.join(SUMS)}")
+    if name != "count":
+        _check_release(question, bounds.dimension, weight)
+    first = partial(_of_class, question, bounds, code)
+    if not question.against:
+        return Statistic(name, question.sensitivity, first)
+    if against is None or against == code or name == "extreme":
+        raise RefusedError("a joint release is a sum over two different classes of a private site")
+    second = partial(_of_class, question.mirrored(), bounds, against)
+    return Statistic(
+        name, question.sensitivity, lambda store: question.joined(first(store), second(store))
+    )
+
+
+def _counts(question: Histogram, bounds: Bounds, code: int, rows: Rows) -> Floats:
     counts = np.zeros(len(question.edges) + 1)
-    for block, weights in weighted_blocks(rows, bounds):
+    for block, weights in weighted_blocks(rows, bounds, code):
         with np.errstate(all="ignore"):
             scores = row_scores(block, question.normal) + question.offset
         counts += np.bincount(np.searchsorted(question.edges, scores), weights, len(counts))
     return counts
 
 
-def of_histogram(question: Histogram, bounds: Bounds) -> Statistic:
-    """Counts of scores. A replaced row leaves one bin and enters another."""
-    if question.sums:
-        raise RefusedError("a private holder counts scores, but does not add them up")
-    check_edges(question.edges)
-    _check_array(question.normal, "normal", bounds.dimension)
-    _check_number(question.offset, "offset", -MOST, MOST)
-    counts = partial(_counts, question, bounds)
-    return Statistic("histogram", math.sqrt(2), lambda store: store.total(counts))
+def of_histograms(questions: Mapping[int, Histogram], bounds: Bounds) -> Statistic:
+    """Counts of scores, class after class. A replaced row leaves one bin and enters another."""
+    for question in questions.values():
+        if question.sums:
+            raise RefusedError("a private holder counts scores, but does not add them up")
+        check_edges(question.edges)
+        _check_array(question.normal, "normal", bounds.dimension)
+        _check_number(question.offset, "offset", -MOST, MOST)
+    counts = [partial(_counts, question, bounds, code) for code, question in questions.items()]
+    return Statistic(
+        "histogram", math.sqrt(2), lambda store: np.hstack([*map(store.total, counts)])
+    )
 
 
 def answer_exactly(store: RowStore, question: Release) -> Released:
@@ -157,7 +186,7 @@ def _check_release(question: Release, dimension: int, weight: float) -> None:
     name, view = question.statistic, question.view
     if dimension > MAX_WHITENED_DIMENSION and (name == "scatter" or view.matrix is not None):
         raise RefusedError(f"a d x d matrix is limited to d = {MAX_WHITENED_DIMENSION}")
-    if question.normal is None and name in ("extreme", "hinge", "ramp"):
+    if question.normal is None and name in ("extreme", *GRADIENTS):
         raise InputError(f"the statistic {name} needs a normal")
     _check_array(view.center, "center", dimension)
     _check_array(view.scale, "scale", dimension)

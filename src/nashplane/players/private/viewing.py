@@ -48,9 +48,9 @@ def dense_blocks(
         yield block.clip(bounds.low, bounds.high) if clamp else block
 
 
-def weighted_blocks(rows: Rows, bounds: Bounds) -> Iterator[tuple[Floats, Floats]]:
+def weighted_blocks(rows: Rows, bounds: Bounds, code: int) -> Iterator[tuple[Floats, Floats]]:
     """The same without clamping, and with each row's weight in the class."""
-    weights, start = class_weights(rows), 0
+    weights, start = class_weights(rows, code), 0
     for block in dense_blocks(rows, bounds, clamp=False):
         yield block, weights[start : start + len(block)]
         start += len(block)
@@ -70,10 +70,11 @@ class Block:
 
 @dataclass(frozen=True)
 class Transform:
-    """Applies functions of a block to all the rows of one process."""
+    """Applies functions of a block to all the rows of one process, as the class `code`."""
 
     question: Release
     bounds: Bounds
+    code: int
 
     def total(self, function: Callable[[Block], Floats], rows: Rows) -> Floats:
         with np.errstate(all="ignore"):
@@ -84,7 +85,7 @@ class Transform:
             return np.concatenate([function(block) for block in self._blocks(rows)])
 
     def _blocks(self, rows: Rows) -> Iterator[Block]:
-        question, all_weights, start = self.question, class_weights(rows), 0
+        question, all_weights, start = self.question, class_weights(rows, self.code), 0
         for mapped in self._mapped(rows):
             block = mapped.astype(np.float64)
             if question.shift is not None:
