@@ -9,6 +9,7 @@ from .coordinator.result import Status as Status
 from .coordinator.result import Stop as Stop
 from .errors import InputError as InputError
 from .errors import PlayerError as PlayerError
+from .hosting.team import Team as Team
 from .models.document import Model as Model
 from .models.evaluation import evaluate as evaluate
 from .models.fitting import fit as fit

@@ -3,12 +3,14 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from typing import Any, Literal
 
 from nashplane.coordinator import exact
 from nashplane.coordinator import nu as nu_form
 from nashplane.coordinator.exchange import Exchange
+from nashplane.coordinator.grouping import BY_PARTY, Grouping
 from nashplane.coordinator.loop import Strategy
 from nashplane.coordinator.margins import SoftMargins
 from nashplane.coordinator.match import Match, handshake
@@ -17,6 +19,7 @@ from nashplane.coordinator.private.spending import SmallDataWarning
 from nashplane.coordinator.result import Result, Round
 from nashplane.errors import InputError
 from nashplane.hosting.seating import Party, seated
+from nashplane.hosting.team import sites_of
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import EUCLIDEAN
 from nashplane.threads import single_threaded_blas
@@ -36,10 +39,13 @@ def meet(
     time_limit: float | None = None,
     on_round: OnRound = None,
     fingerprint: bool = False,
+    grouping: Grouping = BY_PARTY,
 ) -> Iterator[Match]:
-    """Give each party a player, and shake hands. Every kind of run starts here."""
+    """Give each site a player, and shake hands. Every kind of run starts here."""
+    grouping = replace(grouping, sizes=[len(sites_of([party])) for party in parties])
     with single_threaded_blas(), seated(parties, backend, [space]) as players:
-        yield handshake(Exchange(players, max_rounds, on_round, time_limit), fingerprint)
+        exchange = Exchange(players, max_rounds, on_round, time_limit)
+        yield handshake(exchange, fingerprint, grouping, [space])
 
 
 @contextmanager
@@ -49,12 +55,13 @@ def prepare(
     backend: str = "local",
     on_round: OnRound = None,
     checkpoint: File | None = None,
+    grouping: Grouping = BY_PARTY,
 ) -> Iterator[Run]:
     """Meet the parties and check the plan against them. Nothing is spent before the run plays."""
     limits: dict[str, Any] = {"max_rounds": plan.max_rounds, "time_limit": plan.time_limit}
     limits |= {"on_round": on_round, "fingerprint": checkpoint is not None}
     with (
-        meet(parties, backend, space=plan.space, **limits) as match,
+        meet(parties, backend, space=plan.space, grouping=grouping, **limits) as match,
         open_run(match, plan, checkpoint) as run,
     ):
         yield run
@@ -94,8 +101,8 @@ def solve(
 
     Parameters
     ----------
-    first, second : ConvexSet or Connection
-        Sets, or players that run elsewhere. The classifier is positive for the first.
+    first, second : ConvexSet, Connection or Team
+        Sets, players that run elsewhere, or teams. The classifier is positive for the first.
     space : Space
         The norm in which distance is measured.
     nu : float or "auto", optional
@@ -118,8 +125,8 @@ def solve(
         Receives each round's record.
     checkpoint : path, optional
         A file from which the same call resumes. A private run keeps one without being asked.
-    allowance : float or pair of float, optional
-        The share of each private holder's remaining budget to spend. By default all of it.
+    allowance : float or list of float, optional
+        The share of each private site's remaining budget to spend. By default all of it.
 
     Returns
     -------
@@ -172,7 +179,7 @@ def solve_ramp(
 
     Parameters
     ----------
-    first, second : Hull or Connection
+    first, second : Hull, Connection or Team
         The classes. The classifier is positive for the first.
     space : Space
         The built-in norm in which rows may move.

@@ -14,7 +14,7 @@ from sklearn.datasets import dump_svmlight_file
 from support.tables import encoded, patients, read, refusal, write
 
 from nashplane.columns.limits import MAX_CATEGORIES, MAX_COLUMNS
-from nashplane.sources.table import read_classes
+from nashplane.sources.table import read_site
 from nashplane.tables import arrow, grid
 from nashplane.tables.formats import open_table, read_cells
 from nashplane.tables.options import Layout
@@ -111,7 +111,9 @@ def test_numpy_files():
     sparse.save_npz("sparse.npz", sparse.csc_array(MATRIX))
     np.testing.assert_array_equal(read("sparse.npz").matrix().toarray(), MATRIX)
     np.savez("labelled.npz", X=MATRIX, y=[1, -1] * 3)
-    np.testing.assert_array_equal(read_classes("labelled.npz")[-1].matrix(), MATRIX[1::2])
+    np.testing.assert_array_equal(
+        read_site("labelled.npz", find_label=True)["-1"].matrix(), MATRIX[1::2]
+    )
     np.save("gap.npy", [[1, 2], [3, np.nan]])
     assert refusal("gap.npy").endswith("remove the row (row 2)")
 
@@ -131,10 +133,10 @@ def test_pickles_are_never_loaded():
 @pytest.mark.parametrize("zero_based", [False, True])
 def test_libsvm_text_without_an_extension(zero_based):
     dump_svmlight_file(MATRIX, [1, -1] * 3, "rows", zero_based=zero_based, comment="made here")
-    classes = read_classes("rows")
-    assert list(classes) == [-1, 1]
-    np.testing.assert_allclose(classes[1].matrix().toarray(), MATRIX[::2])
-    assert "a player holds one" in refusal("rows")
+    classes = read_site("rows", find_label=True)
+    assert list(classes) == ["-1", "1"]
+    np.testing.assert_allclose(classes["1"].matrix().toarray(), MATRIX[::2])
+    assert "one is needed here" in refusal("rows")
     assert read("rows", only_class="+1").count == 3
 
 

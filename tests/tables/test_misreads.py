@@ -15,7 +15,7 @@ from scipy import sparse
 from support.tables import read, refusal, write
 
 from nashplane.errors import InputError
-from nashplane.sources.table import read_classes
+from nashplane.sources.table import read_site
 from nashplane.tables import arrow, delimited
 from nashplane.tables.formats import read_cells
 from nashplane.tables.options import TableOptions
@@ -128,14 +128,16 @@ def test_a_mark_for_a_gap_is_no_category_and_no_class(mark):
     write("t.csv", f"x,kind\n1,a\n2,{mark}\n3,b\n")
     assert re.search(r"'kind' has a missing value.*\(row 3\)", refusal("t.csv"))
     with pytest.raises(InputError, match="'kind' has a missing value"):
-        read_classes("t.csv", TableOptions(label="kind"))
+        read_site("t.csv", TableOptions(label="kind"), find_label=True)
     declared = {"kind": ("a", "b", mark)}
     assert read("t.csv", categories=declared).matrix()[1].tolist() == [2, 0, 0, 1]
-    assert mark in read_classes("t.csv", TableOptions(label="kind", categories=declared))
+    assert mark in read_site(
+        "t.csv", TableOptions(label="kind", categories=declared), find_label=True
+    )
 
 
 def test_plus_and_minus_are_classes():
-    assert list(read_classes(write("t.csv", "x,class\n1,+\n2,-\n"))) == ["+", "-"]
+    assert list(read_site(write("t.csv", "x,class\n1,+\n2,-\n"), find_label=True)) == ["+", "-"]
 
 
 def far_cell():

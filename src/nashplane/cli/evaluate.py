@@ -5,24 +5,23 @@ one file or address for each class, in the order of training, or one table with 
 import argparse
 import json
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 from nashplane.cli.exits import Exit
-from nashplane.cli.file_flags import add_parties, add_party_flags, add_table_flags, comma_list
-from nashplane.columns.schema import Schema
+from nashplane.cli.file_flags import (
+    add_class_flags,
+    add_parties,
+    add_party_flags,
+    add_table_flags,
+    comma_list,
+)
 from nashplane.errors import InputError
 from nashplane.hosting.settings import split_settings
-from nashplane.hosting.sites import is_remote, open_sites
 from nashplane.models.document import Model
 from nashplane.models.scorer import class_pairs
 from nashplane.storage import check_writable
 
 if TYPE_CHECKING:
-    from nashplane.hosting.seating import Party
     from nashplane.models.evaluation import Evaluation
 
 
@@ -49,14 +48,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the share of each private holder's remaining budget to spend (1)",
     )
     add("--json", action="store_true", help="print one JSON object, with the whole ROC curve")
+    add_class_flags(parser)
     add_party_flags(parser)
     add_table_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     # Imported here for start-up time, so that --help is quick.
-    from nashplane.api import meet
-    from nashplane.models.evaluation import check_can_calibrate, measure, open_evaluation
+    from nashplane.models.evaluation import (
+        check_can_calibrate,
+        measure,
+        meet_held_out,
+        open_evaluation,
+    )
 
     model = Model.read(args.model)
     if len(model.classes) > 2 and (args.calibrate or args.prevalence is not None):
@@ -64,9 +68,9 @@ def run(args: argparse.Namespace) -> int:
     if args.calibrate:
         check_writable("--calibrate", args.model, args.parties)
     scorer = model.scorer()
+    options, reach, _ = split_settings(vars(args))
     with (
-        _parties(model, scorer.schema, args) as parties,
-        meet(parties, args.backend) as match,
+        meet_held_out(model, args.parties, options, reach, args.class_names, args.classes) as match,
         open_evaluation(match, scorer, args.allowance) as account,
     ):
         if match.is_private:
@@ -98,35 +102,6 @@ def _calibrate(model: Model, found: list["Evaluation"], args: argparse.Namespace
     if args.calibrate:
         model.model_copy(update={"calibration": found[0].calibration}).write(args.model)
         print(f"note: {args.model} now predicts probabilities too", file=sys.stderr)
-
-
-@contextmanager
-def _parties(model: Model, schema: Schema, args: argparse.Namespace) -> Iterator[list["Party"]]:
-    """A party for each of the model's classes, in its order. Files are read as in training."""
-    # Imported here for start-up time.
-    from nashplane.players.exact import ExactHolder
-    from nashplane.sources.table import class_position, read_classes
-    from nashplane.transport.recipe import Recipe
-
-    options, reach, _ = split_settings(vars(args) | {"categories": schema.text})
-    if len(args.parties) == len(model.classes):
-        with open_sites(args.parties, options, reach, names=schema.inputs) as sites:
-            yield sites.parties
-        return
-    classes = list(map(str, model.classes))
-    if len(args.parties) != 1 or is_remote(args.parties[0]):
-        raise InputError(f"give one party for each of the model's classes: {', '.join(classes)}")
-    if not (options.columns or options.ignore or schema.index_range):
-        options = replace(options, columns=schema.inputs)
-    sources = read_classes(args.parties[0], options)
-    if len(sources) != len(classes):
-        raise InputError(f"the table has {len(sources)} classes, but the model {len(classes)}")
-    labels = list(sources)
-    texts = list(map(str, labels))
-    yield [
-        Recipe(partial(ExactHolder, sources[labels[class_position(texts, name)]]), f"class {name}")
-        for name in classes
-    ]
 
 
 def _as_json(model: Model, found: list["Evaluation"]) -> str:

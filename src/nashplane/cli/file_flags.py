@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+from collections.abc import Callable
 from dataclasses import fields
 
 from nashplane.descriptions import SET_HELP
@@ -84,6 +85,24 @@ def add_parties(parser: argparse.ArgumentParser, metavar: str, text: str) -> Non
         "parties", nargs="+", action="extend", default=[], metavar=metavar, help=text
     )
     action.required = False
+
+
+def add_class_flags(parser: argparse.ArgumentParser) -> Callable[..., object]:
+    """Which sites and labels make a class. Returns the way to add a flag to this group."""
+    add = parser.add_argument_group("classes").add_argument
+    add(
+        "--class-names",
+        type=comma_list,
+        metavar="A,B",
+        help="each one-class site's class, in order; a repeated name puts sites in one class",
+    )
+    add(
+        "--classes",
+        type=comma_list,
+        metavar="A/B,C",
+        help="all the labels, the positive one first, with / between those of one class",
+    )
+    return add
 
 
 def add_party_flags(parser: argparse.ArgumentParser) -> None:

@@ -37,12 +37,12 @@ def run(args: argparse.Namespace) -> int:
         from nashplane.cli import summary
         from nashplane.models.fitting import open_fitting
 
-        if args.report and len(sites.parties) > 2:
-            raise InputError("--report replays one game, so it needs exactly two classes")
         with open_fitting(sites, on_round=live.on_round, **settings) as fitting:
             live.pause()
+            if args.report and len(fitting.classes) > 2:
+                raise InputError("--report replays one game, so it needs exactly two classes")
             for warning in fitting.warnings:
-                print(f"warning: {warning}", file=sys.stderr)
+                print(summary.printable(f"warning: {warning}"), file=sys.stderr)
             preview = fitting.run.preview()
             if args.dry_run:
                 print(summary.dry_run(fitting, preview, args.json))
@@ -75,7 +75,7 @@ def _confirm(preview: "Preview", is_confirmed: bool) -> None:
 
 def _shows_points(training: "Training", args: argparse.Namespace) -> bool:
     """The points of a class that is held elsewhere can be its rows."""
-    held = zip(args.parties, training.match.descriptions, strict=False)
+    held = zip(args.parties, training.match.federation.descriptions, strict=False)
     return args.report_remote_points or not any(own.rows and is_remote(at) for at, own in held)
 
 
@@ -108,6 +108,6 @@ def _at_hand(party: Any, training: "Training", backend: str) -> Any:
     """A file's own set, if the page can draw it and this process was to open the file anyway."""
     build = getattr(party, "build", None)
     if isinstance(build, SourceHolder) and training.match.dimension == 2 and backend == "local":
-        source = build.source()
+        (source,) = build.classes().values()
         return source.select(training.match.columns if source.columns else ())
     return party

@@ -2,10 +2,11 @@
 
 import argparse
 
-from nashplane.cli.file_flags import add_parties, add_party_flags, add_table_flags, comma_list
+from nashplane.cli.file_flags import add_class_flags, add_parties, add_party_flags, add_table_flags
 from nashplane.cli.outputs import check_output
 from nashplane.descriptions import SPACE_HELP
 from nashplane.storage import check_writable
+from nashplane.tables.options import MAX_SITES
 
 #: The flags that `fit` does not take under the same name.
 OWN_FLAGS = ("parties", "positive", "json", "report", "report_remote_points", "dry_run", "yes")
@@ -20,12 +21,15 @@ def _nu(text: str) -> float | str:
 
 def add_solve_flags(parser: argparse.ArgumentParser) -> None:
     """Every argument of the command."""
-    parser.usage = "%(prog)s A B [C ...] [options]\n       %(prog)s TABLE --label COLUMN [options]"
+    parser.usage = (
+        "%(prog)s A B [C ...] [options]\n       %(prog)s A [B ...] --label COLUMN [options]"
+    )
     add_parties(
         parser,
         "A B",
-        "for each class, the first being the positive one: a table, a set file (.toml or "
-        ".json) or a player's [NAME@]HOST:PORT. Or one table with a label column",
+        f"up to {MAX_SITES} sites: a table, a set file (.toml or .json) or a player's "
+        "[NAME@]HOST:PORT. A site with a label column may hold any classes. Without labels each "
+        "is one class, and the first is the positive one",
     )
 
     add = parser.add_argument_group("output").add_argument
@@ -37,8 +41,9 @@ def add_solve_flags(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="show the points of players that run elsewhere, which can be their rows",
     )
-    add("--class-names", type=comma_list, metavar="A,B", help="by default, the parties' names")
-    add("--positive", metavar="VALUE", help="the positive label of one table (the last in order)")
+    add_class_flags(parser)(
+        "--positive", metavar="VALUE", help="the positive label (of two, the last in order)"
+    )
 
     group = parser.add_argument_group("the game")
     margin, add = group.add_mutually_exclusive_group().add_argument, group.add_argument

@@ -34,7 +34,25 @@ def payload(message: object) -> int:
             total += value.nbytes
         elif hasattr(value, "__dataclass_fields__"):
             total += payload(value)
+        elif isinstance(value, tuple) and value and not isinstance(value[0], str):
+            total += sum(map(payload, value))
     return total
+
+
+class Traffic:
+    """Counts the bytes of the arrays that pass in a round."""
+
+    def __init__(self) -> None:
+        self.sent = self.received = 0
+
+    def sending(self, request: Request) -> Request:
+        origin = request.origin
+        self.sent += payload(request.question) + (0 if origin is None else origin.nbytes)
+        return request
+
+    def receiving(self, answer: Expected) -> Expected:
+        self.received += payload(answer)
+        return answer
 
 
 class Exchange:
@@ -51,7 +69,6 @@ class Exchange:
         time_limit: float | None = None,
     ) -> None:
         self.players = tuple(players)
-        self.columns: list[tuple[str, ...]] = [() for _ in players]
         self.origins: list[Floats | None] = [None] * len(players)
         self.rounds, self.max_rounds, self._time_limit = 0, max_rounds, time_limit
         self.history: list[Round] = []
@@ -60,7 +77,7 @@ class Exchange:
         self._progress: Callable[[], dict[str, Any]] = dict
         self._on_round, self._run = on_round, secrets.token_hex(8)
         self._started = time.perf_counter()
-        self._question, self._sent, self._received = "", 0, 0
+        self._question, self._traffic, self._counts = "", Traffic(), True
 
     @property
     def is_spent(self) -> bool:
@@ -71,12 +88,16 @@ class Exchange:
     def rounds_left(self) -> float:
         return np.inf if self.max_rounds is None else self.max_rounds - self.rounds
 
-    def among(self, seats: Sequence[int], players: Sequence[Player]) -> "Exchange":
-        """An exchange with some of the seats, which goes on from this one's rounds and clock."""
+    def among(self, players: Sequence[Player], traffic: Traffic | None = None) -> "Exchange":
+        """An exchange with other players, which goes on from this one's rounds and clock.
+
+        Players that stand for sites count their `traffic` themselves.
+        """
         other = copy(self)
-        other.players, other.columns = tuple(players), [self.columns[seat] for seat in seats]
-        other.origins = [self.origins[seat] for seat in seats]
+        other.players, other.origins = tuple(players), [None] * len(players)
         other.history, other._run = [*self.history], secrets.token_hex(8)
+        other._traffic, other._counts = traffic or Traffic(), traffic is None
+        other._traffic.sent, other._traffic.received = self._traffic.sent, self._traffic.received
         return other
 
     @contextmanager
@@ -109,6 +130,15 @@ class Exchange:
         pending = [self._send(seat, question) for seat, question in enumerate(questions)]
         return [self._receive(seat, answer, expected) for seat, answer in enumerate(pending)]
 
+    def round_of(
+        self, requests: Sequence[tuple[Player, Request]], expected: type[Expected]
+    ) -> list[Expected]:
+        """A round with other players than the seats: their sites, or their members."""
+        self._open_round(requests[0][1].question)
+        stamp = f"{self._run}-{self.rounds}"
+        pending = [(each, self._ask(each, replace(asked, id=stamp))) for each, asked in requests]
+        return [self._answer(*each, expected) for each in pending]
+
     def round_in_turn(
         self, first: Question, follow_up: Callable[[Expected], Question], expected: type[Expected]
     ) -> list[Expected]:
@@ -126,9 +156,8 @@ class Exchange:
         """Record the last round, if that has not happened yet."""
         if len(self.history) < self.rounds:
             seconds = time.perf_counter() - self._started
-            record = Round(
-                self.rounds, self._question, seconds, self._sent, self._received, **self._progress()
-            )
+            sizes = self._traffic.sent, self._traffic.received
+            record = Round(self.rounds, self._question, seconds, *sizes, **self._progress())
             self.history.append(record)
             if self._on_round:
                 self._on_round(record)
@@ -140,7 +169,7 @@ class Exchange:
         if self.halt:
             raise HaltError
         self.rounds += 1
-        self._sent = self._received = 0
+        self._traffic.sent = self._traffic.received = 0
 
     def _limit_reached(self) -> Verdict | None:
         if self.rounds_left <= 0:
@@ -155,14 +184,18 @@ class Exchange:
 
     def _send(self, seat: int, question: Question) -> Pending:
         origin = self.origins[seat] if isinstance(question, ABOUT_ORIGIN) else None
-        request = Request(question, f"{self._run}-{self.rounds}", self.columns[seat], "", origin)
-        self._sent += payload(question) + (0 if origin is None else origin.nbytes)
-        return self.players[seat].ask(request)
+        request = Request(question, f"{self._run}-{self.rounds}", origin=origin)
+        return self._ask(self.players[seat], request)
 
     def _receive(self, seat: int, pending: Pending, expected: type[Expected]) -> Expected:
-        answer = receive(self.players[seat], pending, expected)
-        self._received += payload(answer)
-        return answer
+        return self._answer(self.players[seat], pending, expected)
+
+    def _ask(self, player: Player, request: Request) -> Pending:
+        return player.ask(self._traffic.sending(request) if self._counts else request)
+
+    def _answer(self, player: Player, pending: Pending, expected: type[Expected]) -> Expected:
+        answer = receive(player, pending, expected)
+        return self._traffic.receiving(answer) if self._counts else answer
 
 
 def receive(player: Player, pending: Pending, expected: type[Expected]) -> Expected:

@@ -68,7 +68,10 @@ def score_bins(
     least, most = _size_limits(match)
     deviations: dict[float, Floats] = {}
     held = questions.held()
-    shares = [s if each.policy else None for each, s in zip(match.descriptions, taken, strict=True)]
+    shares = [
+        s if each.policy else None
+        for each, s in zip(match.federation.descriptions, taken, strict=True)
+    ]
 
     def ask(edges: Floats, part: float) -> tuple[Floats, Floats, Floats]:
         question, number = Histogram(coef, intercept, edges, part), len(deviations)
@@ -88,7 +91,7 @@ def score_bins(
     bins = _noisy_bins(ask, edges, least, most)
     simulated = _simulated_holders(bins, deviations)
     replicates = tuple(_noisy_bins(simulated, edges, least, most) for _ in range(REPLICATES))
-    return replace(bins, spend=spends(match, taken), replicates=replicates)
+    return replace(bins, spend=spends(match.federation, taken), replicates=replicates)
 
 
 def least_noise(match: Match, taken: Sequence[float]) -> float:

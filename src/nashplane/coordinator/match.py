@@ -1,7 +1,9 @@
 """Players who have described themselves and agree on their coordinates, and how they are asked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -10,29 +12,45 @@ from nashplane.arrays import Floats
 from nashplane.columns.dataframes import is_shuffled_numbering
 from nashplane.columns.schema import Schema
 from nashplane.coordinator.exchange import Exchange, Expected, HaltError
+from nashplane.coordinator.federation import Federation, Member, Site
+from nashplane.coordinator.grouping import BY_PARTY, Grouping
 from nashplane.coordinator.result import Result, Verdict
 from nashplane.errors import InputError, RefusedError
 from nashplane.pooling import pool
-from nashplane.protocol import Player, Signed
+from nashplane.protocol import Player, Question, Request, Signed
 from nashplane.protocol.game import Describe, Description, Moments, Project, Projection
 from nashplane.protocol.scores import Histogram, ScoreCounts
 from nashplane.rounding import SUM_ERROR, constant_columns
+from nashplane.spaces.base import Space
 
 
 @dataclass(frozen=True)
 class Match:
-    """Players that are ready to play. `descriptions` are in the joint `columns`."""
+    """A player for each class, ready to play. `descriptions` are in the joint `columns`."""
 
     exchange: Exchange
     descriptions: tuple[Description, ...]
     dimension: int
     schema: Schema
+    #: The sites behind the players.
+    federation: Federation
+    #: A player for each member of each class, as in `federation.classes`.
+    members: Sequence[Sequence[Player]]
     #: Where these players stand among all of a run's.
     seats: tuple[int, ...] = ()
     #: All of the run's players, if there are more than these. They set the scale.
     whole: "Match | None" = None
     #: The descriptions again, once an origin has been named. Each says if it is about that origin.
     centred: tuple[Description, ...] = ()
+
+    @classmethod
+    def of(
+        cls, exchange: Exchange, federation: Federation, dimension: int, schema: Schema
+    ) -> "Match":
+        """The federation's classes, whose rounds go on from those of `exchange`."""
+        players, described, members, traffic = federation.seats()
+        exchange = exchange.among(players, traffic)
+        return cls(exchange, tuple(described), dimension, schema, federation, members)
 
     @property
     def names(self) -> list[str]:
@@ -45,19 +63,19 @@ class Match:
     @property
     def is_private(self) -> bool:
         """Whether any holder answers only with noise."""
-        return any(each.policy is not None for each in self.descriptions)
+        return self.federation.is_private
 
     @property
     def has_rows(self) -> bool:
         """Whether every player holds a class of rows."""
         return all(each.rows is not None for each in self.descriptions)
 
-    def pair(self, seats: tuple[int, int], players: Sequence[Player] = ()) -> "Match":
-        """Two of the seats, with rounds of their own. `players` stand in for this match's."""
-        exchange = self.exchange.among(seats, players or [self.exchange.players[s] for s in seats])
-        described = tuple(self.descriptions[seat] for seat in seats)
-        whole = self if len(self.descriptions) > 2 else None
-        return replace(self, exchange=exchange, descriptions=described, seats=seats, whole=whole)
+    def pair(self, seats: tuple[int, int], change: Callable[[Site], Site] | None = None) -> "Match":
+        """Two of the classes, with rounds of their own. `change` gives each site a stand-in."""
+        federation = self.federation.among(seats)
+        federation = federation.with_sites(change) if change else federation
+        game = Match.of(self.exchange, federation, self.dimension, self.schema)
+        return replace(game, seats=seats, whole=self if len(self.descriptions) > 2 else None)
 
     def about(self, origin: Floats) -> "Match":
         """Name an origin for the game's points, in one round. A player may decline it."""
@@ -80,10 +98,33 @@ class Match:
         answers: list[Any] = self.ask(question, expected)
         return answers[0] + answers[1].mirrored()
 
-    def count(self, question: Histogram, shares: Sequence[float | None]) -> list[ScoreCounts]:
-        """Each class's counts of the same score, paid for from its share of a budget, if any."""
-        paid = [share and (question.share or 0) * share for share in shares]
-        return self.exchange.round([replace(question, share=each) for each in paid], ScoreCounts)
+    def ask_members(
+        self, question: Callable[[int, Member], Question], expected: type[Expected]
+    ) -> list[list[Expected]]:
+        """For each class, its members' own answers to `question(seat, member)`, in one round."""
+        requests = [
+            (player, Request(question(seat, member)))
+            for seat, members in enumerate(self.federation.classes)
+            for player, member in zip(self.members[seat], members, strict=True)
+        ]
+        answers = iter(self.exchange.round_of(requests, expected))
+        return [[next(answers) for _ in members] for members in self.members]
+
+    def count_by_site(
+        self, question: Histogram, shares: Sequence[float | None] = ()
+    ) -> list[list[ScoreCounts]]:
+        """Each member's counts of the same score, paid for from its site's share, if any."""
+        paid = dict(zip(self.federation.sites, shares, strict=False))
+
+        def asked(_: int, member: Member) -> Histogram:
+            share = paid.get(member.site)
+            return replace(question, share=share and (question.share or 0) * share)
+
+        return self.ask_members(asked, ScoreCounts)
+
+    def count(self, question: Histogram, shares: Sequence[float | None] = ()) -> list[ScoreCounts]:
+        """The same, added up for each class."""
+        return [reduce(add, each) for each in self.count_by_site(question, shares)]
 
     def ask_in_turn(self, question: Project, **own: Any) -> list[Projection]:
         """As `ask`, but the second class projects the first one's answer."""
@@ -149,9 +190,14 @@ def _for_each_class(question: Signed, own: dict[str, Sequence[Any]]) -> list[Any
     ]
 
 
-def handshake(exchange: Exchange, fingerprint: bool = False) -> Match:
-    """Describe the players; once more if one must learn the dimension or the column order."""
-    names = [player.name for player in exchange.players]
+def handshake(
+    exchange: Exchange,
+    fingerprint: bool = False,
+    grouping: Grouping = BY_PARTY,
+    spaces: Sequence[Space] = (),
+) -> Match:
+    """Describe the sites; once more if one must learn the dimension or the column order."""
+    players, names = exchange.players, [player.name for player in exchange.players]
     descriptions = exchange.round([Describe(None, fingerprint)] * len(names), Description)
     seen: dict[str, str] = {}
     for name, each in zip(names, descriptions, strict=True):
@@ -162,22 +208,32 @@ def handshake(exchange: Exchange, fingerprint: bool = False) -> Match:
     columns = schema.columns
     # A player with no names may hold a frame that pandas numbered, and then follows the numbers.
     settled = [columns] if is_shuffled_numbering(columns) else [columns, ()]
-    exchange.columns = [() if each.columns in settled else columns for each in descriptions]
+    asked = [() if each.columns in settled else columns for each in descriptions]
     sizes = [len(columns) if each.columns else each.dimension for each in descriptions]
-    known = {size for size in sizes if size is not None}
-    if len(known) > 1:
-        told = ", ".join(f"{name} has {size}" for name, size in zip(names, sizes, strict=True))
-        raise InputError(f"the dimensions differ: {told}")
-    if not known:
-        raise InputError("the dimension is unknown: give at least one of the sets a center")
-    dimension = known.pop()
-    if None in sizes or any(exchange.columns):
+    dimension = _joint_dimension(names, sizes)
+    if None in sizes or any(asked):
+        requests = [Request(Describe(dimension), columns=each) for each in asked]
         try:
-            again = exchange.round([Describe(dimension)] * len(names), Description)
+            again = exchange.round_of(list(zip(players, requests, strict=True)), Description)
         except HaltError:
             raise InputError("max_rounds must be at least 2 to set these players up") from None
         descriptions = [
             replace(new, fingerprint=old.fingerprint)
             for old, new in zip(descriptions, again, strict=True)
         ]
-    return Match(exchange, tuple(descriptions), dimension, schema)
+    sites = [Site(at, players[at], descriptions[at], asked[at]) for at in range(len(players))]
+    federation = replace(grouping.federation(sites), spaces=spaces)
+    return Match.of(exchange, federation, dimension, schema)
+
+
+def _joint_dimension(names: Sequence[str], sizes: Sequence[int | None]) -> int:
+    known: dict[int, str] = {}
+    for name, size in zip(names, sizes, strict=True):
+        if size is not None:
+            known.setdefault(size, name)
+    if len(known) > 1:
+        told = ", ".join(f"{name} has {size}" for size, name in known.items())
+        raise InputError(f"the dimensions differ: {told}")
+    if not known:
+        raise InputError("the dimension is unknown: give at least one of the sets a center")
+    return next(iter(known))

@@ -75,7 +75,7 @@ def _best_intercept(game: Game, coef: Floats, intercept: float) -> float:
     """The intercept that errs least at the classes' real weights."""
     if not any(each.uncertain for each in game.match.descriptions):
         with game.match.exchange.playing(game.record):
-            first, second = game.match.count(Histogram(coef, intercept, THRESHOLDS), (None, None))
+            first, second = game.match.count(Histogram(coef, intercept, THRESHOLDS))
             errors = (first.counts - second.counts).cumsum()[:-1]
             best = THRESHOLDS[errors <= errors.min() + 1e-12 * np.abs(errors).max()]
             return intercept - float(best[np.abs(best).argmin()])

@@ -9,15 +9,17 @@ from typing import Any, cast
 
 import numpy as np
 
+from nashplane.columns.names import listed
 from nashplane.errors import InputError
 from nashplane.hosting.player_settings import Settings
 from nashplane.players.exact import ExactHolder
+from nashplane.players.labelled import exact_site
 from nashplane.players.private.opening import open_private_holder
 from nashplane.players.transcript import Recorder
 from nashplane.protocol import Holder, Request
 from nashplane.protocol.game import Describe, Description, Extreme
 from nashplane.sets.base import ConvexSet
-from nashplane.sources.table import load_source
+from nashplane.sources.table import read_site
 from nashplane.spaces.base import Space
 from nashplane.transport.ray.shards import ShardedRows
 
@@ -36,13 +38,13 @@ def open_holder(settings: Settings, stack: ExitStack) -> tuple[Holder, str]:
     return holder, fingerprint
 
 
-def _exact_holder(settings: Settings, stack: ExitStack) -> ExactHolder:
+def _exact_holder(settings: Settings, stack: ExitStack) -> Holder:
     spaces = [_installed(code, Space) for code in settings.spaces]
     if settings.set is not None:
         return ExactHolder(_installed(settings.set, ConvexSet), spaces)
     if settings.is_sharded:
         return ExactHolder(_shards(settings, stack, settings.files, settings.table), spaces)
-    return ExactHolder(load_source(settings.files[0], settings.table), spaces)
+    return exact_site(read_site(settings.files[0], settings.table), spaces)
 
 
 def _private_holder(settings: Settings, stack: ExitStack) -> Holder:
@@ -71,9 +73,13 @@ def _warm_up(holder: Holder) -> str:
     own = holder.answer(Request(Describe(fingerprint=True)))
     assert isinstance(own, Description)
     if own.dimension is not None:
+        label = own.classes[0].label if own.classes else ""
         for width in (1, 2):
-            holder.answer(Request(Extreme(np.eye(width, own.dimension) + 1, curvature=True)))
+            fan = Extreme(np.eye(width, own.dimension) + 1, curvature=True)
+            holder.answer(Request(fan, label=label))
     held = "a set" if own.rows is None else f"{own.rows} rows of {own.dimension} columns"
+    if own.classes:
+        held += f" in the classes {listed([each.label for each in own.classes])}"
     log.warning("serving %s exactly: the answers disclose it to the coordinator", held)
     return own.fingerprint
 

@@ -4,13 +4,12 @@ The solver and gRPC are imported late: --help needs neither, and files are read 
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from itertools import combinations
 from operator import attrgetter
 from pathlib import Path
 from threading import Event
@@ -18,8 +17,11 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 from nashplane.descriptions import is_set_file
 from nashplane.errors import InputError, describe
+from nashplane.hosting.team import Team, sites_of
 from nashplane.protocol import Holder
+from nashplane.tables.categories import class_order
 from nashplane.tables.formats import blaming, format_of
+from nashplane.tables.frames import InMemory, in_memory, is_frame
 from nashplane.tables.loading import Contents, load
 from nashplane.tables.options import MAX_CLASSES, TableOptions
 from nashplane.tables.unpacking import is_packed
@@ -49,17 +51,17 @@ class Reach:
 
 @dataclass(frozen=True)
 class Sites:
-    """A party for each class. `given` is how the user named them, or else `labels` is not empty."""
+    """The parties, and how the user named them. One table is a party for each of its `labels`."""
 
     parties: list["Party"]
     backend: str
     given: Sequence[object] = ()
     labels: Sequence[Any] = ()
+    #: The label that the user wants first.
+    positive: object = None
 
     def class_names(self, players: Sequence[str]) -> list[Any]:
         """The shortest names that tell the parties apart. A player's is in its certificate."""
-        if self.labels:
-            return list(self.labels)
         files = {at: Path(each) for at, each in enumerate(self.given) if _is_file(each)}
         files = {
             at: path.with_suffix("") if is_packed(path) else path for at, path in files.items()
@@ -85,49 +87,77 @@ def _is_file(site: object) -> TypeGuard[str | os.PathLike[str]]:
     return isinstance(site, str | os.PathLike) and not is_remote(site)
 
 
+def _is_table(site: Any) -> bool:
+    return is_frame(site) or (_is_file(site) and not is_set_file(site))
+
+
 @contextmanager
 def open_sites(
-    given: Sequence[object],
+    given: Sequence[Any],
     options: TableOptions,
     reach: Reach,
     positive: object = None,
     names: Sequence[str] = (),
+    keys: Sequence[object] = (),
 ) -> Iterator[Sites]:
-    """A party for each site, or for each label of a single table with `positive` first.
+    """A party for each site or team, or for each label of a single table with `positive` first.
 
-    `names` fixes the files' columns. Beside a player that runs elsewhere, a file is served like
-    one: its categories would reach that player, so they must be declared.
+    `names` fixes the files' columns, and `keys` are what the parties are called. Beside a player
+    that runs elsewhere, a file is served like one: its categories would reach that player, so they
+    must be declared.
     """
-    if (reach.listen is not None) != any(isinstance(each, JoiningSite) for each in given):
+    sites = sites_of(given)
+    if (reach.listen is not None) != any(isinstance(each, JoiningSite) for each in sites):
         raise InputError("--listen HOST:PORT and the names of the --sites that join go together")
-    if len(given) == 1 and _is_file(given[0]) and not is_set_file(given[0]):
-        yield _split_table(given[0], options, reach, positive)
+    called = keys if len(keys) == len(sites) else [f"table {at + 1}" for at in range(len(sites))]
+    tables: dict[int, str | InMemory] = {
+        at: os.fspath(each) if _is_file(each) else in_memory(each, str(called[at]))
+        for at, each in enumerate(sites)
+        if _is_file(each) or is_frame(each)
+    }
+    if len(given) == 1 and _is_table(given[0]):
+        yield _split_table(given, tables[0], options, reach, positive, names)
         return
-    if len(given) < 2:
+    if len(given) < 2 and not any(is_remote(each) or _is_player(each) for each in given):
         raise InputError("a game needs two parties: give the other one too, or a labelled table")
-    if len(given) > MAX_CLASSES:
-        raise InputError(f"{len(given)} parties are more than the limit of {MAX_CLASSES}")
-    if positive is not None:
-        raise InputError("--positive is for one table; of several parties the first is positive")
-    files = {at: os.fspath(each) for at, each in enumerate(given) if _is_file(each)}
-    sizes = {at: os.path.getsize(file) for at, file in files.items()}
-    for first, second in combinations(files.values(), 2):
-        if os.path.samefile(first, second):
-            raise InputError(f"{first} and {second} are the same player: each class needs its own")
-    if any(map(is_remote, given)) and reach.kit is None:
+    sizes = _sizes(tables)
+    if any(map(is_remote, sites)) and reach.kit is None:
         raise InputError(
             "an address needs --kit DIR: the coordinator's folder from `nashplane provision`"
         )
-    served = any(is_remote(each) or hasattr(each, "ask") for each in given)
-    readers = {at: _FileReader(file, options, served, tuple(names)) for at, file in files.items()}
-    large = [readers[at] for at in files if sizes[at] > AHEAD_BYTES and reach.backend == "local"]
+    served = any(is_remote(each) or _is_player(each) for each in sites)
+    readers = {at: _FileReader(each, options, served, tuple(names)) for at, each in tables.items()}
+    large = [readers[at] for at in tables if sizes[at] > AHEAD_BYTES and reach.backend == "local"]
     with ExitStack() as stack:
         stack.enter_context(_reading_ahead(large))
-        parties: list[Any] = _connected(given, reach, stack)
-        for at, file in files.items():
+        sites = _connected(sites, reach, stack)
+        for at, table in tables.items():
             is_quick = sizes[at] < QUICK_BYTES
-            parties[at] = Recipe(SourceHolder(readers[at]), file, is_quick, trusted=True)
-        yield Sites(parties, reach.backend, given)
+            sites[at] = Recipe(SourceHolder(readers[at]), str(table), is_quick, trusted=True)
+        opened = iter(sites)
+        parties = [
+            Team(*(next(opened) for _ in each.sites)) if isinstance(each, Team) else next(opened)
+            for each in given
+        ]
+        yield Sites(parties, reach.backend, given, positive=positive)
+
+
+def _is_player(site: object) -> bool:
+    return callable(getattr(site, "ask", None))
+
+
+def _sizes(tables: Mapping[int, str | InMemory]) -> dict[int, int]:
+    """Each table's bytes. A file that is given twice is refused."""
+    sizes, seen = {}, dict[tuple[int, int], int]()
+    for at, table in tables.items():
+        if isinstance(table, InMemory):
+            sizes[at] = len(table.data)
+            continue
+        status = os.stat(table)
+        if (first := seen.setdefault((status.st_dev, status.st_ino), at)) != at:
+            raise InputError(f"{tables[first]} and {table} are the same player: give each once")
+        sizes[at] = status.st_size
+    return sizes
 
 
 def _connected(given: Sequence[object], reach: Reach, stack: ExitStack) -> list[Any]:
@@ -155,65 +185,66 @@ def _connected(given: Sequence[object], reach: Reach, stack: ExitStack) -> list[
 
 def check_has_tables(given: Sequence[object], options: TableOptions) -> None:
     """Settings for tables never reach a player elsewhere, and must not seem to."""
-    if options != TableOptions() and not any(_is_file(s) and not is_set_file(s) for s in given):
+    if options != TableOptions() and not any(map(_is_table, sites_of(given))):
         raise InputError(
             "flags about columns, layout and uncertain rows apply to tables on this machine, and "
             "there are none here: a holder gives them to `nashplane player`"
         )
 
 
-def _split_table(path: Any, options: TableOptions, reach: Reach, positive: object) -> Sites:
-    from nashplane.sources.table import class_position, read_classes
+def _split_table(
+    given: Sequence[object],
+    table: str | InMemory,
+    options: TableOptions,
+    reach: Reach,
+    positive: object,
+    names: Sequence[str],
+) -> Sites:
+    from nashplane.sources.table import read_site
 
     if options.only_class is not None:
         raise InputError("one table names its classes itself: --positive says which comes first")
-    sources = read_classes(path, options)
-    labels = list(sources)
-    if positive is not None:
-        labels.insert(0, labels.pop(class_position([*map(str, labels)], str(positive))))
-    elif len(labels) == 2:
-        labels.reverse()
+    classes = [*read_site(table, options, served=False, names=names, find_label=True).items()]
+    if len(classes) < 2:
+        raise InputError(f"{table}: its labels must name from 2 to {MAX_CLASSES} classes, not 1")
+    order = class_order([text for text, _ in classes], positive)
     parties: list[Party] = [
-        Recipe(SourceHolder(partial(_itself, sources[label])), f"class {label}", trusted=True)
-        for label in labels
+        Recipe(SourceHolder(partial(dict, [classes[at]])), f"class {label}", trusted=True)
+        for label, at in order.items()
     ]
-    return Sites(parties, reach.backend, labels=labels)
-
-
-def _itself(source: "Source") -> "Source":
-    return source
+    return Sites(parties, reach.backend, given, list(order), positive)
 
 
 @dataclass(frozen=True)
 class SourceHolder:
-    """Builds an exact holder where its player runs."""
+    """Builds an exact holder of some `classes`, by their labels, where its player runs."""
 
-    source: Callable[[], "Source"]
+    classes: Callable[[], Mapping[str, "Source"]]
 
     def __call__(self) -> Holder:
-        from nashplane.players.exact import ExactHolder
+        from nashplane.players.labelled import exact_site
 
-        return ExactHolder(self.source())
+        return exact_site(self.classes())
 
 
 @dataclass
 class _FileReader:
-    path: str
+    path: str | InMemory
     options: TableOptions
     served: bool
     names: tuple[str, ...]
     ahead: Future[Contents] | None = None
 
-    def __call__(self) -> "Source":
-        from nashplane.sources.table import load_source, one_class, read_table
+    def __call__(self) -> Mapping[str, "Source"]:
+        from nashplane.sources.table import classes_of, read_site
 
         try:
-            if self.ahead is not None:
+            # The whole table is let go, since each class keeps a copy of its rows.
+            ahead, self.ahead = self.ahead, None
+            if ahead is not None:
                 with blaming(self.path):
-                    return one_class(self.ahead.result(), self.options)
-            if self.names:
-                return read_table(self.path, self.options, served=self.served, names=self.names)
-            return load_source(self.path, self.options, served=self.served)
+                    return classes_of(ahead.result(), self.options)
+            return read_site(self.path, self.options, served=self.served, names=self.names)
         except (InputError, OSError) as error:
             # The user of this command holds the file, so the row may be named in any process.
             raise InputError(describe(error)) from None
@@ -226,6 +257,8 @@ def _reading_ahead(readers: Sequence[_FileReader]) -> Iterator[None]:
     with ThreadPoolExecutor() as threads:
         try:
             for each in readers:
+                if isinstance(each.path, InMemory):
+                    continue
                 with blaming(each.path):
                     kind = (
                         None

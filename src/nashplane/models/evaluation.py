@@ -1,6 +1,6 @@
 """A two-class model's quality on held-out rows that stay with their holders."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -18,10 +18,14 @@ from nashplane.coordinator.result import Spend
 from nashplane.coordinator.risk import JointRisk, Risk
 from nashplane.errors import InputError
 from nashplane.hosting.seating import Party
+from nashplane.hosting.sites import Reach, open_sites
 from nashplane.models.calibration import Calibration, check_prevalence
+from nashplane.models.document import Label, Model
+from nashplane.models.fitting import grouping_of
 from nashplane.models.scorer import Scorer, binary_scorer
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import EUCLIDEAN
+from nashplane.tables.options import TableOptions
 from nashplane.training.spending import Account, open_account
 
 # The default radii, as shares of the median distance to the hyperplane.
@@ -151,6 +155,25 @@ def evaluate(
         open_evaluation(match, scorer, allowance) as account,
     ):
         return measure(account, scorer, radii, prevalence)[0]
+
+
+@contextmanager
+def meet_held_out(
+    model: Model,
+    given: Sequence[Any],
+    options: TableOptions,
+    reach: Reach,
+    class_names: Sequence[Label] | None = None,
+    classes: Sequence[Any] | None = None,
+    keys: Sequence[Label] = (),
+) -> Iterator[Match]:
+    """The sites, grouped into the model's classes. Tables are read as in training."""
+    schema = model.scorer().schema
+    options = replace(options, categories=schema.text)
+    with open_sites(given, options, reach, names=schema.inputs, keys=keys) as sites:
+        grouping = grouping_of(sites, class_names, classes, keys, model.classes)
+        with meet(sites.parties, reach.backend, grouping=grouping) as match:
+            yield match
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from inspect import signature
@@ -12,13 +12,16 @@ from typing import Any, Literal, overload
 
 from nashplane import api
 from nashplane.coordinator.artefacts import site_warnings
+from nashplane.coordinator.grouping import Grouping
 from nashplane.coordinator.plan import Plan, Ramp, margin_of
 from nashplane.descriptions import read_space
 from nashplane.errors import InputError
 from nashplane.hosting.settings import split_settings
 from nashplane.hosting.sites import Sites, check_has_tables, open_sites
+from nashplane.hosting.team import Team, sites_of
 from nashplane.models.document import Label, Model, irreplaceable
 from nashplane.storage import check_writable
+from nashplane.tables.frames import is_frame
 from nashplane.training.run import Preview, Run, Training
 from nashplane.transport.grpc.addresses import as_joining
 
@@ -27,7 +30,7 @@ PLAN_SETTINGS = {"p", *(each.name for each in fields(Plan))} - {"margin"}
 
 
 class SiteWarning(UserWarning):
-    """A column may tell the sites apart, and not the classes."""
+    """The model may tell the sites apart, and not the classes."""
 
 
 @dataclass(frozen=True)
@@ -62,27 +65,56 @@ def open_fitting(
     *,
     model: api.File | None = None,
     class_names: Sequence[Label] | None = None,
+    classes: Sequence[Any] | None = None,
+    keys: Sequence[Label] = (),
     checkpoint: api.File | None = None,
     on_round: api.OnRound = None,
     **settings: Any,
 ) -> Iterator[Fitting]:
     """Make every check that costs nothing. The arguments are those of `fit`."""
-    plan, count = _plan(settings), len(sites.parties)
-    if class_names and sites.labels:
-        raise InputError("one table names its classes itself: --positive says which comes first")
-    if class_names and not len(set(class_names)) == len(class_names) == count:
-        raise InputError(f"--class-names needs {count} different names")
+    plan, grouping = _plan(settings), grouping_of(sites, class_names, classes, keys)
     if model is not None:
-        files = [each for each in sites.given if isinstance(each, str | os.PathLike)]
+        files = [each for each in sites_of(sites.given) if isinstance(each, str | os.PathLike)]
         check_writable("--model", model, [*files, checkpoint])
-    with api.prepare(sites.parties, plan, sites.backend, on_round, checkpoint) as run:
+    with api.prepare(sites.parties, plan, sites.backend, on_round, checkpoint, grouping) as run:
         if model is not None and irreplaceable(model) and not run.preview().is_finished:
             raise InputError(
                 f"{model} is a model that a privacy budget paid for, and cannot be made again: "
                 "choose another --model, or move that file. Nothing was spent"
             )
-        classes = list(class_names or sites.class_names(run.match.names))
-        yield Fitting(run, classes, site_warnings(run.match), model)
+        match = run.match
+        labels = list(match.federation.labels or sites.class_names(match.names))
+        yield Fitting(run, labels, [*match.federation.warnings, *site_warnings(match)], model)
+
+
+def grouping_of(
+    sites: Sites,
+    class_names: Sequence[Label] | None,
+    classes: Sequence[Any] | None,
+    keys: Sequence[Label] = (),
+    known: Sequence[Label] = (),
+) -> Grouping:
+    """How the user wants the sites grouped. `known` has the classes of a model to be measured."""
+    if class_names and sites.labels:
+        raise InputError("one table names its classes itself: --positive says which comes first")
+    if isinstance(class_names, str) or isinstance(classes, str):
+        raise InputError("class_names and classes are lists, not one text")
+    return Grouping(
+        reads_labels=True,
+        names=list(class_names or ()),
+        keys=sites.labels or keys,
+        classes=list(classes or ([[each] for each in known] if sites.labels else ())),
+        positive=sites.positive,
+        known=known,
+    )
+
+
+def listed_sites(sites: Any) -> tuple[list[Any], list[Any]]:
+    """The sites in a list, in a dict or alone, and the dict's keys."""
+    if isinstance(sites, dict):
+        return list(sites.values()), list(sites)
+    is_alone = isinstance(sites, str) or is_frame(sites) or not isinstance(sites, Iterable)
+    return [sites] if is_alone else list(sites), []
 
 
 def _plan(settings: dict[str, Any]) -> Plan:
@@ -105,10 +137,11 @@ def fit(sites: Any, *, dry_run: bool = False, **settings: Any) -> Model | Previe
 
     Parameters
     ----------
-    sites : list, dict or path
-        One site for each class, of which the first is the positive one: a table, a set file, an
-        address, a set or a connection. A dict gives the classes' names too. A single table is
-        split by its label.
+    sites : list, dict or one site
+        Up to 256 tables, data frames, set files, addresses, sets, connections or teams. A site
+        with a `label` column may hold any classes. Without labels each site is one class, and the
+        first is the positive one. A dict's keys name the sites, and the classes of those that
+        have no label.
     dry_run : bool
         Only compare the sites and state the cost, which spends nothing.
     **settings
@@ -122,7 +155,7 @@ def fit(sites: Any, *, dry_run: bool = False, **settings: Any) -> Model | Previe
         - the sites: `backend`, `kit`, `wait`, `deadline`, `keepalive`, and `listen`, with which
           a site that is a bare name, such as "north", is a player that joins;
         - tables: `label`, `ignore`, `weights`, `delimiter` and the other flags about files;
-        - the model: `class_names`, `positive`, and `model`, a file to write it to.
+        - the model: `class_names`, `classes`, `positive`, and `model`, a file to write it to.
 
     Returns
     -------
@@ -143,16 +176,17 @@ def fit(sites: Any, *, dry_run: bool = False, **settings: Any) -> Model | Previe
     >>> print(model.classes, model.results[0].status)
     ['right', 'left'] separated
     """
-    if isinstance(sites, dict):
-        sites, settings = list(sites.values()), {"class_names": list(sites), **settings}
-    given = [sites] if isinstance(sites, str | os.PathLike) else list(sites)
+    given, keys = listed_sites(sites)
     options, reach, rest = split_settings(settings)
     if reach.listen is not None:
-        given = [as_joining(each) for each in given]
+        given = [
+            Team(*map(as_joining, each.sites)) if isinstance(each, Team) else as_joining(each)
+            for each in given
+        ]
     check_has_tables(given, options)
     with (
-        open_sites(given, options, reach, rest.pop("positive", None)) as opened,
-        open_fitting(opened, **rest) as fitting,
+        open_sites(given, options, reach, rest.pop("positive", None), keys=keys) as opened,
+        open_fitting(opened, keys=keys, **rest) as fitting,
     ):
         for warning in fitting.warnings:
             warnings.warn(warning, SiteWarning, stacklevel=2)

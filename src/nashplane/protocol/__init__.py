@@ -5,8 +5,8 @@ Each has a namesake with the same fields under proto/nashplane/v1.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, runtime_checkable
 
 from nashplane.arrays import Floats
 from nashplane.protocol.game import Describe, Description, Extreme, Extremes, Project, Projection
@@ -72,6 +72,17 @@ class Request:
     run: str = ""
     origin: Floats | None = None
     label: str = ""
+
+    @property
+    def parts(self) -> tuple["Request", ...]:
+        """The requests in a batch, or else this one."""
+        return self.question.requests if isinstance(self.question, Batch) else (self,)
+
+    def stamped(self, **fields: Any) -> "Request":
+        """With these fields changed, also in each part of a batch."""
+        if isinstance(self.question, Batch):
+            fields["question"] = Batch(tuple(replace(each, **fields) for each in self.parts))
+        return replace(self, **fields)
 
 
 class Pending(Protocol):

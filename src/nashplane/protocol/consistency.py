@@ -13,6 +13,7 @@ from nashplane.protocol.game import Extremes, Moments
 # rows only to a share of a column's largest value.
 EXTENT_SLACK, MAGNITUDE_SLACK = 1e-7, 1e-11
 # The newest points are kept, up to both of these, so a round's cost does not grow with the run.
+# More than two sites share what two would keep.
 MAX_POINTS, MAX_NUMBERS = 1024, 1 << 20
 
 
@@ -26,12 +27,12 @@ class ConsistencyCheck:
     Each column has its own slack, unless the set `mixes` its columns to compute a point.
     """
 
-    def __init__(self, moments: Moments, mixes: bool) -> None:
+    def __init__(self, moments: Moments, mixes: bool, sites: int = 2) -> None:
         self.dimension = len(moments.mean)
         self._box, self._mean = (moments.low, moments.high), moments.mean
         self._magnitudes = np.zeros(self.dimension)
         self.allow_rounding_of(np.abs(self._box).max(axis=0), mixes)
-        size = max(1, min(MAX_POINTS, MAX_NUMBERS // self.dimension))
+        size = max(1, min(MAX_POINTS, MAX_NUMBERS // self.dimension) * 2 // max(sites, 2))
         self._points, self._normals = np.empty((2, size, self.dimension))
         self._floors, self._k = np.empty((2, size))
         self._count = 0

@@ -83,10 +83,11 @@ class Description:
     origin: Floats | None = None
     #: The k of a class's hard margin: 1, or the weight of a lighter row.
     hard_k: float | None = None
-    #: The classes of a site that has a label column. The rest then describes the site as a whole,
+    #: The classes of a site that holds several. The rest then describes the site as a whole,
     #: without `moments`, and every other question must name a label.
     classes: tuple["HeldClass", ...] = ()
-    label_column: str = ""
+    #: The label of a site that holds one class, if its table has a label column.
+    label: str = ""
     #: How many sites or shards hold the rows, if they are best asked as a team. Otherwise 0.
     parts: int = 0
 

@@ -31,11 +31,14 @@ NOISE_DEVIATIONS = 10
 
 
 class VettedPlayer:
-    """A player whose malformed or contradictory answers raise `FalseAnswerError`."""
+    """A player whose malformed or contradictory answers raise `FalseAnswerError`.
 
-    def __init__(self, player: Player) -> None:
+    The more `sites` a run has, the fewer of each one's answers are remembered.
+    """
+
+    def __init__(self, player: Player, sites: int = 2) -> None:
         self._player = player
-        self._classes: defaultdict[str, _ClassCheck] = defaultdict(_ClassCheck)
+        self._classes: defaultdict[str, _ClassCheck] = defaultdict(lambda: _ClassCheck(sites))
 
     @property
     def name(self) -> str:
@@ -81,7 +84,8 @@ class VettedPlayer:
 class _ClassCheck:
     """What one class has said so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, sites: int) -> None:
+        self._sites = sites
         self._described: Description | None = None
         self._columns: tuple[str, ...] = ()
         self._consistency: ConsistencyCheck | None = None
@@ -139,7 +143,8 @@ class _ClassCheck:
                 old and old.dimension == new.dimension and is_same_origin(old.origin, new.origin)
             )
             if self._consistency is None or not is_same:
-                self._consistency = ConsistencyCheck(new.moments, new.uncertain or not new.rows)
+                mixes = new.uncertain or not new.rows
+                self._consistency = ConsistencyCheck(new.moments, mixes, self._sites)
             self._consistency.add_point(new.moments.mean, math.inf)
 
     def _k(self, asked: float | None) -> float:

@@ -1,13 +1,12 @@
 """A holder's file as a set that answers in any joint list of columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from nashplane.arrays import Floats
-from nashplane.columns.names import find_names, listed
 from nashplane.columns.schema import Schema
 from nashplane.descriptions import is_set_file, read_set
 from nashplane.errors import InputError
@@ -20,9 +19,10 @@ from nashplane.sets.named import in_column_order
 from nashplane.sets.uncertainty import ErrorBars
 from nashplane.sources.plain import PlainSource, Source
 from nashplane.tables.blocks import Matrix
-from nashplane.tables.categories import Label, as_labels
+from nashplane.tables.categories import class_position
 from nashplane.tables.coordinates import Placement
-from nashplane.tables.formats import FilePath, blaming
+from nashplane.tables.formats import FilePath, TableFile, blaming
+from nashplane.tables.frames import InMemory
 from nashplane.tables.loading import Contents, load
 from nashplane.tables.options import MAX_CLASSES, TableOptions
 
@@ -123,42 +123,40 @@ def one_class(contents: Contents, options: TableOptions) -> TableSource:
         contents = contents.of_class(class_position(contents.classes, options.only_class))
     elif len(contents.classes) > 1:
         raise InputError(
-            f"its labels name {len(contents.classes)} classes, but a player holds one: choose "
-            "it with --class, or give this table alone to `nashplane solve`"
+            f"its labels name {len(contents.classes)} classes, but one is needed here: "
+            "choose it with --class"
         )
     return TableSource(contents, options)
 
 
-def read_classes(path: FilePath, options: TableOptions = DEFAULTS) -> dict[Label, TableSource]:
-    """Each class of one labelled table, in the order of the labels."""
+def classes_of(contents: Contents, options: TableOptions) -> dict[str, TableSource]:
+    """A site's classes by their labels, or its rows under "" if they have none."""
+    places: Sequence[int] = range(len(contents.classes))
+    if options.only_class is not None:
+        places = [class_position(contents.classes, options.only_class)]
+    elif len(places) < 2:
+        return {"".join(contents.classes): TableSource(contents, options)}
+    elif len(places) > MAX_CLASSES:
+        raise InputError(
+            f"its labels must name from 2 to {MAX_CLASSES} classes, not {len(contents.classes)}"
+        )
+    else:
+        # A class that is declared but absent, or whose rows all weigh 0, is not held here.
+        weights = np.bincount(contents.extras["labels"], _column(contents, "weights", None))
+        places = np.flatnonzero(weights).tolist() or places
+    return {contents.classes[at]: TableSource(contents.of_class(at), options) for at in places}
+
+
+def read_site(
+    path: TableFile,
+    options: TableOptions = DEFAULTS,
+    *,
+    served: bool = True,
+    names: Sequence[str] = (),
+    find_label: bool = False,
+) -> Mapping[str, Source]:
+    """Each class of a table as in `read_table`, or the set that a .toml or .json file describes."""
+    if not isinstance(path, InMemory) and is_set_file(path):
+        return {"": PlainSource(read_set(path))}
     with blaming(path):
-        contents = load(path, options, served=False, find_label=True)
-        if not 2 <= len(contents.classes) <= MAX_CLASSES:
-            raise InputError(
-                f"its labels must name from 2 to {MAX_CLASSES} classes, not {len(contents.classes)}"
-            )
-        labels = as_labels(contents.classes)
-        return {
-            labels[index]: TableSource(contents.of_class(index), options)
-            for index in sorted(range(len(labels)), key=labels.__getitem__)
-        }
-
-
-def class_position(classes: Sequence[str], wanted: str) -> int:
-    """Which of the labels a user means."""
-    if not classes:
-        raise InputError("--class needs --label")
-    (index,) = find_names([wanted], classes)
-    if index is None:
-        *labels, label = as_labels([*classes, wanted])
-        if label not in labels:
-            raise InputError(f"no row has the label {listed([wanted])}")
-        index = labels.index(label)
-    return index
-
-
-def load_source(path: FilePath, options: TableOptions = DEFAULTS, *, served: bool = True) -> Source:
-    """The table in a file, or the set that a .toml or .json file describes."""
-    if is_set_file(path):
-        return PlainSource(read_set(path))
-    return read_table(path, options, served=served)
+        return classes_of(load(path, options, served, names, find_label), options)

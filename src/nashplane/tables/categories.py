@@ -7,7 +7,7 @@ import numpy as np
 
 from nashplane.arrays import Indices
 from nashplane.columns.limits import MAX_CATEGORIES
-from nashplane.columns.names import name_key
+from nashplane.columns.names import find_names, listed, name_key
 from nashplane.errors import InputError
 from nashplane.tables.blocks import Block, error_at
 from nashplane.tables.cells import MISSING_TEXT, disguised_numbers, is_missing, parse_number
@@ -121,3 +121,29 @@ def as_labels(texts: Sequence[str]) -> list[Any]:
     numbers = [parse_number(text) if text[-1:].isdigit() else np.nan for text in texts]
     are_whole = all(number.is_integer() and abs(number) < 1e15 for number in numbers)
     return [int(number) for number in numbers] if are_whole else list(texts)
+
+
+def class_position(classes: Sequence[str], wanted: str) -> int:
+    """Which of the labels a user means."""
+    if not classes:
+        raise InputError("--class needs --label")
+    (index,) = find_names([wanted], classes)
+    if index is None:
+        keys = [value_key(each) for each in classes]
+        if not wanted or value_key(wanted) not in keys:
+            raise InputError(f"no row has the label {listed([wanted])}")
+        index = keys.index(value_key(wanted))
+    return index
+
+
+def class_order(texts: Sequence[str], positive: object, is_sorted: bool = True) -> dict[Any, int]:
+    """The labels in the order of play, each with its place in `texts`.
+
+    The `positive` one comes first. Of two that are sorted, that is by default the later.
+    """
+    labels, order = as_labels(texts), list(range(len(texts)))
+    if is_sorted:
+        order.sort(key=labels.__getitem__, reverse=len(order) == 2)
+    if positive is not None:
+        order.insert(0, order.pop(order.index(class_position(texts, str(positive)))))
+    return {labels[at]: at for at in order}

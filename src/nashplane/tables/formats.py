@@ -20,12 +20,14 @@ from nashplane.errors import InputError
 from nashplane.tables.blocks import Table
 from nashplane.tables.cells import NUMBER, PLAIN, Notation
 from nashplane.tables.delimited import DelimitedFile
+from nashplane.tables.frames import InMemory
 from nashplane.tables.matrices import libsvm_table, numpy_table
 from nashplane.tables.options import Layout
 from nashplane.tables.private import private_format
 from nashplane.tables.unpacking import Opener, is_packed, opener_for
 
 FilePath = str | PathLike[str]
+TableFile = FilePath | InMemory
 SIGNATURES = {b"PAR1": "parquet", b"\x93NUMPY": "numpy", b"\xd0\xcf\x11\xe0": "excel"}
 # Any comments and rows of zeros, and then a label with its first index:value.
 LIBSVM_START = re.compile(
@@ -35,7 +37,7 @@ DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, ExpatError)
 
 
 @contextmanager
-def blaming(path: FilePath) -> Iterator[None]:
+def blaming(path: TableFile) -> Iterator[None]:
     """Name the file in whatever goes wrong with it. Libraries' messages could quote a cell."""
     try:
         yield
@@ -55,11 +57,16 @@ def blaming(path: FilePath) -> Iterator[None]:
 
 
 def open_table(
-    path: FilePath, layout: Layout, expected: Sequence[str] = (), streamed: bool = False
+    path: TableFile, layout: Layout, expected: Sequence[str] = (), streamed: bool = False
 ) -> Table:
     """The table in a file. `expected` has the names that its header should hold, if known."""
     if (layout.skip_rows or 0) < 0:
         raise InputError("--skip-rows must not be negative")
+    if isinstance(path, InMemory):
+        from nashplane.tables.arrow import parquet_table
+
+        table = parquet_table(io.BytesIO(path.data), len(path.data), layout)
+        return _renamed(table, layout.names) if layout.names else table
     opener = opener_for(Path(path))
     kind, size = format_of(path, layout), Path(path).stat().st_size
     if layout.private and not layout.format:

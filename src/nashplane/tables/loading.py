@@ -16,7 +16,7 @@ from nashplane.errors import InputError
 from nashplane.protocol.game import Category
 from nashplane.tables.blocks import Matrix, error_at
 from nashplane.tables.categories import Coder, TooManyValuesError, check_is_categorical
-from nashplane.tables.formats import FilePath, open_table
+from nashplane.tables.formats import TableFile, open_table
 from nashplane.tables.options import TableOptions
 from nashplane.tables.reading import Reading
 from nashplane.tables.roles import assign_roles
@@ -90,7 +90,7 @@ class _Stack:
 
 
 def load(
-    path: FilePath,
+    path: TableFile,
     options: TableOptions,
     served: bool,
     expected: Sequence[str] = (),
@@ -172,7 +172,7 @@ def _label_coder(column: str, options: TableOptions) -> Coder:
     return Coder(column, () if found is None else list(options.categories.values())[found])
 
 
-def _review_categories(path: FilePath, coder: Coder, rows: int, is_declared: bool) -> None:
+def _review_categories(path: TableFile, coder: Coder, rows: int, is_declared: bool) -> None:
     if not is_declared:
         check_is_categorical(coder.column, coder.values, rows)
     if coder.merged:
@@ -197,7 +197,7 @@ def _refuse_totals(numbers: Matrix, row: int) -> None:
     raise error_at("the last row is the total of the others: remove it", row)
 
 
-def _note_counter(path: FilePath, contents: Contents) -> None:
+def _note_counter(path: TableFile, contents: Contents) -> None:
     first = contents.numbers[:1000, 0]
     if len(contents.inputs) > 1 and first[0] in (0, 1) and (np.diff(first) == 1).all():
         log.warning(

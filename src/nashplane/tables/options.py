@@ -7,6 +7,7 @@ FORMATS = ("csv", "parquet", "excel", "numpy", "libsvm")
 #: In order of preference, since a comma may be a decimal mark.
 DELIMITERS = ("\t", ";", "|", ",")
 MAX_CLASSES = 32
+MAX_SITES = 256
 #: Characters in one line of text.
 MAX_LINE = 1 << 26
 #: Blank rows, one after another. A spreadsheet has no more rows than this.

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from nashplane.coordinator.federation import Site
 from nashplane.coordinator.match import Match
 from nashplane.errors import InputError
 from nashplane.protocol import codec
@@ -29,14 +30,15 @@ class Checkpoint:
 
     def __init__(self, path: Path | None, match: Match, problem: dict[str, Any]) -> None:
         self.path, self.match = path, match
-        self._problem = json.loads(_as_json(problem))
+        self._problem = json.loads(_as_json({**problem, "classes": _layout(match)}))
+        sites = len(match.federation.sites)
         self._store = Store(path if path and path.exists() else None)
         try:
             stored = json.loads(self._store.get("run") or b"{}")
             self.run: str = stored.get("id") or secrets.token_hex(8)
             self._is_version_1 = bool(stored) and "problem" not in stored
             #: Whether an earlier start has left anything to go on from.
-            self.is_resumed = bool(stored and self._store.get(site_name(1)))
+            self.is_resumed = bool(stored and self._store.get(site_name(min(1, sites - 1))))
             if self.is_resumed:
                 self._confirm(stored.get("problem", self._problem))
         except BaseException:
@@ -56,8 +58,8 @@ class Checkpoint:
             if self._store.get("run"):
                 raise InputError(f"another run is using the checkpoint {self.path}")
         self._store.put("run", _as_json({"id": self.run, "problem": self._problem}))
-        for seat, each in enumerate(self.match.descriptions):
-            self._store.put(site_name(seat), codec.encode_answer(each))
+        for site in self.match.federation.sites:
+            self._store.put(site_name(site.number), codec.encode_answer(site.description))
         # Version 1 kept no settings, so only its answers can show that these are the same.
         if not self._is_version_1:
             self._store.commit()
@@ -78,26 +80,29 @@ class Checkpoint:
             name for name in self._problem if self._problem[name] != problem.get(name)
         ]:
             raise self._store.refusal(f"it was made with other settings (its {differing[0]})")
-        seats = len(self.match.names)
-        if self._store.get(site_name(seats)) or not self._store.get(site_name(seats - 1)):
+        match, sites = self.match, len(self.match.federation.sites)
+        if self._store.get(site_name(sites)) or not self._store.get(site_name(sites - 1)):
             raise self._store.refusal("it was made with another number of players")
-        described = []
-        for seat, now in enumerate(self.match.descriptions):
-            then = codec.decode_answer(self._store.get(site_name(seat)) or b"")
-            assert isinstance(then, Description)
-            if self._is_version_1:
-                then, now = self._as_in_version_1(then, now)
-            ledgers = {each.policy.ledger for each in (then, now) if each.policy} - {""}
-            if _lasting_part(then) != _lasting_part(now) or len(ledgers) > 1:
-                name = self.match.names[seat]
-                raise self._store.refusal(f"the rows or settings of {name} have changed")
-            described.append(replace(then, serves=now.serves) if now.policy else now)
-        self.match = replace(self.match, descriptions=tuple(described))
+        federation = match.federation.with_sites(self._as_at_the_start)
+        self.match = Match.of(match.exchange, federation, match.dimension, match.schema)
+        described = match.descriptions
         # A fingerprint covers every row, but of a set or an uncertainty only a few points. Stored
         # answers could then certify a distance to a set that has changed elsewhere.
-        for pair in () if self.match.is_private else combinations(range(seats), 2):
+        for pair in () if self.match.is_private else combinations(range(len(described)), 2):
             if any(described[seat].rows is None or described[seat].uncertain for seat in pair):
                 self.game(pair).forget_answers()
+
+    def _as_at_the_start(self, site: Site) -> Site:
+        """The site, if it is still the same, with the budget that it had then."""
+        then = codec.decode_answer(self._store.get(site_name(site.number)) or b"")
+        assert isinstance(then, Description)
+        now = site.description
+        if self._is_version_1:
+            then, now = self._as_in_version_1(then, now)
+        ledgers = {each.policy.ledger for each in (then, now) if each.policy} - {""}
+        if _lasting_part(then) != _lasting_part(now) or len(ledgers) > 1:
+            raise self._store.refusal(f"the rows or settings of {site.name} have changed")
+        return replace(site, description=replace(then, serves=now.serves) if now.policy else now)
 
     def _as_in_version_1(
         self, then: Description, now: Description
@@ -119,6 +124,11 @@ def _lasting_part(own: Description) -> tuple[object, ...]:
     return own.dimension, own.columns, own.categories, own.rows, digest, budget
 
 
+def _layout(match: Match) -> object:
+    """Which site plays for which class. Nothing is stored if each is a class, in order."""
+    return None if match.federation.is_plain else match.federation.layout
+
+
 def _as_json(value: object) -> bytes:
     def plain(other: object) -> Any:
         return (
@@ -135,10 +145,11 @@ class AutomaticPlace:
     """
 
     def __init__(self, match: Match, problem: dict[str, Any]) -> None:
-        ledgers = [each.policy and each.policy.ledger for each in match.descriptions]
+        ledgers = [each.policy and each.policy.ledger for each in match.federation.descriptions]
         # A player may come back at another address.
-        names = [name.partition("@")[0] for name in match.names]
-        self._key = hashlib.sha256(_as_json([ledgers, names, problem])).hexdigest()[:20]
+        names = [name.partition("@")[0] for name in match.federation.names]
+        parts = [ledgers, names, problem, *filter(None, [_layout(match)])]
+        self._key = hashlib.sha256(_as_json(parts)).hexdigest()[:20]
         try:
             self.path = state_folder("runs") / f"{self._key}.checkpoint"
         except OSError as error:

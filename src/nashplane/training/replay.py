@@ -14,10 +14,11 @@ from itertools import count
 import numpy as np
 
 from nashplane.arrays import Floats
+from nashplane.coordinator.federation import Site
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.result import Result
-from nashplane.protocol import Answer, Later, Pending, Player, Question, Request, codec
-from nashplane.protocol.game import Describe, Extreme, Project
+from nashplane.protocol import Answer, Batch, Later, Pending, Question, Replies, Request, codec
+from nashplane.protocol.game import Describe
 from nashplane.protocol.private import Release, Released, View
 from nashplane.protocol.scores import Loss
 from nashplane.protocol.vetting import VettedPlayer
@@ -36,7 +37,7 @@ class DivergedError(Exception):
 
 
 class GameLog:
-    """The entries of one pair of the players of `match`."""
+    """The entries of one pair of the classes of `match`."""
 
     def __init__(self, store: Store, run: str, pair: tuple[int, int], match: Match) -> None:
         self._store, self._run, self._pair, self._match = store, run, pair, match
@@ -87,50 +88,44 @@ class GameLog:
             question = replace(question, view=SAME_VIEW) if view is self._view else question
         self._store.put(f"{self._name}/question/{number}", codec.encode_request(Request(question)))
 
-    def players(self) -> list[Player]:
-        return [_Replaying(self, seat, self._match.exchange.players[seat]) for seat in self._pair]
+    def stand_in(self, site: Site) -> Site:
+        """The site, answering from these entries for as long as it can."""
+        return replace(site, player=_Replaying(self, site))
 
-    def ask(self, seat: int, step: int, player: Player, request: Request) -> Pending:
-        """The stored answer, or else the player's, which is stored before it is used."""
-        stored_ids = self._store.get(ids_name(self._name, seat))
+    def ask(self, site: Site, step: int, request: Request) -> Pending:
+        """The stored answer, or else the site's, which is stored before it is used."""
+        number, player = site.number, site.player
+        stored_ids = self._store.get(ids_name(self._name, number))
         prefix, first = json.loads(stored_ids or b"null") or (
-            f"{self._run}-{self._name}-{seat}-",
+            f"{self._run}-{self._name}-{number}-",
             0,
         )
         # A private holder answers an id that it has seen from its ledger, at no cost.
-        request = replace(request, id=f"{prefix}{first + step}")
-        name = answer_name(self._name, step, seat)
+        request = request.stamped(id=f"{prefix}{first + step}")
+        name = answer_name(self._name, step, number)
         digest = hashlib.sha256(codec.encode_request(request)).digest()
         if stored := self._store.get(name):
             answer = codec.decode_answer(stored[DIGEST_BYTES:])
-            if stored.startswith(digest) or self._fits(seat, request.question, answer):
+            if stored.startswith(digest) or _fits(site, request.question, answer):
                 if isinstance(player, VettedPlayer):
                     player.vet(request, answer)  # Later answers must agree with the stored ones.
                 return Later(lambda: answer)
             self._leave_stored_answers(step)
         self._store.commit()
-        pending = player.ask(replace(request, run=reservation_name(self._run, seat)))
+        pending = player.ask(request.stamped(run=reservation_name(self._run, number)))
 
         def store() -> Answer:
             data = codec.encode_answer(pending.result())
             self._store.put(name, digest + data)
-            if seat == self._pair[0]:
-                self._note_normal(request.question)
+            leader = self._match.federation.classes[self._pair[0]][0]
+            for part in request.parts:
+                if (number, part.label) == (leader.site.number, leader.label):
+                    self._note_normal(part.question)
             self._store.commit()
             # Rounding can depend on an array's layout, so this run must see what a replay will.
             return codec.decode_answer(data)
 
         return Later(store)
-
-    def _fits(self, seat: int, question: Question, answer: Answer) -> bool:
-        """Whether a paid answer is to this question, as another processor may have rounded it."""
-        if not (isinstance(question, Release) and isinstance(answer, Released)):
-            return False
-        policy = self._match.descriptions[seat].policy
-        noise = question.sensitivity / (policy.mu * math.sqrt(question.share)) if policy else 0
-        return len(answer.values) == question.size and math.isclose(
-            answer.deviation, noise, rel_tol=0.01
-        )
 
     def _leave_stored_answers(self, step: int) -> None:
         if self._match.is_private:
@@ -144,27 +139,40 @@ class GameLog:
     def _note_normal(self, question: Question) -> None:
         if isinstance(question, Loss):
             last = np.append(question.normal, question.offset)
-        elif isinstance(question, Extreme | Project) and question.normals is not None:
-            last = question.normals[0]
+        elif (normals := getattr(question, "normals", None)) is not None:
+            last = normals[0]
         else:
             return
         self._store.put(f"{self._name}/last", last.astype("<f8").tobytes())
 
 
-def reservation_name(run: str, seat: int) -> str:
-    """Two seats may draw on one budget, so each has a reservation of its own."""
-    return f"{run}-{seat}"
+def _fits(site: Site, question: Question, answer: Answer) -> bool:
+    """Whether a paid answer is to this question, as another processor may have rounded it."""
+    if isinstance(question, Batch) and isinstance(answer, Replies):
+        pairs = zip(question.requests, answer.replies, strict=False)
+        return all(_fits(site, part.question, reply.answer) for part, reply in pairs)
+    if not (isinstance(question, Release) and isinstance(answer, Released)):
+        return False
+    policy = site.description.policy
+    noise = question.sensitivity / (policy.mu * math.sqrt(question.share)) if policy else 0
+    return len(answer.values) == question.size and math.isclose(
+        answer.deviation, noise, rel_tol=0.01
+    )
+
+
+def reservation_name(run: str, site: int) -> str:
+    """Two sites may draw on one budget, so each has a reservation of its own."""
+    return f"{run}-{site}"
 
 
 class _Replaying:
-    def __init__(self, log: GameLog, seat: int, player: Player) -> None:
-        self.name, self._log, self._seat, self._player = player.name, log, seat, player
-        self._steps = count()
+    def __init__(self, log: GameLog, site: Site) -> None:
+        self.name, self._log, self._site, self._steps = site.name, log, site, count()
 
     def ask(self, request: Request) -> Pending:
-        if isinstance(request.question, Describe):
-            return self._player.ask(request)
-        return self._log.ask(self._seat, next(self._steps), self._player, request)
+        if isinstance(request.parts[0].question, Describe):
+            return self._site.player.ask(request)
+        return self._log.ask(self._site, next(self._steps), request)
 
     def close(self) -> None:
-        self._player.close()
+        self._site.player.close()

@@ -1,8 +1,10 @@
 """Spending safely: say what a run will cost, reserve it, and checkpoint without being asked."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from math import comb
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -40,38 +42,44 @@ class Charge:
 
 
 class Account:
-    """A run's checkpoint, and its `shares` of the budgets. Nothing is taken before `reserve`."""
+    """A run's checkpoint, and its `shares` of the sites' budgets. `reserve` takes them."""
 
     def __init__(self, checkpoint: Checkpoint, allowance: Any) -> None:
         self.checkpoint, self.match = checkpoint, checkpoint.match
-        self.shares = spending.shares(self.match, allowance)
+        self._federation = self.match.federation
+        if self.match.is_private and not self._federation.is_plain:
+            raise RefusedError("private play needs one site for each class")
+        self.shares = spending.shares(self._federation, allowance)
         #: Whether every game has been played to its end.
         self.is_finished = False
         self._has_reserved = False
 
     def charges(self) -> list[Charge]:
-        policies = [each.policy for each in self.match.descriptions]
-        ledgers = [(each and each.ledger) or seat for seat, each in enumerate(policies)]
-        spends, charges = spending.spends(self.match, self.shares), []
-        for seat, policy in enumerate(policies):
-            taken = sum(
-                s for s, own in zip(self.shares, ledgers, strict=True) if own == ledgers[seat]
-            )
+        """One for each site."""
+        sites, drawn = self._federation.sites, defaultdict[str, float](float)
+        policies = [site.description.policy for site in sites]
+        for policy, share in zip(policies, self.shares, strict=True):
+            drawn[policy.ledger if policy else ""] += share
+        spends, charges = spending.spends(self._federation, self.shares), []
+        for site, policy, share, spend in zip(sites, policies, self.shares, spends, strict=True):
+            taken = drawn[policy.ledger] if policy and policy.ledger else share
             leaving = max(policy.remaining - taken, 0.0) if policy else 0.0
-            charges.append(Charge(self.match.names[seat], spends[seat], self.shares[seat], leaving))
+            charges.append(Charge(site.name, spend, share, leaving))
         return charges
 
     def shares_of(self, pair: tuple[int, int]) -> list[float]:
-        """A holder's share is split evenly over its pairs."""
-        games = len(self.shares) - 1
-        return [
-            self.shares[at] / (games if self.match.descriptions[at].policy else 1) for at in pair
-        ]
+        """For each site of a pair of classes. A site's share is split evenly over its games."""
+        classes, shares = len(self._federation.classes), []
+        held = [{each.site for each in members} for members in self._federation.classes]
+        for site in self._federation.among(pair).sites:
+            games = comb(classes, 2) - comb(sum(site not in each for each in held), 2)
+            shares.append(self.shares[site.number] / (games if site.description.policy else 1))
+        return shares
 
     def game(self, pair: tuple[int, int]) -> tuple[Match, GameLog]:
-        """Two of the players, who answer from the checkpoint where they can, and their entries."""
+        """Two classes, whose sites answer from the checkpoint where they can, and their entries."""
         log = self.checkpoint.game(pair)
-        return self.match.pair(pair, log.players()), log
+        return self.match.pair(pair, log.stand_in), log
 
     def reserve(self) -> None:
         """Start the checkpoint, and have every holder set its share aside or none."""
@@ -94,14 +102,13 @@ class Account:
 
     def _hold(self, shares: Sequence[float]) -> None:
         # One after the other, in the order of their budgets' names: of two rival runs, one wins.
-        policies = {
-            at: each.policy for at, each in enumerate(self.match.descriptions) if each.policy
-        }
-        for seat in sorted(policies, key=lambda at: policies[at].ledger):
-            if Reserve.__name__ in self.match.descriptions[seat].serves:
-                player, run = self.match.exchange.players[seat], self.checkpoint.run
-                request = Request(Reserve(shares[seat]), run=reservation_name(run, seat))
-                receive(player, player.ask(request), Reserved)
+        sites = self._federation.sites
+        ledgers = {site: own.ledger for site in sites if (own := site.description.policy)}
+        for site in sorted(ledgers, key=ledgers.__getitem__):
+            if Reserve.__name__ in site.description.serves:
+                run = reservation_name(self.checkpoint.run, site.number)
+                request = Request(Reserve(shares[site.number]), run=run)
+                receive(site.player, site.player.ask(request), Reserved)
 
 
 @contextmanager
@@ -112,7 +119,7 @@ def open_account(
 
     A block that ends in an error may have lost the result, so the same run then finds it again.
     """
-    is_lasting = any(each.policy and each.policy.ledger for each in match.descriptions)
+    is_lasting = any(each.policy and each.policy.ledger for each in match.federation.descriptions)
     place = AutomaticPlace(match, problem) if path is None and is_lasting else None
     file = place.path if place else None if path is None else Path(path)
     with closing(Checkpoint(file, match, problem)) as checkpoint:

@@ -17,11 +17,11 @@ def _wait(reply: Future[Answer]) -> Answer:
 
 
 class LocalPlayer:
-    """Answers on a thread of its own, or on the caller's once the caller waits for the answer."""
+    """Answers on a thread, its own or a given one, or else on the caller's once that waits."""
 
-    def __init__(self, holder: Holder, name: str, threaded: bool = True) -> None:
+    def __init__(self, holder: Holder, name: str, threaded: bool | SerialExecutor = True) -> None:
         self.name, self._holder = name, holder
-        self._executor = SerialExecutor(name) if threaded else None
+        self._executor = SerialExecutor(name) if threaded is True else threaded or None
 
     def ask(self, request: Request) -> Pending:
         call = partial(self._holder.answer, request)

@@ -117,7 +117,7 @@ class Description(google.protobuf.message.Message):
     ORIGIN_FIELD_NUMBER: builtins.int
     HARD_K_FIELD_NUMBER: builtins.int
     CLASSES_FIELD_NUMBER: builtins.int
-    LABEL_COLUMN_FIELD_NUMBER: builtins.int
+    LABEL_FIELD_NUMBER: builtins.int
     PARTS_FIELD_NUMBER: builtins.int
     dimension: builtins.int
     rows: builtins.int
@@ -130,7 +130,8 @@ class Description(google.protobuf.message.Message):
     """Drawn when the holder starts."""
     hard_k: builtins.float
     """The k of a class's hard margin: 1, or the weight of a lighter row."""
-    label_column: builtins.str
+    label: builtins.str
+    """The label of a site that holds one class, if its table has a label column."""
     parts: builtins.int
     """How many shards hold the rows, if they are best asked through Tally. Otherwise 0."""
     @property
@@ -151,7 +152,7 @@ class Description(google.protobuf.message.Message):
 
     @property
     def classes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___HeldClass]:
-        """The classes of a site that has a label column, and that column's name."""
+        """The classes of a site that holds several. Every other question must then name one."""
 
     def __init__(
         self,
@@ -171,11 +172,11 @@ class Description(google.protobuf.message.Message):
         origin: nashplane.v1.array_pb2.Array | None = ...,
         hard_k: builtins.float | None = ...,
         classes: collections.abc.Iterable[global___HeldClass] | None = ...,
-        label_column: builtins.str = ...,
+        label: builtins.str = ...,
         parts: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_dimension", b"_dimension", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "dimension", b"dimension", "hard_k", b"hard_k", "k", b"k", "moments", b"moments", "origin", b"origin", "policy", b"policy", "rows", b"rows", "weight", b"weight"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_dimension", b"_dimension", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "categories", b"categories", "classes", b"classes", "columns", b"columns", "dimension", b"dimension", "fingerprint", b"fingerprint", "hard_k", b"hard_k", "instance", b"instance", "k", b"k", "label_column", b"label_column", "moments", b"moments", "origin", b"origin", "parts", b"parts", "policy", b"policy", "rows", b"rows", "serves", b"serves", "uncertain", b"uncertain", "weight", b"weight"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_dimension", b"_dimension", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "categories", b"categories", "classes", b"classes", "columns", b"columns", "dimension", b"dimension", "fingerprint", b"fingerprint", "hard_k", b"hard_k", "instance", b"instance", "k", b"k", "label", b"label", "moments", b"moments", "origin", b"origin", "parts", b"parts", "policy", b"policy", "rows", b"rows", "serves", b"serves", "uncertain", b"uncertain", "weight", b"weight"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_dimension", b"_dimension"]) -> typing.Literal["dimension"] | None: ...
     @typing.overload

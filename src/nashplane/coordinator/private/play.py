@@ -165,6 +165,6 @@ def _conclude(
         match.exchange.halt or Verdict(Status.TRAINED, "; ".join(filter(None, [REASON, *notes]))),
         space=plan.space,
         spread=progress.frame.spread,
-        spend=spending.spends(match, [share * (1 - progress.left) for share in shares]),
+        spend=spending.spends(match.federation, [share * (1 - progress.left) for share in shares]),
         **played,
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from nashplane.accounting import Budget
 from nashplane.arrays import Floats
+from nashplane.coordinator.federation import Federation
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.plan import Allowance
 from nashplane.coordinator.result import Spend
@@ -40,25 +41,25 @@ class Questions(Protocol):
         """Note a question before it is sent."""
 
 
-def shares(match: Match, allowance: Allowance = None) -> list[float]:
+def shares(federation: Federation, allowance: Allowance = None) -> list[float]:
     """The share of each holder's whole budget that an allowance comes to; 1 for an exact one.
 
     Players that draw on one budget, such as two classes of one table, divide it equally.
     """
-    if allowance is not None and not match.is_private:
+    if allowance is not None and not federation.is_private:
         raise InputError("an allowance is for private holders, and these players answer exactly")
     fractions = np.asarray(1.0 if allowance is None else allowance, np.float64)
-    count = len(match.names)
+    count = len(federation.names)
     if fractions.shape not in ((), (count,)) or not ((fractions > 0) & (fractions <= 1)).all():
         raise InputError(
             "the allowance is a share of the budget that is left, above 0 and at most 1, "
             f"not {allowance}"
         )
-    policies = [each.policy for each in match.descriptions]
+    policies = [each.policy for each in federation.descriptions]
     drawing = Counter(each.ledger for each in policies if each and each.ledger)
     taken = []
     for name, policy, fraction in zip(
-        match.names, policies, np.broadcast_to(fractions, count), strict=True
+        federation.names, policies, np.broadcast_to(fractions, count), strict=True
     ):
         if policy is None:
             taken.append(1.0)
@@ -82,9 +83,9 @@ def shares(match: Match, allowance: Allowance = None) -> list[float]:
     return taken
 
 
-def spends(match: Match, taken: Sequence[float]) -> tuple[Spend | None, ...]:
+def spends(federation: Federation, taken: Sequence[float]) -> tuple[Spend | None, ...]:
     """Those shares as epsilons."""
-    policies = [each.policy for each in match.descriptions]
+    policies = [each.policy for each in federation.descriptions]
     return tuple(
         Spend(Budget(each.epsilon, each.delta).epsilon_of(share), each.delta, each.epsilon)
         if each

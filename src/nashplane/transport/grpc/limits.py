@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from nashplane.errors import RefusedError
 from nashplane.protocol import Request
 from nashplane.protocol.game import MAX_FAN, Describe
+from nashplane.tables.options import MAX_CLASSES
 
 MIB = 1 << 20
 # Protobuf's own limit.
@@ -22,6 +23,12 @@ class Limits:
 
     def check(self, request: Request) -> None:
         """Refuse a question whose answer would take more memory than its own size suggests."""
+        if len(request.parts) > MAX_CLASSES:
+            raise RefusedError(f"a batch holds at most {MAX_CLASSES} requests")
+        for part in request.parts:
+            self._check_part(part)
+
+    def _check_part(self, request: Request) -> None:
         question = request.question
         normals = getattr(question, "normals", None)
         if normals is not None and normals.ndim > 1 and len(normals) > self.fan:

@@ -1,0 +1,60 @@
+"""An exact site that plays for each class of its labelled table."""
+
+import hashlib
+import secrets
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import cast
+
+from nashplane.errors import InputError
+from nashplane.players.exact import ExactHolder
+from nashplane.protocol import Answer, Batch, Holder, Replies, Reply, Request
+from nashplane.protocol.game import Describe, Description, HeldClass
+from nashplane.sources.plain import Source
+from nashplane.spaces.base import Space
+
+
+def exact_site(classes: Mapping[str, Source], spaces: Iterable[Space] = ()) -> Holder:
+    """The holder of these classes by their labels. Rows that have no label are under ""."""
+    holders = {label: ExactHolder(source, spaces) for label, source in classes.items()}
+    return holders.get("") or LabelledHolder(holders)
+
+
+class LabelledHolder:
+    """Passes a request to the holder of the class that it names, or of the only class."""
+
+    def __init__(self, holders: Mapping[str, Holder]) -> None:
+        self._holders, self._instance = holders, secrets.token_hex(8)
+
+    def answer(self, request: Request) -> Answer:
+        if isinstance(request.question, Batch):
+            return Replies(tuple(Reply(self._for_class(part)) for part in request.parts))
+        if isinstance(request.question, Describe) and not request.label:
+            return self._describe(request)
+        return self._for_class(request)
+
+    def _for_class(self, request: Request) -> Answer:
+        label = request.label or (len(self._holders) == 1 and next(iter(self._holders)))
+        if not label or label not in self._holders:
+            raise InputError("a question to this player must name one of its classes")
+        return self._holders[label].answer(request)
+
+    def _describe(self, request: Request) -> Description:
+        own = {at: cast(Description, each.answer(request)) for at, each in self._holders.items()}
+        label, first = next(iter(own.items()))
+        if len(own) == 1:
+            return replace(first, label=label)
+        # Each part of a fingerprint keeps its meaning: the digest of that part of every class's.
+        parts = zip(*(each.fingerprint.split("-") for each in own.values()), strict=True)
+        digests = (hashlib.sha256(repr([*own, *each]).encode()).hexdigest() for each in parts)
+        return Description(
+            serves=(*first.serves, Batch.__name__),
+            dimension=first.dimension,
+            columns=first.columns,
+            categories=first.categories,
+            rows=sum(each.rows or 0 for each in own.values()),
+            uncertain=first.uncertain,
+            fingerprint=first.fingerprint and "-".join(digests),
+            instance=self._instance,
+            classes=tuple(HeldClass(*each) for each in own.items()),
+        )
