@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 NASHPLANE = [sys.executable, "-m", "nashplane"]
+_FRESH_TABLE = "add table ip faults\ndelete table ip faults\n"
 
 
 def wait_until(condition, what, seconds=180):
@@ -66,12 +67,24 @@ class Host:
         listed = subprocess.check_output(["ip", "netns", "pids", self.namespace])
         return [int(pid) for pid in listed.split()]
 
+    def kill_all(self):
+        while pids := self.pids():
+            for pid in pids:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+
     def lose(self, percent):
         """Drop this share of the packets that reach this host: 100 cuts it off, 0 heals it."""
         # A drop on the way out would tell the sender, which a real network does not.
         drop = f"numgen random mod 100 < {percent} drop" if percent < 100 else "drop"
         rule = f"chain c {{ type filter hook prerouting priority 0; iifname != lo {drop}; }}"
-        self.run("nft", "-f", "-", input=f"flush ruleset\ntable ip faults {{\n{rule}\n}}\n")
+        self.run("nft", "-f", "-", input=f"{_FRESH_TABLE}table ip faults {{\n{rule}\n}}\n")
+
+    def close_ports(self):
+        """A firewall that drops every packet but those of TCP connections that this host opened."""
+        rules = "iifname lo accept; tcp flags & (syn | ack) != syn accept"
+        chain = f"chain c {{ type filter hook input priority 0; policy drop; {rules}; }}"
+        self.run("nft", "-f", "-", input=f"table ip firewall {{\n{chain}\n}}\n")
 
 
 class Network:
@@ -87,10 +100,7 @@ class Network:
 
     def __exit__(self, *_):
         for host in reversed(self._hosts):
-            while pids := host.pids():
-                for pid in pids:
-                    with suppress(ProcessLookupError):
-                        os.kill(pid, signal.SIGKILL)
+            host.kill_all()
             subprocess.run(["ip", "netns", "delete", host.namespace], check=True)
         shutil.rmtree(self._folder)
 

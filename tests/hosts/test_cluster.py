@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import psutil
@@ -71,6 +73,61 @@ def test_a_holder_on_two_nodes_plays_as_one_and_survives_a_lost_actor(tmp_path):
         used = {use for use in addresses_in(tmp_path / f"{name}.trace") if use[0] != "bind"}
         assert peer.address in {address for _, address, _ in used}
         assert {use for use in used if use[1] not in own or use[2] == 53} == set()
+
+
+LOSE_A_NODE = """
+import sys, numpy
+from nashplane import Hull, PlayerError, solve
+from nashplane.transport.ray.shards import ShardedRows
+
+def pause(record):
+    if record.number == 2:
+        print("playing", flush=True)
+        input()
+
+other = Hull(numpy.load("second.npy"))
+shared = ShardedRows(["one.npy@head", "two.npy@worker"], address=sys.argv[1])
+local = ShardedRows(["rows/part.npy@worker"])
+print(solve(Hull(shared), other, nu=0.5, on_round=pause).upper)
+try:
+    solve(Hull(local), other, nu=0.5)
+except PlayerError as error:
+    print(error)
+"""
+
+
+def test_a_lost_nodes_shards_move_only_to_the_same_files(tmp_path):
+    require("ip", "nft", "unshare")
+    random = np.random.default_rng(0)
+    first, second = random.normal(1, 1, (3000, 4)), random.normal(0, 1, (2000, 4))
+    # The head has other rows at rows/part.npy than the worker, which sees its own disk there.
+    files = {"one": first[:1000], "two": first[1000:], "rows/part": first + 1, "disk/part": first}
+    for name, rows in {**files, "second": second}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        np.save(tmp_path / f"{name}.npy", rows)
+    environment = os.environ | {"HOME": str(tmp_path), "RAY_AUTH_MODE": "token"}
+    options = {"cwd": tmp_path, "env": environment}
+    disk = ["unshare", "--mount", "sh", "-c", 'mount --bind disk rows && exec "$@"', "-"]
+    with Network() as network:
+        head, worker = network.host("head", "lan"), network.host("worker", "lan")
+        cluster = f"{head.address}:6379"
+        for host, name, before, role in (
+            (head, "head", [], []),
+            (worker, "worker", disk, ["--join", cluster]),
+        ):
+            words = [*before, *NASHPLANE, "node", "--bind", host.address, "--name", name, *role]
+            host.serve(*words, log=tmp_path / f"{name}.log", ready="node ready", **options)
+        log, pipes = tmp_path / "log", {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        holder = head.start(
+            sys.executable, "-c", LOSE_A_NODE, cluster, log=log, text=True, **pipes, **options
+        )
+        assert holder.stdout.readline() == "playing\n", log.read_text()
+        worker.lose(100)
+        worker.kill_all()
+        said = holder.communicate("\n", 240)[0].splitlines()
+    assert len(said) == 2, log.read_text()
+    assert float(said[0]) == pytest.approx(solve(Hull(first), Hull(second), nu=0.5).upper, rel=2e-6)
+    assert said[1].startswith("the shard rows/part.npy: lost its node worker, and no other node")
 
 
 @pytest.mark.parametrize(

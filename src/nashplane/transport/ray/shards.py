@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import random
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from typing import Any, NoReturn, Self
 
 from nashplane.arrays import Indices
 from nashplane.columns.schema import Schema
-from nashplane.errors import InputError
+from nashplane.errors import InputError, PlayerError
 from nashplane.rows.memory import Rows
 from nashplane.rows.sharded import ShardedStore
 from nashplane.sets.hull import Hull
@@ -23,6 +24,8 @@ from nashplane.transport.ray.shard_files import Heading, Reader, ShardFiles
 from nashplane.transport.ray.workers import Call, LostError, Worker
 
 RELOADS = 2
+# The label that Ray gives every node, named or not.
+NODE_ID = "ray.io/node-id"
 
 log = logging.getLogger("nashplane.shards")
 
@@ -33,10 +36,7 @@ class _Actor:
     def __init__(self, paths: list[str], node: str | None, read: Reader, folder: str) -> None:
         self.paths, self._node, self._read, self._folder = paths, node, read, folder
         self.headings: list[Heading] = []
-        self.worker, self._loaded = self._new_worker(), False
-
-    def _new_worker(self) -> Worker:
-        return Worker(f"the shard {self.paths[0]}", self._node, folder=self._folder)
+        self.worker, self._loaded = Worker(f"the shard {paths[0]}", node, folder=folder), False
 
     def load(self) -> Call:
         digests = [each.digest for each in self.headings] or [""] * len(self.paths)
@@ -61,10 +61,25 @@ class _Actor:
 
     def _after_reloading(self, *message: Any) -> list[Any]:
         log.warning("%s has lost its actor, and is being loaded again", self.worker.name)
-        self.worker.close()
-        self.worker, self._loaded = self._new_worker(), False
-        self.describe(self.load())
+        self._reload()
         return self.worker.call(*message).result()
+
+    def _reload(self) -> None:
+        """Load on the files' own node, or else on any other that has the very same files."""
+        name, failures, self._loaded = self.worker.name, [], False
+        nodes = (each for each in self.worker.ray.nodes() if each["Alive"])
+        alive = {each["NodeID"]: each["Labels"].get(NODE_LABEL) for each in nodes}
+        # At random, so that a lost node's shards do not all move to one other node.
+        for node in sorted(alive, key=lambda each: (alive[each] != self._node, random.random())):
+            self.worker.close()
+            self.worker = Worker(name, node, folder=self._folder, label=NODE_ID)
+            try:
+                return self.describe(self.load())
+            except (InputError, PlayerError, OSError) as error:
+                failures.append(error)
+        if failures and self._node in (None, *alive.values()):
+            raise failures[0]
+        raise PlayerError(name, f"lost its node {self._node}, and no other node has the same files")
 
 
 class _Cluster:

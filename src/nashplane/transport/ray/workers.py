@@ -108,10 +108,15 @@ class Call:
 
 
 class Worker:
-    """One actor, on the named node or wherever Ray has room. It works in `folder`, or in ours."""
+    """One actor, on the node with `node` as its `label`, or else anywhere. It works in `folder`."""
 
     def __init__(
-        self, name: str, node: str | None = None, seconds: float = CALL_SECONDS, folder: str = ""
+        self,
+        name: str,
+        node: str | None = None,
+        seconds: float = CALL_SECONDS,
+        folder: str = "",
+        label: str = NODE_LABEL,
     ) -> None:
         self.name, self.ray, self.bytes_moved, self.unanswered = name, shared_ray(), 0, 0
         self._node, self._seconds, self._folder = node, seconds, folder or os.getcwd()
@@ -124,7 +129,7 @@ class Worker:
                     self._enter(actor).result()
                     self._actor = actor
         if self._actor is None:
-            selector = {NODE_LABEL: node} if node else None
+            selector = {label: node} if node else None
             options = {"label_selector": selector, "scheduling_strategy": "SPREAD"}
             self._actor = _actor_class(self.ray).options(**options).remote()
             self.unanswered = 0
