@@ -16,7 +16,7 @@ USER 10001:10001
 WORKDIR /site
 # The demo compiles the inner loops. Their cache stays writable, for other processors and users.
 RUN nashplane demo && chmod -R a+rwX /cache
-# A coordinator serves nothing. It is fit to play while its kit is readable and in date.
+# A coordinator has no health service. It is fit to play while its kit is readable and in date.
 HEALTHCHECK --interval=30s --timeout=20s \
     CMD ["python", "-c", "from nashplane.transport.grpc.kits import load_kit; load_kit('kit')"]
 ENTRYPOINT ["nashplane"]

@@ -12,8 +12,11 @@ services:
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     command: >-
-      solve ${FIRST_PLAYER:?set FIRST_PLAYER in .env} ${SECOND_PLAYER:?set SECOND_PLAYER in .env}
+      solve ${FIRST_PLAYER:-} ${SECOND_PLAYER:-} ${MORE_PLAYERS:-}
+      ${SITES:+--listen 0.0.0.0:7700 --sites ${SITES}}
       --kit kit --checkpoint state/run.checkpoint --model results/model.json ${SOLVE_OPTIONS:-}
+    # For the SITES that dial out. `docker compose run` publishes it only with --service-ports.
+    ports: ["${COORDINATOR_PORT:-7700}:7700"]
     volumes:
       - { type: bind, source: ./kit, target: /site/kit, read_only: true, bind: &existing { create_host_path: false } }
       - { type: bind, source: ./state, target: /site/state, bind: *existing }

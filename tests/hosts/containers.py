@@ -23,9 +23,13 @@ SOURCE = Path(nashplane.__file__).parents[1]
 SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/sbin", "/etc/ld.so.cache")
 
 
-def resolve(file):
-    command = ["docker-compose", "--file", file, "config", "--format", "json"]
-    done = subprocess.run(command, capture_output=True, text=True, env={"PATH": os.environ["PATH"]})
+def resolve(folder):
+    """The services of the project in this folder, whose .env may add further files."""
+    command, environment = (
+        ["docker-compose", "config", "--format", "json"],
+        {"PATH": os.environ["PATH"]},
+    )
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=folder)
     assert (done.returncode, done.stderr) == (0, "")
     return json.loads(done.stdout.replace("$$", "$"))["services"]
 

@@ -50,7 +50,7 @@ def held_out_accuracy(model_file, sample):
 @pytest.fixture(scope="module")
 def demo():
     require("docker-compose")
-    return resolve(ROOT / "docker-compose.yml")
+    return resolve(ROOT)
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +93,7 @@ def test_every_service_has_an_init_and_the_parties_a_lasting_home(demo, tmp_path
     for name in ("players", "coordinator"):
         site = checkout(tmp_path) / name
         (site / ".env").write_text("SITE_USER=1:1\nFIRST_PLAYER=a\nSECOND_PLAYER=b\n")
-        parties += resolve(site / "compose.yml").values()
+        parties += resolve(site).values()
     assert all(service["init"] for service in (*demo.values(), *parties))
     for service in parties:
         kept = [each["target"] for each in service["volumes"] if not each.get("read_only")]
@@ -125,7 +125,7 @@ def test_the_example_settings_are_valid():
 @pytest.mark.root
 def test_the_demo_runs_and_a_second_up_spends_nothing(tmp_path, sample):
     require("docker-compose", "ip", "bwrap", "setpriv")
-    services = resolve(checkout(tmp_path / "clone") / "docker-compose.yml")
+    services = resolve(checkout(tmp_path / "clone"))
     model = tmp_path / "clone/results/model.json"
     os.chown(tmp_path / "clone/docker-compose.yml", SITE_UID, SITE_UID)
     with Network() as network:
@@ -153,8 +153,9 @@ def test_the_demo_runs_and_a_second_up_spends_nothing(tmp_path, sample):
 
 
 @pytest.mark.root
-def test_three_sites_deploy_as_their_guides_say(tmp_path, sample):
-    require("docker-compose", "ip", "bwrap", "setpriv")
+@pytest.mark.parametrize("dialling", [(), ("controls",)], ids=["all listen", "one dials out"])
+def test_three_sites_deploy_as_their_guides_say(tmp_path, sample, dialling):
+    require("docker-compose", "ip", "nft", "bwrap", "setpriv")
     provision(tmp_path / "study", PLAYERS)
     sites = {name: checkout(tmp_path / name) / "players" for name in PLAYERS}
     for name, site in sites.items():
@@ -165,24 +166,31 @@ def test_three_sites_deploy_as_their_guides_say(tmp_path, sample):
     sites["coordinator"] = own = checkout(tmp_path / "coordinator") / "coordinator"
     shutil.copy(own / "example.env", own / ".env")
     (own / "results").mkdir()
+    for name in dialling:
+        guide = (ROOT / "players/README.md").read_text().partition("## Dialling out")[2]
+        subprocess.run(["sh", "-ec", guide.split("```")[1][2:]], cwd=sites[name], check=True)
+        with (own / ".env").open("a") as settings:
+            settings.write(f"SECOND_PLAYER=\nSITES={name}\n")
     with Network() as network:
         hosts, containers = {name: network.host(name, "wan") for name in sites}, {}
-        names = {f"{name}.example": hosts[name].address for name in PLAYERS}
+        names = {f"{name}.example": hosts[name].address for name in sites}
+        for name in dialling:
+            hosts[name].close_ports()
         for name, site in sites.items():
             shutil.copytree(tmp_path / "study" / name, site / "kit")
             (site / "state").mkdir()
             with (site / ".env").open("a") as settings:
                 settings.write(f"SITE_USER={SITE_UID}:{SITE_UID}\n")
             subprocess.run(["chown", "-R", str(SITE_UID), site], check=True)
-            (service,) = resolve(site / "compose.yml").values()
+            (service,) = resolve(site).values()
             containers[name] = Container(name, service, hosts[name], names, tmp_path)
-        assert not containers["cases"].is_healthy()
+        assert not containers["controls"].is_healthy()
         for container in containers.values():
             container.start()
         containers["coordinator"].finish()
-        for name in PLAYERS:
-            (port,) = containers[name].service["ports"]
-            assert (port["published"], port["target"]) == ("7700", 7700)
-            assert containers[name].is_healthy()
+        for name, container in containers.items():
+            ports = [(p["published"], p["target"]) for p in container.service.get("ports", ())]
+            assert ports == ([] if name in dialling else [("7700", 7700)])
+            assert container.is_healthy()
     assert held_out_accuracy(own / "results/model.json", sample) > 0.75
     assert (sites["cases"] / "state/rows.ledger").exists()
