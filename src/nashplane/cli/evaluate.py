@@ -1,11 +1,11 @@
 """Measure a saved model on held-out rows that stay with their holders: accuracy, the ROC curve
 and its area, the worst-case error under a shift of the data, and calibrated probabilities. Give
-one file or address for each class, in the order of training, or one table with a label column."""
+files or addresses with a label column, or one for each class in the order of training."""
 
 import argparse
 import json
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nashplane.cli.exits import Exit
 from nashplane.cli.file_flags import (
@@ -16,13 +16,16 @@ from nashplane.cli.file_flags import (
     comma_list,
 )
 from nashplane.errors import InputError
-from nashplane.hosting.settings import split_settings
 from nashplane.models.document import Model
 from nashplane.models.scorer import class_pairs
 from nashplane.storage import check_writable
 
 if TYPE_CHECKING:
+    from nashplane.coordinator.federation import Federation
     from nashplane.models.evaluation import Evaluation
+
+OWN_FLAGS = ("model", "parties", "radii", "calibrate", "prevalence", "allowance", "json")
+RATES = ("accuracy", "sensitivity", "specificity")
 
 
 def numbers(text: str) -> list[float]:
@@ -68,9 +71,9 @@ def run(args: argparse.Namespace) -> int:
     if args.calibrate:
         check_writable("--calibrate", args.model, args.parties)
     scorer = model.scorer()
-    options, reach, _ = split_settings(vars(args))
+    settings = {name: value for name, value in vars(args).items() if name not in OWN_FLAGS}
     with (
-        meet_held_out(model, args.parties, options, reach, args.class_names, args.classes) as match,
+        meet_held_out(scorer, args.parties, **settings) as match,
         open_evaluation(match, scorer, args.allowance) as account,
     ):
         if match.is_private:
@@ -79,7 +82,7 @@ def run(args: argparse.Namespace) -> int:
             print("This evaluation takes:", *account.charges(), sep="\n  ", file=sys.stderr)
         found = measure(account, scorer, args.radii, args.prevalence)
         # A budget may have paid for the figures, so they are shown even if no model is written.
-        text = _as_json(model, found) if args.json else _as_text(model, match.names, found)
+        text = _as_json(model, found) if args.json else _as_text(model, match.federation, found)
         print(text, flush=True)
         _calibrate(model, found, args)
     return Exit.OK
@@ -115,28 +118,52 @@ def _as_json(model: Model, found: list["Evaluation"]) -> str:
     return json.dumps(whole, allow_nan=False)
 
 
-def _as_text(model: Model, names: list[str], found: list["Evaluation"]) -> str:
+def _as_text(model: Model, federation: "Federation", found: list["Evaluation"]) -> str:
+    from nashplane.cli.summary import printable  # Imported here for start-up time.
+
     blocks = []
     unit = "the columns' units" if model.planes[0].scale is None else "standard deviations"
+    sites = [{each.site.name for each in members} for members in federation.classes]
+    sources = [min(each) if len(each) == 1 else f"{len(each)} sites" for each in sites]
     for seats, each in zip(class_pairs(len(model.classes)), found, strict=True):
+        sizes = (
+            _estimate(*size, ",.6g") for size in zip(each.weights, each.weights_noise, strict=True)
+        )
         lines = [
-            (
-                role,
-                f"{model.classes[seat]}: {_estimate(size, noise, ',.6g')} rows from {names[seat]}",
-            )
-            for role, seat, size, noise in zip(
-                ("positive", "negative"), seats, each.weights, each.weights_noise, strict=True
-            )
+            (role, f"{model.classes[seat]}: {size} rows from {sources[seat]}")
+            for role, seat, size in zip(("positive", "negative"), seats, sizes, strict=True)
         ]
         lines += _figures(each, unit)
         blocks.append("\n".join(f"{label:<19}{text}" for label, text in lines))
-    return "\n\n".join(blocks)
+        if any(len(sites[seat]) > 1 for seat in seats):
+            blocks.append(_site_table(each))
+    return printable("\n\n".join(blocks))
+
+
+def _site_table(found: "Evaluation") -> str:
+    def cells(name: str, own: Any) -> list[str]:
+        sizes = zip(own.weights, own.weights_noise, strict=True)
+        rates = ((getattr(own, each), getattr(own, f"{each}_noise")) for each in RATES)
+        return [
+            name,
+            *(_estimate(size, noise, ",.6g") for size, noise in sizes),
+            *("-" if rate is None else _percent(rate, noise) for rate, noise in rates),
+            "-" if own.auc is None else _estimate(own.auc, getattr(own, "auc_noise", 0), ".4f"),
+        ]
+
+    rows = [["site", "positive", "negative", *RATES, "AUC"]]
+    rows += [*(cells(each.name, each) for each in found.sites), cells("all", found)]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join(
+        "  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows
+    )
+
+
+def _percent(share: float, noise: float) -> str:
+    return _estimate(100 * share, 100 * noise, ".2f", "%")
 
 
 def _figures(found: "Evaluation", unit: str) -> list[tuple[str, str]]:
-    def percent(share: float, noise: float) -> str:
-        return _estimate(100 * share, 100 * noise, ".2f", "%")
-
     line = found.calibration
     slope = _estimate(line.slope, found.slope_noise, ".4g")
     intercept = _estimate(line.intercept, found.intercept_noise, "+.4g")
@@ -144,13 +171,13 @@ def _figures(found: "Evaluation", unit: str) -> list[tuple[str, str]]:
         slope, intercept = f"({slope})", f"+ ({intercept})"
     curve = zip(found.radii, found.worst_case_errors, found.worst_case_errors_noise, strict=True)
     lines = [
-        ("accuracy", percent(found.accuracy, found.accuracy_noise)),
-        ("balanced accuracy", percent(found.balanced_accuracy, found.balanced_accuracy_noise)),
-        ("sensitivity", percent(found.sensitivity, found.sensitivity_noise)),
-        ("specificity", percent(found.specificity, found.specificity_noise)),
+        ("accuracy", _percent(found.accuracy, found.accuracy_noise)),
+        ("balanced accuracy", _percent(found.balanced_accuracy, found.balanced_accuracy_noise)),
+        ("sensitivity", _percent(found.sensitivity, found.sensitivity_noise)),
+        ("specificity", _percent(found.specificity, found.specificity_noise)),
         ("AUC", _estimate(found.auc, found.auc_noise, ".4f")),
         ("worst-case error", f"by Wasserstein radius, in {unit}"),
-        *(("", f"{radius:<8g}{percent(error, noise):>8}") for radius, error, noise in curve),
+        *(("", f"{radius:<8g}{_percent(error, noise):>8}") for radius, error, noise in curve),
         (
             "calibration",
             f"log-odds {slope} * score {intercept}, at prevalence {line.prevalence:.4g}",

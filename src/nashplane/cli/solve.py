@@ -12,6 +12,7 @@ from nashplane.cli.solve_flags import OWN_FLAGS, add_solve_flags, check_outputs
 from nashplane.errors import InputError
 from nashplane.hosting.settings import split_settings
 from nashplane.hosting.sites import Sites, SourceHolder, check_has_tables, is_remote, open_sites
+from nashplane.hosting.team import Team
 
 if TYPE_CHECKING:
     from nashplane.models.fitting import Fitting
@@ -98,7 +99,10 @@ def _write(
     if args.report is not None:
         from nashplane.studies.replay import write_replay
 
-        first, second = (_at_hand(party, training, args.backend) for party in sites.parties)
+        # The page shows points only if all the sites behind both classes are at hand.
+        first = second = Team(*sites.parties)
+        if training.match.federation.is_plain:
+            first, second = (_at_hand(party, training, args.backend) for party in sites.parties)
         names, remote = [*map(str, fitting.classes)], args.report_remote_points
         write_replay(args.report, training.worst, first, second, names=names, remote_points=remote)
         files["report"] = args.report

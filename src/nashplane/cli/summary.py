@@ -55,7 +55,20 @@ def dry_run(fitting: Fitting, preview: Preview, as_json: bool) -> str:
 
 def _names(fitting: Fitting) -> dict[str, Any]:
     columns = fitting.run.match.columns
-    return {"classes": fitting.classes, "columns": columns, "warnings": fitting.warnings}
+    sites = [{"name": name, "rows": rows} for name, rows in _sites(fitting)]
+    names = {"classes": fitting.classes, "sites": sites, "columns": columns}
+    return names | {"warnings": fitting.warnings}
+
+
+def _sites(fitting: Fitting) -> list[tuple[str, dict[str, int | None]]]:
+    """Each site's rows by class. A private site may keep their number to itself."""
+    federation = fitting.run.match.federation
+    held: dict[object, dict[str, int | None]] = {site: {} for site in federation.sites}
+    for label, members in zip(map(str, fitting.classes), federation.classes, strict=True):
+        for each in members:
+            own, rows = each.description, held[each.site]
+            rows[label] = (rows.get(label) or 0) + own.rows if own.rows and own.weight else None
+    return [(site.name, held[site]) for site in federation.sites]
 
 
 def plain(value: Any) -> Any:
@@ -116,6 +129,9 @@ def _setting(fitting: Fitting, by_default: bool = False) -> Lines:
         parties.append(f"{name} ({size})" if size else str(name))
     separator = " against " if len(parties) == 2 else ", "
     yield "classes" if match.has_rows else "sets", separator.join(parties)
+    for site, rows in () if match.federation.is_plain else _sites(fitting):
+        told = (f"{label} ({f'{size:,}' if size else 'private'})" for label, size in rows.items())
+        yield "site", f"{site}: {', '.join(told)}"
     categories = match.schema.categories
     values = sum(len(each.values) for each in categories)
     text = f"{match.dimension - values + len(categories):,}"
@@ -132,7 +148,7 @@ def _setting(fitting: Fitting, by_default: bool = False) -> Lines:
 
 def _outcome(training: Training) -> Lines:
     result = training.worst
-    for name, spend in zip(training.match.names, result.spend, strict=False):
+    for name, spend in zip(training.match.federation.names, result.spend, strict=False):
         cost = spend and f"epsilon {spend.epsilon:.3g} of {spend.budget:g}, delta {spend.delta:g}"
         yield "spent", f"{name}: {cost or 'it answered exactly, with no guarantee'}"
     if result.spend:

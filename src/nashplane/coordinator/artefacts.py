@@ -1,20 +1,34 @@
-"""Columns that tell the sites apart by themselves, as identifiers and site artefacts do."""
+"""Columns that tell the sites apart, as identifiers, units and local habits do.
+
+Between two classes, that is a risk only where no site holds both. Within a class, it can be seen
+directly, by comparing the class's sites with each other.
+"""
 
 import math
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
 
 from nashplane.columns.names import listed
+from nashplane.columns.schema import Schema
+from nashplane.coordinator.federation import Member
 from nashplane.coordinator.match import Match
 from nashplane.rounding import constant_columns
+
+# Two sites' means differ if they are this many of their rows' deviations apart, and this many
+# standard errors. A site with fewer rows than the last is not compared.
+DEVIATIONS, STANDARD_ERRORS, LEAST_ROWS = 2, 6, 8
+# Their spreads differ if one is this many times the other, over at least this many rows.
+SPREAD_RATIO, SPREAD_ROWS = 8, 50
+SHOWN = 3
 
 
 def site_warnings(match: Match) -> list[str]:
     """What a user should check before trusting a classifier. It costs no round."""
     if match.is_private or not match.has_rows:
         return []
-    warnings = []
+    warnings, federation = [], match.federation
     for first, second in combinations(range(len(match.names)), 2):
         if names := separating_columns(match, first, second):
             subject = "column {} separates" if len(names) == 1 else "each of {} separates"
@@ -23,8 +37,19 @@ def site_warnings(match: Match) -> list[str]:
                 "by itself. If that is an identifier, a unit or a habit of the site, the model "
                 "learns the site and not the class: leave it out with --ignore"
             )
-    pairs = zip(match.names, match.descriptions, strict=True)
-    if match.columns and (unnamed := [name for name, each in pairs if not each.columns]):
+    schema, differing = match.schema.or_numbered(match.dimension), dict[str, str]()
+    for name, members in zip(match.names, federation.classes, strict=True):
+        for column, how in differing_columns(members, schema):
+            differing.setdefault(column, f"{listed([column])} {how}, both in {name}")
+    if differing:
+        more = f"; and {listed([*differing][SHOWN:])}" * (len(differing) > SHOWN)
+        warnings.append(
+            f"sites differ within a class: {'; '.join([*differing.values()][:SHOWN])}{more}. If "
+            "that is a unit, a spelling or a habit of a site, correct it there or leave the column "
+            "out with --ignore"
+        )
+    unnamed = [site.name for site in federation.sites if not site.description.columns]
+    if match.columns and unnamed:
         warnings.append(
             f"{unnamed[0]} has no column names, so its columns are taken to be "
             f"{listed(match.columns)}, in that order"
@@ -32,14 +57,66 @@ def site_warnings(match: Match) -> list[str]:
     return warnings
 
 
+def differing_columns(members: Sequence[Member], schema: Schema) -> Iterator[tuple[str, str]]:
+    """The columns in which one class's sites are unlike, each with its two most unlike sites."""
+    members = [each for each in members if (each.description.rows or 0) >= LEAST_ROWS]
+    if len(members) < 2:
+        return
+    names, moments = [each.site.name for each in members], [m.description.moments for m in members]
+    rows = np.array([each.description.rows for each in members])
+    means, spreads, lows, highs = (
+        np.array([getattr(each, field) for each in moments])
+        for field in ("mean", "deviation", "low", "high")
+    )
+    every, varies = np.arange(means.shape[1]), ~constant_columns([*zip(lows, highs, strict=True)])
+    with np.errstate(all="ignore"):
+        low, high = means.argmin(axis=0), means.argmax(axis=0)
+        spread = np.hypot(spreads[low, every], spreads[high, every]) / math.sqrt(2)
+        typical = np.maximum(spread, np.median(spreads, axis=0))
+        error = typical * np.sqrt(1 / rows[low] + 1 / rows[high])
+        shifted = np.ptp(means, axis=0) > np.maximum(DEVIATIONS * spread, STANDARD_ERRORS * error)
+        # One wild row can make any spread, and then lies about the root of the rows' number away.
+        is_sure = (rows[:, None] >= SPREAD_ROWS) & (
+            highs - lows < 0.7 * spreads * rows[:, None] ** 0.5
+        )
+        least, most = np.where(is_sure, spreads, np.inf), np.where(is_sure, spreads, 0)
+        stretched = most.max(axis=0) > SPREAD_RATIO * least.min(axis=0)
+    for at in np.flatnonzero(varies & ~schema.is_category & (shifted | stretched)):
+        what, values, pair = "mean", means[:, at], (low[at], high[at])
+        if not shifted[at]:
+            what, values, pair = (
+                "deviation",
+                spreads[:, at],
+                (least[:, at].argmin(), most[:, at].argmax()),
+            )
+        told = " and ".join(f"{values[site]:.4g} at {names[site]}" for site in pair)
+        yield schema.columns[at], f"has the {what} {told}"
+    largest, origins = rows.argmax(), np.array(schema.origins)
+    for column, categories in schema.text.items():
+        used = means[:, origins == column] > 0
+        # With many categories, two small sites may share none by chance.
+        chance = rows * rows[largest] / len(categories)
+        for site in np.flatnonzero(~(used & used[largest]).any(axis=1) & (chance > LEAST_ROWS))[:1]:
+            yield column, f"has no value in common at {names[site]} and {names[largest]}"
+
+
 def separating_columns(match: Match, first: int, second: int) -> list[str]:
     """The columns in which two classes' ranges or categories do not meet, beyond mere chance."""
     schema = match.schema.or_numbered(match.dimension)
     inputs, origins = schema.inputs, schema.origins
-    ours, theirs = (match.descriptions[seat].rows or 0 for seat in (first, second))
-    log_orders = math.lgamma(ours + theirs + 1) - math.lgamma(ours + 1) - math.lgamma(theirs + 1)
-    # Of all the ways to order the rows along a column, two keep the classes apart.
-    if len(inputs) == 1 or math.log(2 * len(inputs)) - log_orders > math.log(0.5):
+    whole = [(match.descriptions[first].rows, match.descriptions[second].rows)]
+    ours = {each.site: each.description.rows for each in match.federation.classes[first]}
+    shared_sites = [
+        (ours[each.site], each.description.rows)
+        for each in match.federation.classes[second]
+        if each.site in ours
+    ]
+    # A column that also separates the classes within sites goes with the class.
+    if (
+        len(inputs) == 1
+        or _is_chance(whole, len(inputs))
+        or not _is_chance(shared_sites, len(inputs))
+    ):
         return []
     one, other = (match.moments()[seat] for seat in (first, second))
     varies = ~constant_columns([(one.low, one.high), (other.low, other.high)])
@@ -48,3 +125,13 @@ def separating_columns(match: Match, first: int, second: int) -> list[str]:
     shared = {origins[at] for at in np.flatnonzero((one.high > 0) & (other.high > 0))}
     apart |= set(schema.text) - shared
     return [name for name in inputs if name in apart]
+
+
+def _is_chance(sizes: Sequence[tuple[int | None, int | None]], columns: int) -> bool:
+    """Whether some column is likely to keep each of these pairs of classes apart by luck."""
+    counts = [(ours or 0, theirs or 0) for ours, theirs in sizes]
+    log_orders = sum(
+        math.lgamma(m + n + 1) - math.lgamma(m + 1) - math.lgamma(n + 1) for m, n in counts
+    )
+    # Of all the ways to order the rows along a column, two keep the classes apart.
+    return math.log(2 * columns) - log_orders > math.log(0.5)

@@ -15,7 +15,7 @@ from nashplane.coordinator.match import Match
 from nashplane.coordinator.private.spending import Questions, spends
 from nashplane.coordinator.result import Spend
 from nashplane.errors import InputError
-from nashplane.protocol.scores import Histogram
+from nashplane.protocol.scores import Histogram, ScoreCounts
 
 # Exact holders' bins are split at least twice, into this many more each time.
 SPLITS, MAX_REFINEMENTS = 128, 5
@@ -37,6 +37,7 @@ class ScoreBins:
 
     `noise` is, for each class, the deviation of the noise that was added to each count.
     `replicates` are the outcomes of the same private questions, simulated on these counts.
+    `sites` has each site's own counts in the last round, which with noise has only the edge 0.
     """
 
     edges: Floats
@@ -44,6 +45,7 @@ class ScoreBins:
     noise: Floats
     spend: tuple[Spend | None, ...] = ()
     replicates: tuple["ScoreBins", ...] = ()
+    sites: tuple["ScoreBins", ...] = ()
 
     @property
     def zero(self) -> int:
@@ -68,10 +70,9 @@ def score_bins(
     least, most = _size_limits(match)
     deviations: dict[float, Floats] = {}
     held = questions.held()
-    shares = [
-        s if each.policy else None
-        for each, s in zip(match.federation.descriptions, taken, strict=True)
-    ]
+    policies = [each.policy for each in match.federation.descriptions]
+    shares = [share if policy else None for policy, share in zip(policies, taken, strict=True)]
+    last: list[ScoreBins] = []
 
     def ask(edges: Floats, part: float) -> tuple[Floats, Floats, Floats]:
         question, number = Histogram(coef, intercept, edges, part), len(deviations)
@@ -79,19 +80,34 @@ def score_bins(
             question = held[number]
         elif match.is_private:
             questions.keep(number, question)
-        answers = match.count(question, shares)
-        deviations[part] = np.array([a.deviation for a in answers])
-        return question.edges, np.array([a.counts for a in answers]), deviations[part]
+        last[:] = _by_site(match, question.edges, match.count_by_site(question, shares))
+        deviations[part] = np.hypot.reduce([each.noise for each in last])
+        return question.edges, np.sum([each.counts for each in last], axis=0), deviations[part]
 
     doublings = PRIVATE_DOUBLINGS if match.is_private else DOUBLINGS
     sizes = _largest_score(match, coef, intercept) * 0.5 ** np.arange(doublings)
     edges = np.unique(np.r_[-sizes, 0, sizes])
     if not match.is_private:
-        return _exact_bins(ask, edges)
+        return replace(_exact_bins(ask, edges), sites=tuple(last))
     bins = _noisy_bins(ask, edges, least, most)
     simulated = _simulated_holders(bins, deviations)
     replicates = tuple(_noisy_bins(simulated, edges, least, most) for _ in range(REPLICATES))
-    return replace(bins, spend=spends(match.federation, taken), replicates=replicates)
+    spend = spends(match.federation, taken)
+    return replace(bins, spend=spend, replicates=replicates, sites=tuple(last))
+
+
+def _by_site(match: Match, edges: Floats, answers: list[list[ScoreCounts]]) -> list[ScoreBins]:
+    """The members' answers by site. A class that a site lacks has counts of 0 there."""
+    found = {
+        site: ScoreBins(edges, np.zeros((2, len(edges) + 1)), np.zeros(2))
+        for site in match.federation.sites
+    }
+    for seat, members in enumerate(match.federation.classes):
+        for member, answer in zip(members, answers[seat], strict=True):
+            own = found[member.site]
+            own.counts[seat] += answer.counts
+            own.noise[seat] = np.hypot(own.noise[seat], answer.deviation)
+    return list(found.values())
 
 
 def least_noise(match: Match, taken: Sequence[float]) -> float:
@@ -99,10 +115,12 @@ def least_noise(match: Match, taken: Sequence[float]) -> float:
 
     It is that of the noisier class. A replaced row moves two counts by 1, hence the root of 2.
     """
-    deviations = [
-        np.sqrt(2 / (FINE_PART * share)) / each.policy.mu if each.policy else 0.0
-        for each, share in zip(match.descriptions, taken, strict=True)
-    ]
+    variances = {
+        site: 2 / (FINE_PART * share * own.mu**2) if (own := site.description.policy) else 0.0
+        for site, share in zip(match.federation.sites, taken, strict=True)
+    }
+    classes = match.federation.classes
+    deviations = np.sqrt([sum(variances[each.site] for each in members) for members in classes])
     return float((deviations / _size_limits(match)[1]).max())
 
 
@@ -162,7 +180,8 @@ def _simulated_holders(bins: ScoreBins, deviations: dict[float, Floats]) -> Ask:
 
 def _largest_score(match: Match, coef: Floats, intercept: float) -> float:
     """Safely above the size of any score in the players' boxes."""
-    boxes = [box for each in match.descriptions if (box := each.policy or each.moments)]
+    described = [each.description for members in match.federation.classes for each in members]
+    boxes = [box for each in described if (box := each.policy or each.moments)]
     sizes = [
         abs(coef @ (box.low / 2 + box.high / 2) + intercept)
         + np.abs(coef) @ (box.high / 2 - box.low / 2)

@@ -143,7 +143,7 @@ class Result:
     starts : tuple of Start
         Each descent's name, rounds and objective.
     spend : tuple of Spend
-        What a private run took of each budget, with None for an exact holder.
+        What a private run took from each site, in their order, with None for an exact one.
     rounds, history : int, tuple of Round
         The number of rounds, and a record of each.
     space, scale : Space, ndarray

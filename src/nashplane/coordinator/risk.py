@@ -104,7 +104,7 @@ class Risk:
 
 
 class JointRisk:
-    """`Risk` for the rows of two exact players, of which the first holds the positive class.
+    """`Risk` for the rows of two exact classes, of which the first is the positive one.
 
     A figure depends on the sum of all nearer distances and on the one distance at which the budget
     runs out. The players send counts and sums in bins, and only that distance's bin is split.

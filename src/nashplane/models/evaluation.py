@@ -1,6 +1,6 @@
 """A two-class model's quality on held-out rows that stay with their holders."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -18,14 +18,13 @@ from nashplane.coordinator.result import Spend
 from nashplane.coordinator.risk import JointRisk, Risk
 from nashplane.errors import InputError
 from nashplane.hosting.seating import Party
-from nashplane.hosting.sites import Reach, open_sites
+from nashplane.hosting.settings import split_settings
+from nashplane.hosting.sites import open_sites
 from nashplane.models.calibration import Calibration, check_prevalence
-from nashplane.models.document import Label, Model
-from nashplane.models.fitting import grouping_of
+from nashplane.models.fitting import grouping_of, listed_sites
 from nashplane.models.scorer import Scorer, binary_scorer
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import EUCLIDEAN
-from nashplane.tables.options import TableOptions
 from nashplane.training.spending import Account, open_account
 
 # The default radii, as shares of the median distance to the hyperplane.
@@ -41,6 +40,32 @@ NOISY_SLOPE = 0.15
 HOPELESS_NOISE = 0.05
 # Replicates that differ by less than this, relatively, differ by rounding.
 ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class SiteFigures:
+    """The figures on one site's rows. One that needs a class which the site lacks is None.
+
+    Attributes
+    ----------
+    name : str
+        The site.
+    weights, accuracy, sensitivity, specificity, auc
+        As in `Evaluation`. Where any site is private, there is no `auc`.
+    weights_noise, accuracy_noise, sensitivity_noise, specificity_noise
+        The standard errors that privacy noise gives them.
+    """
+
+    name: str
+    weights: tuple[float, float]
+    weights_noise: tuple[float, float]
+    accuracy: float | None
+    accuracy_noise: float
+    sensitivity: float | None
+    sensitivity_noise: float
+    specificity: float | None
+    specificity_noise: float
+    auc: float | None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -69,7 +94,9 @@ class Evaluation:
     rounds : int
         The rounds of questions that were asked.
     spend : tuple of Spend
-        What was taken of each private holder's budget, with None for an exact holder.
+        What was taken of each private site's budget, with None for an exact one.
+    sites : tuple of SiteFigures
+        The main figures again for each site, in their order.
     """
 
     weights: tuple[float, float]
@@ -96,6 +123,7 @@ class Evaluation:
     intercept_noise: float
     rounds: int
     spend: tuple[Spend | None, ...] = ()
+    sites: tuple[SiteFigures, ...] = field(default=(), repr=False)
 
     @property
     def calibration_is_noise(self) -> bool:
@@ -105,8 +133,8 @@ class Evaluation:
 
 def evaluate(
     model: Any,
-    first: Party,
-    second: Party,
+    first: Any,
+    second: Party | None = None,
     *,
     space: Space = EUCLIDEAN,
     scale: ArrayLike | None = None,
@@ -114,6 +142,7 @@ def evaluate(
     prevalence: float | None = None,
     backend: str = "local",
     allowance: Allowance = None,
+    **settings: Any,
 ) -> Evaluation:
     """Measure a model of two classes on held-out rows that stay with their holders.
 
@@ -121,9 +150,10 @@ def evaluate(
     ----------
     model : Model, fitted linear classifier, Result or (coef, intercept)
         The classifier.
-    first, second : Hull or connection
+    first, second : Hull, Connection or Team
         Each class's rows. `first` holds the class that a positive score predicts: a `Model`'s
-        `classes[0]`, and scikit-learn's `classes_[1]`.
+        `classes[0]`, and scikit-learn's `classes_[1]`. Without `second`, `first` is a list or a
+        dict of sites as in `fit`, whose labels are matched with the model's classes.
     space : Space
         The norm in which `radii` are measured, whichever norm the model was trained in.
     scale : array, optional
@@ -136,6 +166,9 @@ def evaluate(
         As in `solve`.
     allowance : float, optional
         The share of each private holder's remaining budget to spend; by default, all of it.
+    **settings
+        For a list of sites: `label`, `class_names`, `classes`, `kit` and the other settings of
+        `fit` that are about tables and sites.
 
     Returns
     -------
@@ -150,29 +183,30 @@ def evaluate(
     0.75 1.0 0.5
     """
     scorer = binary_scorer(model, space, scale)
-    with (
-        meet([first, second], backend) as match,
-        open_evaluation(match, scorer, allowance) as account,
-    ):
+    if second is None:
+        meeting = meet_held_out(scorer, first, backend=backend, **settings)
+    elif settings:
+        raise InputError(f"{next(iter(settings))} is for a list of sites: give them in one list")
+    else:
+        meeting = meet([first, second], backend)
+    with meeting as match, open_evaluation(match, scorer, allowance) as account:
         return measure(account, scorer, radii, prevalence)[0]
 
 
 @contextmanager
-def meet_held_out(
-    model: Model,
-    given: Sequence[Any],
-    options: TableOptions,
-    reach: Reach,
-    class_names: Sequence[Label] | None = None,
-    classes: Sequence[Any] | None = None,
-    keys: Sequence[Label] = (),
-) -> Iterator[Match]:
-    """The sites, grouped into the model's classes. Tables are read as in training."""
-    schema = model.scorer().schema
-    options = replace(options, categories=schema.text)
-    with open_sites(given, options, reach, names=schema.inputs, keys=keys) as sites:
-        grouping = grouping_of(sites, class_names, classes, keys, model.classes)
-        with meet(sites.parties, reach.backend, grouping=grouping) as match:
+def meet_held_out(scorer: Scorer, sites: Any, **settings: Any) -> Iterator[Match]:
+    """The sites, grouped into the scorer's classes. Tables are read as in training."""
+    schema, (options, reach, rest) = scorer.schema, split_settings(settings)
+    if unknown := sorted(rest.keys() - {"class_names", "classes"}):
+        raise InputError(f"{unknown[0]} is not a setting of evaluation")
+    given, keys = listed_sites(sites, reach)
+    known = scorer.classes.tolist()
+    if len(known) == 2:
+        known = [known[seat] for seat in scorer.pairs[0]]
+    options = replace(options, categories={**options.categories, **schema.text})
+    with open_sites(given, options, reach, names=schema.inputs, keys=keys) as opened:
+        grouping = grouping_of(opened, rest.get("class_names"), rest.get("classes"), keys, known)
+        with meet(opened.parties, reach.backend, grouping=grouping) as match:
             yield match
 
 
@@ -248,6 +282,31 @@ def _measure(
         calibration=calibration,
         rounds=match.exchange.rounds,
         spend=bins.spend,
+        sites=tuple(map(_site_figures, match.federation.names, bins.sites)),
+    )
+
+
+def _site_figures(name: str, bins: ScoreBins) -> SiteFigures:
+    below, above = (part.sum(axis=1) for part in np.hsplit(bins.counts, [bins.zero]))
+    right, wrong = np.array([above[0], below[1]]), np.array([below[0], above[1]])
+
+    def share(seats: list[int]) -> tuple[float | None, float]:
+        hits, misses = (max(float(each[seats].sum()), 0.0) for each in (right, wrong))
+        if not (total := hits + misses):
+            return None, 0.0
+        noise = np.hypot.reduce(bins.noise[seats]) * np.hypot(hits, misses) / total**2
+        return hits / total, float(noise)
+
+    weights = np.maximum(right + wrong, 0)
+    has_curve = weights.all() and len(bins.edges) > 1
+    return SiteFigures(
+        name,
+        tuple(weights.tolist()),
+        tuple((np.sqrt(2) * bins.noise).tolist()),
+        *share([0, 1]),
+        *share([0]),
+        *share([1]),
+        float(np.trapezoid(*_roc_curve(bins))) if has_curve else None,
     )
 
 

@@ -17,7 +17,7 @@ from nashplane.coordinator.plan import Plan, Ramp, margin_of
 from nashplane.descriptions import read_space
 from nashplane.errors import InputError
 from nashplane.hosting.settings import split_settings
-from nashplane.hosting.sites import Sites, check_has_tables, open_sites
+from nashplane.hosting.sites import Reach, Sites, check_has_tables, open_sites
 from nashplane.hosting.team import Team, sites_of
 from nashplane.models.document import Label, Model, irreplaceable
 from nashplane.storage import check_writable
@@ -109,12 +109,17 @@ def grouping_of(
     )
 
 
-def listed_sites(sites: Any) -> tuple[list[Any], list[Any]]:
+def listed_sites(sites: Any, reach: Reach) -> tuple[list[Any], list[Any]]:
     """The sites in a list, in a dict or alone, and the dict's keys."""
-    if isinstance(sites, dict):
-        return list(sites.values()), list(sites)
+    keys = list(sites) if isinstance(sites, dict) else []
     is_alone = isinstance(sites, str) or is_frame(sites) or not isinstance(sites, Iterable)
-    return [sites] if is_alone else list(sites), []
+    given = [sites] if is_alone else list(sites.values() if keys else sites)
+    if reach.listen is not None:
+        given = [
+            Team(*map(as_joining, each.sites)) if isinstance(each, Team) else as_joining(each)
+            for each in given
+        ]
+    return given, keys
 
 
 def _plan(settings: dict[str, Any]) -> Plan:
@@ -176,13 +181,8 @@ def fit(sites: Any, *, dry_run: bool = False, **settings: Any) -> Model | Previe
     >>> print(model.classes, model.results[0].status)
     ['right', 'left'] separated
     """
-    given, keys = listed_sites(sites)
     options, reach, rest = split_settings(settings)
-    if reach.listen is not None:
-        given = [
-            Team(*map(as_joining, each.sites)) if isinstance(each, Team) else as_joining(each)
-            for each in given
-        ]
+    given, keys = listed_sites(sites, reach)
     check_has_tables(given, options)
     with (
         open_sites(given, options, reach, rest.pop("positive", None), keys=keys) as opened,

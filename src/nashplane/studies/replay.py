@@ -13,6 +13,7 @@ from nashplane.arrays import Floats
 from nashplane.coordinator.display import NAMES, Chart, charts, costs, facts_html, headline
 from nashplane.coordinator.result import Result
 from nashplane.hosting.seating import Party
+from nashplane.hosting.team import sites_of
 from nashplane.sets.base import ConvexSet
 from nashplane.storage import write_atomically
 from nashplane.studies.pages import render
@@ -38,9 +39,10 @@ def write_replay(
     """Write the page for a run between `first` and `second`, as they were given to `solve`.
 
     Exact candidate points can be raw rows, and each is the other's mirror image in the hyperplane.
-    So both are left out, unless both parties are local or private, or `remote_points` is set.
+    So both are left out, unless all sites are local or private, or `remote_points` is set.
     """
-    local = all(isinstance(party, ConvexSet | Recipe) for party in (first, second))
+    sites = (site for party in (first, second) for site in sites_of([party]))
+    local = all(isinstance(site, ConvexSet | Recipe) for site in sites)
     noisy = bool(result.spend) and all(result.spend)
     shown = local or noisy or remote_points
     scene = build_scene(result, (first, second), shown)
