@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from support.privacy import classes, private_holder, release, write_csv
+from support.sites import holder_of, saved, study
 
 from nashplane import Hull, InputError, solve
 from nashplane.audit.review import review
@@ -16,8 +17,9 @@ from nashplane.cli.main import main
 from nashplane.errors import RefusedError
 from nashplane.players.exact import ExactHolder
 from nashplane.players.transcript import Recorder, read_transcript
-from nashplane.protocol import Request
+from nashplane.protocol import Batch, Request
 from nashplane.protocol.game import Describe, Extreme, Extremes
+from nashplane.protocol.tally import Tally
 from nashplane.rows.memory import Rows
 from nashplane.sources.table import read_table
 from nashplane.transport.local import LocalPlayer
@@ -164,3 +166,21 @@ def test_a_transcript_of_version_1_opens_and_a_newer_one_is_refused(path):
     path.write_bytes(path.read_bytes().replace(b'"version": 1', b'"version": 2'))
     with pytest.raises(InputError, match="newer release"):
         review(path, rows)
+
+
+def test_a_bin_that_holds_one_row_discloses_it_by_its_place_in_the_table(path, capsys):
+    table = study(60)
+    (file,) = saved([table]).split()
+    holder, normal = recorded(holder_of(file), path), np.array([[1.0, 0, 0]])
+    requests, expected = [], []
+    for label, rows in table.groupby("disease"):
+        ages = rows.age.sort_values()
+        # The three lowest bins hold ten rows, one and two.
+        edges = ages.rolling(2).mean().iloc[[10, 11, 13]].to_numpy()[None]
+        requests.append(Request(Tally(normal, edges, np.zeros(3), 10.0), label=label))
+        expected.append(ages.index[10:13] + 1)
+    holder.answer(Request(Batch(tuple(requests))))
+    found = json.loads(audit(capsys, path, file, "--label", "disease", "--json"))
+    assert found["equal_rows"] == sorted(each[0] for each in expected)
+    assert found["isolated_rows"] == sorted(np.concatenate(expected))
+    assert (found["rows"], found["replies"]["tally"]) == (60, 2)

@@ -1,12 +1,14 @@
 """Which rows can be read off the points that a holder sent.
 
-A point is the mean of a tail of k rows. It discloses a row if it equals one. Two points disclose
-rows if their tails differ in only one or two, because k p - k' q then cancels all the others. Every
-finding is checked against the numbers that were really sent, so noise makes it fail.
+A point is the mean of a tail of k rows, or of a bin of them. It discloses a row if it equals one.
+Two points disclose rows if their tails differ in only one or two, because k p - k' q then cancels
+all the others. Every finding is checked against the numbers that were really sent, so noise makes
+it fail.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import add
 
 import numpy as np
 from scipy import sparse
@@ -51,6 +53,12 @@ class Disclosure:
     def rows(self) -> tuple[int, ...]:
         """Every row that was disclosed in either way."""
         return tuple(sorted({*self.equal_rows, *self.isolated_rows}))
+
+    def __add__(self, other: "Disclosure") -> "Disclosure":
+        """For two classes of one table."""
+        both = Disclosure(*map(add, vars(self).values(), vars(other).values()))
+        equal, isolated = (tuple(sorted(each)) for each in (both.equal_rows, both.isolated_rows))
+        return replace(both, equal_rows=equal, isolated_rows=isolated)
 
 
 class Examiner:

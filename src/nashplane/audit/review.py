@@ -1,9 +1,11 @@
 """What a transcript shows: the replies by kind, the rows they disclose, and the budget spent."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from os import PathLike
 
 import numpy as np
@@ -13,12 +15,17 @@ from nashplane.audit.disclosure import Disclosure, Examiner, Point
 from nashplane.columns.schema import Schema
 from nashplane.errors import InputError
 from nashplane.players.transcript import Reply, read_transcript
+from nashplane.protocol import Replies
 from nashplane.protocol.codec import encode_request
 from nashplane.protocol.game import Description, Extreme, Extremes, Project, Projection
 from nashplane.protocol.private import Release, Released, Reserved
 from nashplane.protocol.scores import Histogram, ScoreCounts
+from nashplane.protocol.tally import Bins, Tally
 from nashplane.rows.memory import Rows
-from nashplane.sources.table import DEFAULTS, read_table
+from nashplane.sources.table import DEFAULTS, TableSource, read_table
+from nashplane.tables.categories import class_position
+from nashplane.tables.formats import blaming
+from nashplane.tables.loading import load
 from nashplane.tables.options import TableOptions
 
 
@@ -46,13 +53,60 @@ def review_files(
     options = replace(options, categories=schema.text)
     if own.policy:
         options = options.for_private_holder()
-    source = read_table(table, options, served=False, names=schema.inputs)
-    return review(transcript, Rows(source.matrix(own.columns), source.weights))
+    if not own.classes:
+        source = read_table(table, options, served=False, names=schema.inputs)
+        return review(transcript, Rows(source.matrix(own.columns), source.weights))
+    labels = tuple(each.label for each in own.classes)
+    if own.policy and options.label:
+        options = replace(options, categories={**schema.text, options.label: labels})
+    with blaming(table):
+        contents = load(table, options, False, schema.inputs)
+        if not contents.classes:
+            raise InputError("the transcript is about several classes: give --label")
+        source, codes = TableSource(contents, options), contents.extras["labels"]
+        places = {
+            each: np.flatnonzero(codes == class_position(contents.classes, each)) for each in labels
+        }
+    matrix, weights = source.matrix(own.columns), source.weights
+    classes = {
+        label: Rows(matrix, None if weights is None else weights[index], index)
+        for label, index in places.items()
+        if len(index)
+    }
+    return review(transcript, classes)
 
 
-def review(transcript: str | PathLike[str], rows: Rows) -> Review:
-    """Review a transcript against rows in the holder's own column order."""
-    own = _handshake(transcript)
+def review(transcript: str | PathLike[str], rows: Rows | Mapping[str, Rows]) -> Review:
+    """Review a transcript against rows in the holder's own column order, or each class's."""
+    site, classes = _handshake(transcript), rows if isinstance(rows, Mapping) else {"": rows}
+    described = {each.label: each.description for each in site.classes} or {"": site}
+    for label, held in classes.items():
+        _check_rows(described.get(label, site), held)
+    replies, exact, costs = Counter[str](), 0, dict[int, float]()
+    points = defaultdict[str, list[Point]](list)
+    for whole in read_transcript(transcript):
+        if whole is None or isinstance(whole.answer, str | Reserved):
+            replies[_kind(whole)] += 1
+            continue
+        parts = _parts(whole)
+        replies.update(map(_kind, parts))
+        if any(paid := [_cost(part, site) for part in parts]):
+            # Histograms of several classes are one release, and a resend is paid for once.
+            is_one = all(isinstance(part.answer, ScoreCounts) for part in parts)
+            key = hash(encode_request(whole.request.stamped(run="")))
+            costs[key] = max(paid) if is_one else sum(paid)
+        elif not (isinstance(whole.answer, Description) and whole.answer.policy):
+            exact += len(parts)
+        for part in parts:
+            if (label := part.request.label) in classes:
+                points[label] += _in_own_order(part, described.get(label, site))
+    budget = Budget(site.policy.epsilon, site.policy.delta) if site.policy else None
+    found = reduce(add, (Examiner(held).examine(points[at]) for at, held in classes.items()))
+    count = sum(held.count for held in classes.values())
+    return Review(replies, exact, count, found, budget, sum(costs.values()))
+
+
+def _check_rows(own: Description, rows: Rows) -> None:
     # A holder that hides its class's size declares the length of the whole table.
     is_hidden = own.policy is not None and own.weight is None
     if own.dimension != rows.dimension or (own.rows != rows.count and not is_hidden):
@@ -62,20 +116,17 @@ def review(transcript: str | PathLike[str], rows: Rows) -> Review:
         )
     if own.uncertain:
         raise InputError("the audit cannot trace the points of uncertain rows")
-    replies, exact, points, costs = Counter[str](), 0, list[Point](), dict[int, float]()
-    for reply in read_transcript(transcript):
-        replies[_kind(reply)] += 1
-        if reply is None or isinstance(reply.answer, str | Reserved):
-            continue
-        if cost := _cost(reply, own):
-            # A resend is paid for once.
-            costs[hash(encode_request(replace(reply.request, run="")))] = cost
-        elif not (isinstance(reply.answer, Description) and reply.answer.policy):
-            exact += 1
-        points += _in_own_order(reply, own)
-    budget = Budget(own.policy.epsilon, own.policy.delta) if own.policy else None
-    disclosure = Examiner(rows).examine(points)
-    return Review(replies, exact, rows.count, disclosure, budget, sum(costs.values()))
+
+
+def _parts(reply: Reply) -> list[Reply]:
+    """What a reply says of each class."""
+    request, answer = reply.request, reply.answer
+    if isinstance(answer, Replies):
+        pairs = zip(request.parts, answer.replies, strict=False)
+        return [Reply(asked, each.answer) for asked, each in pairs]
+    if isinstance(answer, Description) and answer.classes:
+        return [Reply(replace(request, label=own.label), own.description) for own in answer.classes]
+    return [reply]
 
 
 def _handshake(transcript: str | PathLike[str]) -> Description:
@@ -83,7 +134,9 @@ def _handshake(transcript: str | PathLike[str]) -> Description:
     descriptions = [
         reply.answer
         for reply in read_transcript(transcript)
-        if reply and isinstance(reply.answer, Description) and not reply.request.columns
+        if reply
+        and isinstance(reply.answer, Description)
+        and not (reply.request.columns or reply.request.label)
     ]
     if not descriptions:
         raise InputError(f"{transcript} holds no handshake, so there is no run to audit")
@@ -138,6 +191,8 @@ def _points(reply: Reply, own: Description) -> Iterator[Point]:
             assert normals is not None
             for point, normal in zip(points, normals, strict=True):
                 yield Point(point, normal, k or own.k or 1.0)
+        case Tally() as asked, Bins() as bins:
+            yield from _points_of_bins(asked, bins)
         case _, Description(moments=moments, weight=weight) if moments and weight:
             yield Point(moments.mean, np.zeros_like(moments.mean), weight)
         case Release(statistic="extreme", view=view) as asked, Released(values=values):
@@ -148,3 +203,14 @@ def _points(reply: Reply, own: Description) -> Iterator[Point]:
                 point, normal = view.restore(values * asked.radius + shift), view.pull(asked.normal)
                 if np.isfinite([point, normal]).all() and np.abs(normal).max() < 1e100:
                     yield Point(point, normal, asked.k)
+
+
+def _points_of_bins(question: Tally, bins: Bins) -> Iterator[Point]:
+    """The mean of each bin, which is a row if it holds only one, and that of all up to its edge."""
+    for normal, weights, sums in zip(question.normals, bins.weights, bins.sums, strict=True):
+        below, tails = weights.cumsum(), sums.cumsum(axis=0)
+        for at in np.flatnonzero(weights > 0):
+            yield Point(question.center + sums[at] / weights[at])
+            yield Point(question.center + tails[at] / below[at], normal, float(below[at]))
+    if bins.band and bins.band.weight > 0:
+        yield Point(question.center + bins.band.mean)
