@@ -15,8 +15,8 @@ MAX_WHITENED_DIMENSION = 512
 MIN_SHARE = 1e-7
 # In a gradient, each row gains this constant coordinate for the offset.
 LIFT = 0.7
-# In a "tail", each row inside the margin counts this much, which adds 3% to the noise.
-TAIL_WEIGHT = 0.5
+# In a "tail", each row counts this much, which adds 3% to the noise of a joint release.
+TAIL_WEIGHT = 0.35
 GRADIENTS = ("hinge", "ramp", "tail")
 #: What a holder lists in `serves` if it knows the statistic "tail".
 SERVES_TAIL = "Release.tail"
@@ -97,7 +97,8 @@ class Release:
     - "extreme": the mean of the k rows y with the least <y, normal>;
     - "hinge", "ramp": the sum of (u, LIFT) times minus the slope of that loss, smoothed by
       `sigma`, at <u, normal> + offset, with each term shortened to a length of at most 1;
-    - "tail": "hinge", and then TAIL_WEIGHT times the smoothed number of rows that score below 1.
+    - "tail": the sum of (y, TAIL_WEIGHT) over the rows that score below 1, where each row is
+      weighted by minus the slope of the smoothed hinge.
 
     At a private site with several classes, the class `against` answers the mirror image in the
     same release and for the same charge. The answer is then `joined`.
@@ -130,7 +131,7 @@ class Release:
         if self.statistic not in GRADIENTS:
             return first + second
         d = len(self.view.center)
-        return np.r_[first[:d] - second[:d], second[d], first[d], first[d + 1 :] + second[d + 1 :]]
+        return np.r_[first[:d] - second[:d], second[d], first[d]]
 
     def parted(self, joined: Floats) -> Floats:
         """Answers of the two classes, as rows, that would be joined into this one."""
@@ -147,7 +148,7 @@ class Release:
     def size(self) -> int:
         """The length of the answer."""
         d, name = len(self.view.center), self.statistic
-        sizes = {"count": 1, "size": 1, "scatter": d * (d + 1) // 2, "tail": d + 2}
+        sizes = {"count": 1, "size": 1, "scatter": d * (d + 1) // 2}
         size = sizes.get(name, d + (name in GRADIENTS))
         if not self.against:
             return size
@@ -157,12 +158,12 @@ class Release:
     def sensitivity(self) -> float:
         """The most that the answer moves when one row is replaced or changes its class.
 
-        Terms lie in the unit ball, joined or not, apart from the count in a "tail". Those of
+        Terms lie in the unit ball, joined or not, apart from the counts in a "tail". Those of
         "count", "size", "spread" and "scatter" never form an obtuse angle.
         """
         known = dict.fromkeys(("count", "size"), math.sqrt(2) if self.against and self.apart else 1)
         known |= dict.fromkeys(("spread", "scatter"), math.sqrt(2))
-        known["tail"] = math.hypot(2, TAIL_WEIGHT)
+        known["tail"] = math.hypot(2, TAIL_WEIGHT, TAIL_WEIGHT) if self.against else 2
         return 2 / self.k if self.statistic == "extreme" else known.get(self.statistic, 2.0)
 
 

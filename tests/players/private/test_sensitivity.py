@@ -15,7 +15,7 @@ from support.privacy import release, sharded
 from nashplane.players.private import statistics
 from nashplane.players.private.bounds import Bounds
 from nashplane.players.private.labelled import LabelledRows
-from nashplane.protocol.private import GRADIENTS, LIFT, TAIL_WEIGHT, View
+from nashplane.protocol.private import LIFT, TAIL_WEIGHT, View
 from nashplane.protocol.scores import Histogram
 from nashplane.rows.memory import Rows
 
@@ -116,9 +116,9 @@ def test_no_histograms_of_several_classes_exceed_their_joint_sensitivity(tables,
     assert distance(statistic, first, second) <= 1 + 1e-12
 
 
-@pytest.mark.parametrize(("name", "apart"), [("count", True), ("hinge", False), ("ramp", False)])
+@pytest.mark.parametrize(("name", "apart"), [("count", True), ("hinge", False), ("tail", False)])
 def test_a_row_that_only_changes_its_class_attains_the_joint_sensitivity(name, apart):
-    question = release(name, normal=np.zeros(2), against="b", apart=apart).question
+    question = release(name, normal=np.zeros(2), sigma=0.01, against="b", apart=apart).question
     statistic = statistics.of_release(question, Bounds.unbounded(2), 1, 0, 1)
     tables = [LabelledRows(np.array([[1e6, 0]]), np.array([code])) for code in (0, 1)]
     assert distance(statistic, *tables) == pytest.approx(1)
@@ -158,11 +158,10 @@ def test_a_map_cannot_magnify_rounding_that_depends_on_a_rows_position(name, siz
 @pytest.mark.parametrize("name", NAMES)
 def test_each_sensitivity_is_attained_so_no_noise_is_wasted(name):
     other = {"size": [0, 0], "spread": [0, 1e6], "scatter": [0, 1e6]}.get(name, [-1e6, 0])
-    question = release(name, normal=np.zeros(2), offset=0.5, k=2.0).question
+    question = release(name, normal=np.zeros(2), offset=0.5, k=2.0, sigma=0.01).question
     statistic = statistics.of_release(question, Bounds.unbounded(2), 2)
     tables = [Rows(np.array([row, [0.5, 0.5]])) for row in ([1e6, 0], other)]
-    # A row cannot both turn round and leave the margin.
-    assert distance(statistic, *tables) == pytest.approx(0.97 if name == "tail" else 1, rel=1e-3)
+    assert distance(statistic, *tables) == pytest.approx(1)
 
 
 def by_definition(name, u, normal, k):
@@ -170,11 +169,12 @@ def by_definition(name, u, normal, k):
     y = u / np.maximum(lengths, 1)[:, None]
     if name == "extreme":
         return linprog(y @ normal, A_eq=np.ones((1, len(y))), b_eq=[1], bounds=(0, 1 / k)).x @ y
-    if name in GRADIENTS:
+    if name == "tail":
+        return expit(1 - u @ normal) @ np.column_stack([y, np.full(len(y), TAIL_WEIGHT)])
+    if name in ("hinge", "ramp"):
         scores, lifted = u @ normal, np.column_stack([u, np.full(len(u), LIFT)])
         terms = (expit(1 - scores) - (name == "ramp") * expit(-scores))[:, None] * lifted
-        total = (terms / np.maximum(np.linalg.norm(terms, axis=1), 1)[:, None]).sum(axis=0)
-        return np.append(total, [TAIL_WEIGHT * expit(1 - scores).sum()] * (name == "tail"))
+        return (terms / np.maximum(np.linalg.norm(terms, axis=1), 1)[:, None]).sum(axis=0)
     scatter = y.T @ y * (np.sqrt(2) + (1 - np.sqrt(2)) * np.eye(u.shape[1]))
     return {
         "size": [np.log2(lengths).clip(0, 1).sum()],

@@ -11,7 +11,7 @@ import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.coordinator.private.whitening import Whitening
-from nashplane.protocol.private import LIFT, Release
+from nashplane.protocol.private import LIFT, TAIL_WEIGHT, Release
 
 # Rows are clipped to these fractions of their typical length.
 GAME_RADIUS, DESCENT_RADIUS = 0.45, 0.3
@@ -20,7 +20,9 @@ TURN, GAP = 0.3, 0.3
 # The standard deviation of the scores at which a descent starts.
 SCORE_SPREAD = 3.0
 STEP, MOMENTUM, CAUTION = 1.5, 0.5, 5.0
-SIGMAS = {"hinge": 1.0, "ramp": 0.7}
+SIGMAS = {"hinge": 1.0, "ramp": 0.7, "tail": 0.25}
+# In a round, the logarithm of the margin's width moves at most this far toward a given nu.
+STEERING = 0.7
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,7 @@ class NoisyDescent:
 
     `plane` is a normal and an offset about `center`, in units of the smoothing. The rows that still
     have a slope, of weight `mass`, bound the loss's curvature and so set the step's length.
+    `inside` holds each round's noisy number of rows inside the margin, where that is steered.
     """
 
     position: Position
@@ -105,6 +108,7 @@ class NoisyDescent:
     clip: float = DESCENT_RADIUS
     mass: float = 0.0
     planes: tuple[Floats, ...] = ()
+    inside: tuple[Floats, ...] = ()
 
     @classmethod
     def starting_at(cls, position: Position) -> "NoisyDescent":
@@ -124,7 +128,29 @@ class NoisyDescent:
         plane = np.append(asked.normal / clip, asked.offset) / asked.sigma
         return replace(self, center=center, plane=plane, clip=clip)
 
-    def after(self, frame: Whitening, sigma: float, sums: Floats, noise: float) -> "NoisyDescent":
+    def after_tail(
+        self, frame: Whitening, sigma: float, sums: Floats, noise: float, wanted: float
+    ) -> "NoisyDescent":
+        """A step that keeps the normal short enough for `wanted` rows to lie inside the margin.
+
+        That is the nu-SVM's solution for nu = wanted / n. If no plane has so few, nothing binds.
+        """
+        inside = sums[:, -1].sum() / TAIL_WEIGHT
+        excess = np.clip((inside - wanted) / math.hypot(wanted, 3 * noise / TAIL_WEIGHT), -1, 1)
+        longest = float(np.linalg.norm(self.plane[:-1])) * math.exp(STEERING * excess)
+        # Clipping shortens a typical row by the factor `clip`, so its count shrinks alike.
+        gradients = np.column_stack([sums[:, :-1], sums[:, -1] * self.clip * LIFT / TAIL_WEIGHT])
+        moved = self.after(frame, sigma, gradients, noise, longest)
+        return replace(moved, inside=(*self.inside, inside))
+
+    @property
+    def rows_inside(self) -> float:
+        """The number of rows inside the margin, over the rounds that make up the position."""
+        return float(_late_mean(self.inside, 0.5))
+
+    def after(
+        self, frame: Whitening, sigma: float, sums: Floats, noise: float, longest: float = math.inf
+    ) -> "NoisyDescent":
         slopes = sums[:, -1].sum() / LIFT
         mass = max((self.mass + slopes) / 2 if self.planes else slopes, 2 * noise / LIFT)
         blur = self.clip * noise / mass * math.sqrt(len(self.center) / frame.variance)
@@ -133,7 +159,9 @@ class NoisyDescent:
         step[:-1] *= length * self.clip / frame.variance
         step[-1] *= min(length, 1) / LIFT
         velocity = MOMENTUM * self.velocity + step
-        planes = (*self.planes, self.plane + velocity)
+        plane = self.plane + velocity
+        plane[:-1] *= min(1, longest / (np.linalg.norm(plane[:-1]) or 1))
+        planes = (*self.planes, plane)
         mean = sigma * _late_mean(planes, 0.5)
         position = Position(
             self.position.pair, mean[:-1], float(mean[-1] - mean[:-1] @ self.center)

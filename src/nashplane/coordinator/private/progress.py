@@ -12,7 +12,7 @@ import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.coordinator.private.moves import SIGMAS, NoisyDescent, NoisyGame, Position
-from nashplane.coordinator.private.whitening import Whitening
+from nashplane.coordinator.private.whitening import MEANS, Whitening
 from nashplane.protocol.private import Release
 from nashplane.protocol.scores import Histogram
 
@@ -21,6 +21,15 @@ Paid = Release | Histogram
 ERRORS = "errors"
 # A plane that parts the hulls errs on fewer than k rows of each class, and usually on half as many.
 K_PER_ERROR = 1.5
+# A smoothed margin never holds a whole class, so it is steered to at most this share of one.
+DEEPEST_TAIL = 0.8
+
+
+def step_name(question: Paid) -> str:
+    """The statistic of the step that asks this question."""
+    if isinstance(question, Histogram):
+        return ERRORS
+    return MEANS[0] if question.statistic == "sum" and question.apart else question.statistic
 
 
 class Step(NamedTuple):
@@ -40,12 +49,14 @@ class Progress:
     """The classes' sizes, the whitened coordinates, the plane, and the allowance that is left.
 
     A size in `counted` is only an upper limit until its holder has been asked for a noisy count.
+    `nu` is the one that was given, if any.
     `overlaps` says that the errors were too many for the k that was tried.
     """
 
     sizes: Floats
     counted: tuple[bool, ...]
     frame: Whitening
+    nu: float | None = None
     game: NoisyGame | None = None
     descent: NoisyDescent | None = None
     asked: tuple[Paid, ...] = ()
@@ -57,6 +68,12 @@ class Progress:
         """The plane, once there is one."""
         moves = self.descent or self.game
         return moves.position if moves else None
+
+    @property
+    def given_k(self) -> float | None:
+        """The k of the given nu, as far as the smaller class allows."""
+        sizes = self.sizes
+        return self.nu and max(float(min(self.nu * sizes.sum() / 2, sizes.min())), 1.0)
 
     def question(self, step: Step) -> Paid:
         """What to ask the first holder. Its share is a part of the allowance."""
@@ -99,6 +116,10 @@ class Progress:
             return replace(
                 paid, game=self._game.after(self.frame, asked.k, answers, noise, smaller)
             )
+        if asked.statistic == "tail":
+            wanted = 2 * min(self.given_k or 1, DEEPEST_TAIL * self.sizes.min())
+            descent = self._descent.after_tail(self.frame, asked.sigma, answers, noise, wanted)
+            return replace(paid, descent=descent)
         if asked.statistic in SIGMAS:
             return replace(
                 paid, descent=self._descent.after(self.frame, asked.sigma, answers, noise)

@@ -12,6 +12,8 @@ COUNT_PART = 0.01
 # A given nu is tried with the first part of what is left, and the second counts the plane's errors.
 TRIAL_PART, ERRORS_PART = 0.3, 0.02
 OPENING_ROUNDS = 8
+# A descent needs at least this many rounds to settle at a given nu.
+STEERED_ROUNDS = 30
 # Up to this signal the game makes the best use of the whole allowance. Beyond it the game's own
 # error outweighs the noise, and the surplus does more in a descent.
 GAME_SIGNAL = 75.0
@@ -22,28 +24,26 @@ DEEP_TAIL = 0.75
 
 @dataclass(frozen=True)
 class Schedule:
-    """The rounds for the ramp loss, or for the game at a given `nu` or at one that it finds.
+    """The rounds for the ramp loss, or for the game at a given nu or at one that it finds.
 
     `noise` is what divides the smaller class's size to give the signal. A given nu is raised if
     the hulls overlap at it, unless it is `fixed`, as in a checkpoint of version 1.
+
+    Extreme points do not add up over sites, so a run that `has_teams` only descends.
     """
 
     noise: float
     is_ramp: bool
-    nu: float | None
     fixed: bool = False
-
-    def given_k(self, progress: Progress) -> float | None:
-        sizes = progress.sizes
-        return self.nu and max(float(min(self.nu * sizes.sum() / 2, sizes.min())), 1.0)
+    has_teams: bool = False
 
     def next_steps(self, progress: Progress, rounds_left: float) -> list[Step]:
         """The next phase: whitening, the opening game, or all the rest. Empty at the end."""
-        left, game, k = progress.left, progress.game, self.given_k(progress)
+        left, game, k = progress.left, progress.game, progress.given_k
         if (
             not progress.overlaps
             and not progress.position
-            and (steps := _whitening_steps(progress))
+            and (steps := _whitening_steps(progress, self.has_teams))
         ):
             return steps
         signal = float(progress.sizes.min() / self.noise)
@@ -56,6 +56,10 @@ class Schedule:
         if self.is_ramp:
             # The game is skipped, since wrong labels mislead its plane.
             return evenly(bought, Step("ramp", left))
+        if self.has_teams:
+            if k:
+                return evenly(max(bought, STEERED_ROUNDS), Step("tail", left))
+            return evenly(bought, Step("hinge", left))
         if k and not progress.overlaps:
             rounds = max(2 * OPENING_ROUNDS, bought)
             if self.fixed or game is not None or rounds_left < 2 * rounds:
@@ -71,7 +75,7 @@ class Schedule:
         return evenly(bought, Step("hinge", left))
 
 
-def _whitening_steps(progress: Progress) -> list[Step]:
+def _whitening_steps(progress: Progress, has_teams: bool) -> list[Step]:
     steps = [Step("count", COUNT_PART)] * any(progress.counted)
-    steps += [Step(*each) for each in whitening.steps(len(progress.frame.spread))]
+    steps += [Step(*each) for each in whitening.steps(len(progress.frame.spread), has_teams)]
     return steps[len(progress.asked) :]

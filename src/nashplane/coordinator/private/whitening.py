@@ -23,13 +23,18 @@ STEPS = (
     ("scatter", 0.04),
     ("size", 0.01),
 )
+#: Over teams the first sum is of both classes together, and their means are measured last.
+TEAM_STEPS = (("size", 0.02), ("sum", 0.05), *STEPS[2:])
+MEANS = ("means", 0.04)
 # Rare columns are magnified only so far: their few rows say little about their weights.
 SPREAD_FLOOR = 0.35
 
 
-def steps(dimension: int) -> Sequence[tuple[str, float]]:
+def steps(dimension: int, has_teams: bool) -> Sequence[tuple[str, float]]:
     """The steps for rows of this width. Wide rows are not decorrelated."""
-    return STEPS if dimension <= MAX_WHITENED_DIMENSION else STEPS[:-2]
+    every = TEAM_STEPS if has_teams else STEPS
+    kept = every if dimension <= MAX_WHITENED_DIMENSION else every[:-2]
+    return (*kept, MEANS) if has_teams else kept
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,8 @@ class Whitening:
         return cls(view, root / 256, 256, np.zeros((2, len(low))), 1 / root, high - low)
 
     def question(self, statistic: str, part: float) -> Release:
+        if statistic == MEANS[0]:
+            return Release("sum", part, self.view, self.radius, apart=True)
         asked = Release(statistic, part, self.view, self.radius)
         return replace(asked, span=self.span) if statistic == "size" else asked
 
@@ -71,6 +78,8 @@ class Whitening:
         if asked.statistic == "size":
             length = float(radius * asked.span ** np.clip(sums.sum() / total, 0, 1))
             return replace(self, radius=length, span=2)
+        if asked.apart:
+            return replace(self, means=sums / sizes[:, None] * radius)
         if asked.statistic == "sum":
             center = sums.sum(axis=0) / total
             means = (sums / sizes[:, None] - center) * radius

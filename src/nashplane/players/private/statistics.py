@@ -62,13 +62,20 @@ def _scatter(question: Release, block: Block) -> Floats:
     return (clipped.T @ clipped)[first, second] * np.where(first == second, 1, math.sqrt(2))
 
 
-def _gradient(question: Release, block: Block) -> Floats:
+def _slopes(question: Release, block: Block, loss: str) -> Floats:
     scores = np.nan_to_num(block.scores / question.radius + question.offset).clip(-MOST, MOST)
-    loss = "ramp" if question.statistic == "ramp" else "hinge"
-    slopes = np.abs(loss_slopes(scores, loss, question.sigma))
+    return np.abs(loss_slopes(scores, loss, question.sigma))
+
+
+def _gradient(question: Release, block: Block) -> Floats:
+    slopes = _slopes(question, block, question.statistic)
     factors = block.weights * np.fmin(slopes, 1 / np.hypot(block.lengths / question.radius, LIFT))
-    inside = [TAIL_WEIGHT * block.weights @ slopes] if question.statistic == "tail" else []
-    return np.append((factors / question.radius) @ block.rows, [LIFT * factors.sum(), *inside])
+    return np.append((factors / question.radius) @ block.rows, LIFT * factors.sum())
+
+
+def _inside(question: Release, block: Block) -> Floats:
+    weights = block.weights * _slopes(question, block, "hinge")
+    return np.append((weights * block.clipping) @ block.rows, TAIL_WEIGHT * weights.sum())
 
 
 #: Each sum's terms for a block of rows. `Release.sensitivity` bounds the distance between two.
@@ -77,7 +84,9 @@ SUMS: dict[str, Callable[[Release, Block], Floats]] = {
     "sum": _sum,
     "spread": _spread,
     "scatter": _scatter,
-    **dict.fromkeys(GRADIENTS, _gradient),
+    "hinge": _gradient,
+    "ramp": _gradient,
+    "tail": _inside,
 }
 
 
