@@ -7,6 +7,7 @@ import numpy as np
 from nashplane.accounting import Budget
 from nashplane.players.private.bounds import Bounds
 from nashplane.players.private.holder import PrivateHolder
+from nashplane.players.private.labelled import LabelledRows
 from nashplane.players.private.ledger import Ledger
 from nashplane.protocol import Request
 from nashplane.protocol.private import Release, View
@@ -65,3 +66,12 @@ def write_csv(path, header, rows):
     lines = [header] if header else []
     path.write_text("\n".join([*lines, *(",".join(map(str, row)) for row in rows)]) + "\n")
     return path
+
+
+def private_site(rows, labels, name, epsilon=1.0, declared=("0", "1"), ledger=None, bound=10.0):
+    """A player for a table with several classes. `labels` are positions in `declared`."""
+    bounds, ledger = Bounds.of(-bound, bound, rows.shape[1]), Ledger(budget(epsilon), ledger)
+    holder = PrivateHolder(LabelledRows(rows, labels), bounds, ledger, labels=declared)
+    player = LocalPlayer(holder, name, threaded=False)
+    player.holder, player.ledger = holder, ledger
+    return player

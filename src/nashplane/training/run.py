@@ -115,11 +115,11 @@ class Run:
         )
         if not self.match.is_private:
             return found
-        sizes, levels = spending.largest_sizes(self.match), []
+        levels = []
         for pair in self._pairs:
             if (game := self.match.pair(pair)).is_private:
                 noise = spending.noise_level(game, self._account.shares_of(pair))
-                levels.append((float(sizes[list(pair)].min()), noise))
+                levels.append((spending.smaller_size(game), noise))
         smaller, noise = min(levels, key=lambda level: level[0] / level[1])
         warning = spending.too_few_rows(smaller, noise, self.match.dimension)
         charges = tuple(self._account.charges())

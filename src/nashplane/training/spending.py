@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from math import comb
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -47,8 +46,6 @@ class Account:
     def __init__(self, checkpoint: Checkpoint, allowance: Any) -> None:
         self.checkpoint, self.match = checkpoint, checkpoint.match
         self._federation = self.match.federation
-        if self.match.is_private and not self._federation.is_plain:
-            raise RefusedError("private play needs one site for each class")
         self.shares = spending.shares(self._federation, allowance)
         #: Whether every game has been played to its end.
         self.is_finished = False
@@ -69,12 +66,11 @@ class Account:
 
     def shares_of(self, pair: tuple[int, int]) -> list[float]:
         """For each site of a pair of classes. A site's share is split evenly over its games."""
-        classes, shares = len(self._federation.classes), []
-        held = [{each.site for each in members} for members in self._federation.classes]
-        for site in self._federation.among(pair).sites:
-            games = comb(classes, 2) - comb(sum(site not in each for each in held), 2)
-            shares.append(self.shares[site.number] / (games if site.description.policy else 1))
-        return shares
+        games = spending.games_of(self._federation)
+        return [
+            self.shares[site.number] / (games[site] if site.description.policy else 1)
+            for site in self._federation.among(pair).sites
+        ]
 
     def game(self, pair: tuple[int, int]) -> tuple[Match, GameLog]:
         """Two classes, whose sites answer from the checkpoint where they can, and their entries."""

@@ -1,64 +1,76 @@
 """Comparing what the sites have declared, which is public and costs nothing.
 
-Each class comes from one site, so a difference in units or spellings would be learned as signal.
-Private holders send no ranges of their rows, which leaves their bounds files to compare.
+Sites differ in their mix of classes, so a difference in units or spellings would be learned as
+signal. Private holders send no ranges of their rows, which leaves their bounds files to compare.
 """
 
-from collections.abc import Iterator
-from itertools import combinations
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nashplane.columns.names import find_names, listed, unmatched
+from nashplane.columns.names import listed, name_key, unmatched
+from nashplane.coordinator.federation import Member, Site
 from nashplane.coordinator.match import Match
 from nashplane.errors import InputError
-from nashplane.protocol.game import Description
 
-# Two ranges of one column agree if they share this much of all that they cover together.
+# The ranges of one column agree if they share this much of all that they cover together.
 LEAST_OVERLAP = 2 / 3
 SHOWN = 5
+
+#: The start of a sentence about a column, and two sites, each with what it has there.
+Fault = tuple[str, tuple[Site, str], tuple[Site, str]]
 
 
 def check_agreement(match: Match) -> None:
     """Refuse sites whose bounds or categories cannot be for the same quantities."""
-    sites = zip(match.names, match.descriptions, strict=True)
-    for (first, one), (second, other) in combinations(sites, 2):
-        if not (one.policy or other.policy):
-            continue
-        faults = [*_categories(one, other), *_ranges(match, one, other)]
-        if faults:
-            more = f"; and {len(faults) - SHOWN} more" * (len(faults) > SHOWN)
-            raise InputError(
-                f"{first} and {second} declare their columns differently, so the model would learn "
-                f"the site and not the class: {'; '.join(faults[:SHOWN])}{more}. Nothing was "
-                "spent. Give all sites one bounds file, in the same units and spellings"
-            )
-
-
-def _categories(one: Description, other: Description) -> Iterator[str]:
-    """A site may lack some of another's categories, but not have others in their place."""
-    ours, theirs = one.categories, other.categories
-    indices = find_names([each.column for each in ours], [each.column for each in theirs])
-    for own, index in zip(ours, indices, strict=True):
-        only_ours, only_theirs = unmatched(
-            own.values, () if index is None else theirs[index].values
+    sites, pairs = match.federation.sites, dict[tuple[str, str], list[str]]()
+    members = [each for members in match.federation.classes for each in members]
+    for subject, *sides in (*_categories(sites), *_ranges(match, members)):
+        (one, ours), (other, theirs) = sorted(sides, key=lambda side: side[0].number)
+        pairs.setdefault((one.name, other.name), []).append(f"{subject} {ours} against {theirs}")
+    for (first, second), faults in pairs.items():
+        more = f"; and {len(faults) - SHOWN} more" * (len(faults) > SHOWN)
+        raise InputError(
+            f"{first} and {second} declare their columns differently, so the model would learn "
+            f"the site and not the class: {'; '.join(faults[:SHOWN])}{more}. Nothing was "
+            "spent. Give all sites one bounds file, in the same units and spellings"
         )
-        if only_ours and only_theirs:
-            yield f"{own.column!r} has {listed(only_ours)} against {listed(only_theirs)}"
 
 
-def _ranges(match: Match, one: Description, other: Description) -> Iterator[str]:
-    first, second = (each.policy or each.moments for each in (one, other))
-    assert first is not None and second is not None  # noqa: PT018
-    if one.policy and other.policy:
-        shared = np.minimum(first.high, second.high) - np.maximum(first.low, second.low)
-        covered = np.maximum(first.high, second.high) - np.minimum(first.low, second.low)
-        differs = shared < LEAST_OVERLAP * covered
-    else:
-        bounds, rows = one.policy or other.policy, one.moments or other.moments
-        assert bounds is not None and rows is not None  # noqa: PT018
-        differs = (rows.mean < bounds.low) | (rows.mean > bounds.high)
-    schema = match.schema.or_numbered(match.dimension)
-    for index in np.flatnonzero(differs & ~schema.is_category):
-        ends = (f"{each.low[index]:g} to {each.high[index]:g}" for each in (first, second))
-        yield f"{listed([schema.columns[index]])} is from {' against '.join(ends)}"
+def _categories(sites: Sequence[Site]) -> Iterator[Fault]:
+    """A site may lack some of the longest private list, but not have others in their place."""
+    held = [(site, each) for site in sites for each in site.description.categories]
+    private = [(site, each) for site, each in held if site.description.policy]
+    private.sort(key=lambda pair: len(pair[1].values))
+    longest = {name_key(each.column): (site, each.values) for site, each in private}
+    for site, own in held:
+        other, values = longest.get(name_key(own.column), (site, own.values))
+        ours, theirs = unmatched(own.values, values)
+        if ours and theirs:
+            yield f"{own.column!r} has", (site, listed(ours)), (other, listed(theirs))
+
+
+def _ranges(match: Match, members: Sequence[Member]) -> Iterator[Fault]:
+    """Each column's ranges are compared through their extremes, so no pair of sites is tried."""
+    private = {each.site: own for each in members if (own := each.description.policy)}
+    sites, schema = list(private), match.schema.or_numbered(match.dimension)
+    low, high = np.array([(each.low, each.high) for each in private.values()]).swapaxes(0, 1)
+
+    def fault(column: int, at: int, other: Site, ends: tuple[float, float]) -> Fault:
+        own = f"{low[at, column]:g} to {high[at, column]:g}"
+        subject = f"{listed([schema.columns[column]])} is from"
+        return subject, (sites[at], own), (other, "{:g} to {:g}".format(*ends))
+
+    shared, covered = high.min(axis=0) - low.max(axis=0), high.max(axis=0) - low.min(axis=0)
+    for column in np.flatnonzero((shared < LEAST_OVERLAP * covered) & ~schema.is_category).tolist():
+        ends = max(low[:, column], high[:, column], key=np.ptp)
+        at, other = int(ends.argmin()), int(ends.argmax())
+        yield fault(column, at, sites[other], (low[other, column], high[other, column]))
+    least, most = low.max(axis=0), high.min(axis=0)
+    for member in members:
+        if rows := member.description.moments:
+            outside = (rows.mean < least) | (rows.mean > most)
+            for column in np.flatnonzero(outside & ~schema.is_category).tolist():
+                mean = rows.mean[column]
+                at = int(np.maximum(low[:, column] - mean, mean - high[:, column]).argmax())
+                yield fault(column, at, member.site, (rows.low[column], rows.high[column]))

@@ -14,14 +14,16 @@ from nashplane.coordinator.match import Match
 from nashplane.coordinator.plan import Cost, Hard, Nu, Plan, Ramp, changed_fields
 from nashplane.coordinator.private import spending, whitening
 from nashplane.coordinator.private.agreement import check_agreement
+from nashplane.coordinator.private.asking import ask_sites, check_members
 from nashplane.coordinator.private.moves import SIGMAS
-from nashplane.coordinator.private.progress import ERRORS, Paid, Progress, Step
+from nashplane.coordinator.private.progress import Paid, Progress, Step, step_name
 from nashplane.coordinator.private.schedule import Schedule
 from nashplane.coordinator.result import Result, Status, Verdict
 from nashplane.coordinator.strategies import STRATEGIES
 from nashplane.errors import InputError, RefusedError
+from nashplane.protocol import Request
 from nashplane.protocol.game import Describe, Description
-from nashplane.protocol.private import Release, Released
+from nashplane.protocol.private import SERVES_TAIL, Policy, Release
 from nashplane.protocol.scores import Histogram
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import Lp
@@ -33,23 +35,38 @@ def check(match: Match, plan: Plan) -> None:
     """Refuse, by name, what private play cannot honour."""
     if why := _why_not_private(plan):
         raise RefusedError(why)
-    for name, each in zip(match.names, match.descriptions, strict=True):
+    federation = match.federation
+    for name, each in zip(federation.names, federation.descriptions, strict=True):
         if each.uncertain:
             raise RefusedError(f"{name} has uncertain rows, which private play cannot use")
         if Release.__name__ not in each.serves:
             raise RefusedError(f"{name} does not hold a class of rows, which private play needs")
-    if not any(
-        each.policy and (each.policy.low < each.policy.high).any() for each in match.descriptions
-    ):
+        if _has_teams(match) and isinstance(plan.margin, Nu) and SERVES_TAIL not in each.serves:
+            raise RefusedError(
+                f"{name} runs an older release, which cannot play a given nu privately beside "
+                "other sites of its class: upgrade it, or leave nu out"
+            )
+    if not any((each.low < each.high).any() for each in _policies(match)):
         raise InputError("the bounds leave no column any room: each has low = high")
+    check_members(federation)
     check_agreement(match)
     counted = any(each.weight is None for each in match.descriptions)
     if isinstance(plan.margin, Nu):
         k_for(plan.margin.nu, [1, 1] if counted else match.weights("nu"))
-    needed = counted + len(whitening.STEPS) + 2
+    needed = counted + len(whitening.STEPS) + _has_teams(match) + 2
     if match.exchange.rounds_left < needed:
         least = match.exchange.rounds + needed
         raise InputError(f"private play needs max_rounds of at least {least}")
+
+
+def _has_teams(match: Match) -> bool:
+    """Whether a class has several sites, or one site both classes."""
+    first, second = match.federation.classes
+    return len(first) + len(second) > 2 or first[0].site is second[0].site
+
+
+def _policies(match: Match) -> list[Policy]:
+    return [each.policy for each in match.federation.descriptions if each.policy]
 
 
 def _why_not_private(plan: Plan) -> str:
@@ -76,17 +93,20 @@ def _why_not_private(plan: Plan) -> str:
 def play(
     match: Match, plan: Plan, shares: Sequence[float], questions: spending.Questions
 ) -> Result:
-    """Spend these shares of the two budgets. Questions that a checkpoint holds come first."""
-    exchange, policies = match.exchange, [each.policy for each in match.descriptions if each.policy]
+    """Spend these shares of the sites' budgets. Questions that a checkpoint holds come first."""
+    exchange = match.exchange
     schedule = Schedule(
         spending.noise_level(match, shares),
         is_ramp=isinstance(plan.margin, Ramp),
-        nu=plan.margin.nu if isinstance(plan.margin, Nu) else None,
         fixed=questions.is_version_1,
+        has_teams=_has_teams(match),
     )
     counted = tuple(each.weight is None for each in match.descriptions)
     progress = Progress(
-        spending.largest_sizes(match), counted, whitening.Whitening.within(policies)
+        spending.largest_sizes(match),
+        counted,
+        whitening.Whitening.within(_policies(match)),
+        nu=plan.margin.nu if isinstance(plan.margin, Nu) else None,
     )
     held, steps = deque(questions.held()), deque[Step]()
     is_recorded = match.dimension <= MAX_RECORDED_DIMENSION
@@ -98,8 +118,9 @@ def play(
             if held:
                 question = held.popleft()
                 progress = progress.asking(question)
-                statistic = getattr(question, "statistic", ERRORS)
-                if step.statistic != statistic or not math.isclose(step.part, question.share):
+                if step.statistic != step_name(question) or not math.isclose(
+                    step.part, question.share
+                ):
                     steps.clear()  # Another release chose it, so the rest is planned afresh.
             else:
                 question = progress.question(step)
@@ -117,13 +138,15 @@ def _ask(match: Match, question: Paid, shares: Sequence[float]) -> tuple[Floats,
     """Both classes' answers, and the deviation of the noise in their sum."""
     if isinstance(question, Histogram):
         return np.array([each.counts for each in match.count(question, shares)]), 0.0
-    first, second = match.ask(question, Released, share=[question.share * each for each in shares])
-    return np.array([first.values, second.values]), (first + second).deviation
+    return ask_sites(match, question, shares)
 
 
 def _can_pay(match: Match, question: Paid, shares: Sequence[float]) -> bool:
     """False if a budget went elsewhere after its reservation lapsed. The plane so far stands."""
-    described = match.exchange.round([Describe()] * len(shares), Description)
+    requests = [
+        (site.player, Request(Describe(), columns=site.columns)) for site in match.federation.sites
+    ]
+    described = match.exchange.round_of(requests, Description)
     return all(
         not each.policy
         or each.policy.remaining + each.policy.reserved >= (question.share or 0) * share
@@ -150,13 +173,12 @@ def _conclude(
     notes = [spending.too_few_rows(progress.sizes.min(), schedule.noise, match.dimension)]
     if not schedule.is_ramp:
         played = {"margin": "nu"}
-    if progress.game is not None:
-        given = schedule.given_k(progress)
-        k = given if given and not progress.overlaps else max(progress.game.k, given or 1)
+    if k := progress.played_k:
+        given = progress.given_k
         played |= {"k": k, "nu": float(2 * k / progress.sizes.sum())}
         if given and k > given:
             notes.append(
-                f"at nu = {schedule.nu:g} the hulls overlap, so nu was raised to {played['nu']:.3g}"
+                f"at nu = {progress.nu:g} the hulls overlap, so nu was raised to {played['nu']:.3g}"
             )
     if position := progress.position:
         coef, intercept = progress.frame.classifier(position.normal, position.offset)

@@ -23,6 +23,8 @@ ERRORS = "errors"
 K_PER_ERROR = 1.5
 # A smoothed margin never holds a whole class, so it is steered to at most this share of one.
 DEEPEST_TAIL = 0.8
+# A steered k that ends more than this factor above the given one was out of reach.
+RAISED = 1.1
 
 
 def step_name(question: Paid) -> str:
@@ -75,6 +77,21 @@ class Progress:
         sizes = self.sizes
         return self.nu and max(float(min(self.nu * sizes.sum() / 2, sizes.min())), 1.0)
 
+    @property
+    def played_k(self) -> float | None:
+        """The given k, or a larger one if the hulls overlap at it. A plain descent has none."""
+        given = self.given_k
+        if self.game is not None:
+            return given if given and not self.overlaps else max(self.game.k, given or 1)
+        if not (given and self.descent and self.descent.inside):
+            return None
+        found = min(self.descent.rows_inside / 2, float(self.sizes.min()))
+        return found if found > RAISED * given else min(given, self._deepest_k)
+
+    @property
+    def _deepest_k(self) -> float:
+        return DEEPEST_TAIL * float(self.sizes.min())
+
     def question(self, step: Step) -> Paid:
         """What to ask the first holder. Its share is a part of the allowance."""
         part = min(step.part, self.left)
@@ -117,7 +134,7 @@ class Progress:
                 paid, game=self._game.after(self.frame, asked.k, answers, noise, smaller)
             )
         if asked.statistic == "tail":
-            wanted = 2 * min(self.given_k or 1, DEEPEST_TAIL * self.sizes.min())
+            wanted = 2 * min(self.given_k or 1, self._deepest_k)
             descent = self._descent.after_tail(self.frame, asked.sigma, answers, noise, wanted)
             return replace(paid, descent=descent)
         if asked.statistic in SIGMAS:

@@ -9,7 +9,7 @@ import numpy as np
 
 from nashplane.accounting import Budget
 from nashplane.arrays import Floats
-from nashplane.coordinator.federation import Federation
+from nashplane.coordinator.federation import Federation, Site
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.plan import Allowance
 from nashplane.coordinator.result import Spend
@@ -57,10 +57,9 @@ def shares(federation: Federation, allowance: Allowance = None) -> list[float]:
         )
     policies = [each.policy for each in federation.descriptions]
     drawing = Counter(each.ledger for each in policies if each and each.ledger)
-    taken = []
-    for name, policy, fraction in zip(
-        federation.names, policies, np.broadcast_to(fractions, count), strict=True
-    ):
+    taken, games = [], games_of(federation)
+    for site, fraction in zip(federation.sites, np.broadcast_to(fractions, count), strict=True):
+        name, policy = site.name, site.description.policy
         if policy is None:
             taken.append(1.0)
             continue
@@ -77,10 +76,16 @@ def shares(federation: Federation, allowance: Allowance = None) -> list[float]:
                 "), so it answers no new questions; use the result that the budget paid for"
             )
         taken.append(float(fraction * policy.remaining) / (drawing[policy.ledger] or 1))
-        if taken[-1] < LEAST_RUN * (count - 1):
-            least = LEAST_RUN * (count - 1)
+        if taken[-1] < (least := LEAST_RUN * games[site]):
             raise InputError(f"the allowance comes to less than {least:g} of {name}'s budget")
     return taken
+
+
+def games_of(federation: Federation) -> dict[Site, int]:
+    """The number of pairs of classes in which each site has a part."""
+    held = Counter(site for members in federation.classes for site in {m.site for m in members})
+    classes = len(federation.classes)
+    return {site: math.comb(classes, 2) - math.comb(classes - n, 2) for site, n in held.items()}
 
 
 def spends(federation: Federation, taken: Sequence[float]) -> tuple[Spend | None, ...]:
@@ -95,8 +100,17 @@ def spends(federation: Federation, taken: Sequence[float]) -> tuple[Spend | None
 
 
 def largest_sizes(match: Match) -> Floats:
-    """Each class's size or, where only noise may tell it, that of the holder's whole table."""
+    """Each class's size or, where only noise may tell it, that of its sites' whole tables."""
     return np.array([each.weight or each.rows for each in match.descriptions], np.float64)
+
+
+def smaller_size(match: Match) -> float:
+    """The most that the smaller of two classes can hold."""
+    sizes = largest_sizes(match)
+    private = [each.rows or 0 for each in match.federation.descriptions if each.policy]
+    exact = [m.description for members in match.federation.classes for m in members]
+    together = sum(private) + sum(each.weight or 0 for each in exact if not each.policy)
+    return float(min(sizes.min(), together / 2))
 
 
 def noise_level(match: Match, taken: Sequence[float]) -> float:
@@ -106,9 +120,9 @@ def noise_level(match: Match, taken: Sequence[float]) -> float:
     """
     variances = [
         1 / (each.policy.mu**2 * share) if each.policy else 0.0
-        for each, share in zip(match.descriptions, taken, strict=True)
+        for each, share in zip(match.federation.descriptions, taken, strict=True)
     ]
-    return math.sqrt(match.dimension * np.mean(variances))
+    return math.sqrt(match.dimension * sum(variances) / 2)
 
 
 def too_few_rows(smaller: float, noise: float, dimension: int) -> str:

@@ -156,6 +156,7 @@ class PrivateHolder:
                 balance.reserved,
             ),
             instance=self._instance,
+            label=(self._class or "").strip(),
         )
 
 
