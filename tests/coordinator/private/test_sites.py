@@ -10,7 +10,7 @@ from sklearn.svm import NuSVC
 from support.privacy import budget, classes, private_player, private_site
 from support.training import Cut
 
-from nashplane import Hull, InputError, PlayerError, Team, fit, solve
+from nashplane import Hull, InputError, PlayerError, Team, evaluate, fit, solve
 from nashplane.errors import RefusedError
 from nashplane.players.exact import ExactHolder
 from nashplane.players.labelled import LabelledHolder
@@ -176,7 +176,7 @@ def test_two_labels_of_a_private_site_cannot_be_one_class():
 def test_evaluation_over_sites_is_near_the_truth_for_three_charges():
     model, players = fit(sites(8.0)), sites(2.0)
     X, y, _ = table()
-    found = model.evaluate(players)
+    found = evaluate(model, players)
     assert found.accuracy == pytest.approx(np.mean(model.predict(X) == y), abs=0.015)
     assert found.weights == pytest.approx((4000, 4000), rel=0.03)
     assert [len(each.ledger.entries()) for each in players] == [3] * 4
