@@ -68,6 +68,24 @@ def test_one_class_files_with_labels_keep_their_order_and_names(nashplane):
     assert found["classes"] == ["s0", "s1"]
 
 
+def test_a_registry_with_no_label_column_joins_the_hospitals(nashplane):
+    sites = hospitals(TABLE)
+    sites[2] = sites[2][FEATURES]
+    line = f"solve {saved(sites)} --C 1 --json"
+    assert_pooled(nashplane(f"{line} --label disease --class-names Sick").json)
+    assert "s2.csv: it has no column 'disease'" in nashplane(f"{line} --label disease").err
+    assert nashplane(f"{line} --label illness --class-names sick --ignore disease").code == 2
+
+
+def test_two_sites_that_are_not_two_classes_are_pointed_out(nashplane):
+    files = saved(registries()[:2])
+    assert "only the label 'sick'" in nashplane(f"solve {files} --label disease --dry-run").err
+    files = saved([each.rename(columns={"disease": "Outcome"}) for each in hospitals(TABLE)[:2]])
+    assert "'Outcome' is used as a feature" in nashplane(f"solve {files} --dry-run").err
+    assert "Outcome" not in nashplane(f"solve {files} --label outcome -o model.json").err
+    assert "its column 'Outcome' holds several" in nashplane(f"evaluate model.json {files}").err
+
+
 @pytest.mark.parametrize(
     ("spellings", "flags", "classes"),
     [

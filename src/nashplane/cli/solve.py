@@ -32,7 +32,9 @@ def run(args: argparse.Namespace) -> int:
     check_has_tables(args.parties, options)
     with (
         LiveProgress(args.tol, waits=args.backend != "local") as live,
-        open_sites(args.parties, options, reach, args.positive) as sites,
+        open_sites(
+            args.parties, options, reach, args.positive, class_names=args.class_names
+        ) as sites,
     ):
         # Late, like the replay page: --help needs no solver, and files are read meanwhile.
         from nashplane.cli import summary

@@ -129,7 +129,8 @@ def _setting(fitting: Fitting, by_default: bool = False) -> Lines:
         parties.append(f"{name} ({size})" if size else str(name))
     separator = " against " if len(parties) == 2 else ", "
     yield "classes" if match.has_rows else "sets", separator.join(parties)
-    for site, rows in () if match.federation.is_plain else _sites(fitting):
+    is_spread = any(len(each) > 1 or each[0].label for each in match.federation.classes)
+    for site, rows in _sites(fitting) if is_spread else ():
         told = (f"{label} ({f'{size:,}' if size else 'private'})" for label, size in rows.items())
         yield "site", f"{site}: {', '.join(told)}"
     categories = match.schema.categories

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from nashplane.columns.names import listed
+from nashplane.columns.schema import Schema
 from nashplane.coordinator.federation import Federation, Member, Site
 from nashplane.coordinator.spellings import check_spellings
 from nashplane.errors import InputError
 from nashplane.tables.categories import class_order, class_position, value_key
 from nashplane.tables.options import MAX_CLASSES
+from nashplane.tables.roles import usual_labels
 
 #: Members, each with its label as its site spells it.
 Labelled = list[tuple[Member, str]]
@@ -69,6 +71,8 @@ class Grouping:
         if self.known:
             is_same = all(labels) and distinct == {value_key(str(each)) for each in self.known}
             return is_same or bool(self.names) or len(parties) != len(self.known)
+        if any(labels) and 0 < len(self.names) == labels.count("") < len(parties):
+            return True
         is_chosen = self.positive is not None and not self.keys
         is_shared = 1 < len(distinct) < len(parties)
         return self.reads_labels and all(labels) and not self.names and (is_shared or is_chosen)
@@ -78,7 +82,7 @@ class Grouping:
         if self.names and (len(names) != len(parties) or len(set(names)) < 2):
             raise InputError(
                 f"--class-names needs {len(parties)} names, one for each site, and at least two "
-                "different ones"
+                "different ones. Fewer will do only beside sites that have a label column"
             )
         classes: dict[Any, list[Member]] = {}
         for name, party in zip(names or range(len(parties)), parties, strict=True):
@@ -90,16 +94,9 @@ class Grouping:
                     "--positive is for labels; of sites that have none the first is positive"
                 )
             order.insert(0, order.pop(class_position([*map(str, order)], str(self.positive))))
-        warnings = []
-        if not names and len(parties) > 2 and parties[0][0][0].description.rows:
-            warnings.append(
-                f"each of the {len(parties)} sites is taken as a class of its own, so the model "
-                "sets every site against every other. If some hold the same class, name each "
-                "site's class in order and repeat the name, as in --class-names "
-                "case,case,control. If a column holds each row's class, name it with --label"
-            )
+        warnings = () if names else _doubts(parties)
         members = tuple(tuple(classes[name]) for name in order)
-        return Federation(members, tuple(order) if names else (), tuple(warnings))
+        return Federation(members, tuple(order) if names else (), warnings)
 
     def _by_label(self, parties: list[Labelled]) -> Federation:
         held = self._named(parties)
@@ -181,6 +178,31 @@ class Grouping:
 
 
 BY_PARTY = Grouping()
+
+
+def _doubts(parties: list[Labelled]) -> tuple[str, ...]:
+    """Why it may be a mistake to take each of these parties for a class."""
+    first, labels = parties[0][0][0].description, [_label(party) for party in parties]
+    if first.rows and len(parties) > 2:
+        return (
+            f"each of the {len(parties)} sites is taken as a class of its own, so the model sets "
+            "every site against every other. If some hold the same class, name each site's class "
+            "in order and repeat the name, as in --class-names case,case,control. If a column "
+            "holds each row's class, name it with --label",
+        )
+    if all(labels) and len({*map(value_key, labels)}) == 1:
+        return (
+            f"both sites have only the label {listed(labels[:1])}, so the model sets one site "
+            "against the other. If that is meant, name the two with --class-names",
+        )
+    # A column called y is as often a coordinate.
+    inputs = [name for name in Schema.of(first).inputs if name.lower() != "y"]
+    usual = usual_labels(inputs) if first.rows and not any(labels) else []
+    return tuple(
+        f"column {listed([name])} is used as a feature, and each site as one class: if that "
+        "column holds each row's class, name it with --label"
+        for name in usual[:1]
+    )
 
 
 def _is_mixed(party: Labelled) -> bool:

@@ -3,11 +3,12 @@
 The solver and gRPC are imported late: --help needs neither, and files are read while they load.
 """
 
+import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from operator import attrgetter
@@ -15,12 +16,13 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, TypeGuard
 
+from nashplane.columns.names import unmatched
 from nashplane.descriptions import is_set_file
 from nashplane.errors import InputError, describe
 from nashplane.hosting.team import Team, sites_of
 from nashplane.protocol import Holder
-from nashplane.tables.categories import class_order
-from nashplane.tables.formats import blaming, format_of
+from nashplane.tables.categories import class_order, value_key
+from nashplane.tables.formats import blaming, format_of, open_table
 from nashplane.tables.frames import InMemory, in_memory, is_frame
 from nashplane.tables.loading import Contents, load
 from nashplane.tables.options import MAX_CLASSES, TableOptions
@@ -35,6 +37,12 @@ if TYPE_CHECKING:
 # A file below the first size is answered faster than a thread wakes. One above the second is worth
 # a thread to read it.
 QUICK_BYTES, AHEAD_BYTES = 100_000, 1_000_000
+UNUSED_LABEL = (
+    "warning: %s is taken for one class, but its column %r holds several of the model's classes: "
+    "if that is the label, give --label"
+)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -99,12 +107,13 @@ def open_sites(
     positive: object = None,
     names: Sequence[str] = (),
     keys: Sequence[object] = (),
+    class_names: Sequence[object] | None = None,
 ) -> Iterator[Sites]:
     """A party for each site or team, or for each label of a single table with `positive` first.
 
     `names` fixes the files' columns, and `keys` are what the parties are called. Beside a player
     that runs elsewhere, a file is served like one: its categories would reach that player, so they
-    must be declared.
+    must be declared. Fewer `class_names` than parties are for those that lack the label column.
     """
     sites = sites_of(given)
     if (reach.listen is not None) != any(isinstance(each, JoiningSite) for each in sites):
@@ -126,6 +135,7 @@ def open_sites(
             "an address needs --kit DIR: the coordinator's folder from `nashplane provision`"
         )
     served = any(is_remote(each) or _is_player(each) for each in sites)
+    options = replace(options, label_is_optional=0 < len(class_names or ()) < len(given))
     readers = {at: _FileReader(each, options, served, tuple(names)) for at, each in tables.items()}
     large = [readers[at] for at in tables if sizes[at] > AHEAD_BYTES and reach.backend == "local"]
     with ExitStack() as stack:
@@ -190,6 +200,24 @@ def check_has_tables(given: Sequence[object], options: TableOptions) -> None:
             "flags about columns, layout and uncertain rows apply to tables on this machine, and "
             "there are none here: a holder gives them to `nashplane player`"
         )
+
+
+def warn_of_unused_labels(
+    given: Sequence[object], options: TableOptions, inputs: Sequence[str], classes: Sequence[object]
+) -> None:
+    """Point out a file that is taken for one class, though a column of it names several."""
+    wanted = {value_key(str(each)) for each in classes}
+    for path in (each for each in sites_of(given) if _is_file(each) and _is_table(each)):
+        table = open_table(path, options.layout, inputs)
+        if table.named and table.label is None:
+            for name in unmatched(table.names, [*inputs, *options.ignore])[0] if inputs else ():
+                with suppress(InputError):  # A column that is not text names no class.
+                    found = {
+                        *map(value_key, filter(None, table.sample(table.names.index(name))[1]))
+                    }
+                    if len(found) > 1 and found <= wanted:
+                        log.warning(UNUSED_LABEL, path, name)
+                        return
 
 
 def _split_table(

@@ -19,7 +19,7 @@ from nashplane.coordinator.risk import JointRisk, Risk
 from nashplane.errors import InputError
 from nashplane.hosting.seating import Party
 from nashplane.hosting.settings import split_settings
-from nashplane.hosting.sites import open_sites
+from nashplane.hosting.sites import open_sites, warn_of_unused_labels
 from nashplane.models.calibration import Calibration, check_prevalence
 from nashplane.models.fitting import grouping_of, listed_sites
 from nashplane.models.scorer import Scorer, binary_scorer
@@ -204,9 +204,12 @@ def meet_held_out(scorer: Scorer, sites: Any, **settings: Any) -> Iterator[Match
     if len(known) == 2:
         known = [known[seat] for seat in scorer.pairs[0]]
     options = replace(options, categories={**options.categories, **schema.text})
-    with open_sites(given, options, reach, names=schema.inputs, keys=keys) as opened:
-        grouping = grouping_of(opened, rest.get("class_names"), rest.get("classes"), keys, known)
+    names = rest.get("class_names")
+    with open_sites(given, options, reach, None, schema.inputs, keys, names) as opened:
+        grouping = grouping_of(opened, names, rest.get("classes"), keys, known)
         with meet(opened.parties, reach.backend, grouping=grouping) as match:
+            if options.label is None and not opened.labels and reach.backend == "local":
+                warn_of_unused_labels(given, options, schema.inputs, known)
             yield match
 
 

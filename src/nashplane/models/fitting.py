@@ -185,7 +185,14 @@ def fit(sites: Any, *, dry_run: bool = False, **settings: Any) -> Model | Previe
     given, keys = listed_sites(sites, reach)
     check_has_tables(given, options)
     with (
-        open_sites(given, options, reach, rest.pop("positive", None), keys=keys) as opened,
+        open_sites(
+            given,
+            options,
+            reach,
+            rest.pop("positive", None),
+            keys=keys,
+            class_names=rest.get("class_names"),
+        ) as opened,
         open_fitting(opened, keys=keys, **rest) as fitting,
     ):
         for warning in fitting.warnings:

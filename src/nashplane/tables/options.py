@@ -60,6 +60,8 @@ class TableOptions:
     uncertainty_p: float | None = None
     uncertainty: str | None = None
     error_suffix: str | None = None
+    #: Whether a table may lack the `label` column, because its class is named in another way.
+    label_is_optional: bool = False
 
     def for_private_holder(self) -> "TableOptions":
         """The same, with no row deciding how another is read."""

@@ -66,7 +66,11 @@ def assign_roles(
     def locate(name: str | None, flag: str) -> int | None:
         return None if name is None else places_of(table, [name], flag)[0]
 
-    label = table.label if table.label is not None else locate(options.label, "--label")
+    label = table.label
+    if label is None and options.label is not None and options.label_is_optional:
+        (label,) = find_names([options.label], table.names)
+    elif label is None:
+        label = locate(options.label, "--label")
     if label is None and find_label:
         label = _usual_label(path, table)
     weights = locate(options.weights, "--weights")
@@ -102,11 +106,17 @@ def assign_roles(
     return Roles(features, {**text, **declared}, frozenset(declared), label, weights, radii, bars)
 
 
-def _usual_label(path: object, table: Table) -> int:
-    keys = [name_key(name) for name in table.names]
+def usual_labels(names: Sequence[str]) -> list[str]:
+    """Those of the columns that are named as a label usually is."""
+    keys = [name_key(name) for name in names]
     # Beside x, y is a coordinate.
     usual = LABEL_NAMES - {"y"} if "x" in keys else LABEL_NAMES
-    indices = [index for index, key in enumerate(keys) if key in usual]
+    return [name for name, key in zip(names, keys, strict=True) if key in usual]
+
+
+def _usual_label(path: object, table: Table) -> int:
+    usual = usual_labels(table.names)
+    indices = [index for index, name in enumerate(table.names) if name in usual]
     if len(indices) != 1:
         raise InputError(
             "one table needs a column with each row's class: name it, as in "
