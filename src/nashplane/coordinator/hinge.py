@@ -16,6 +16,7 @@ from nashplane.coordinator.game import Game
 from nashplane.coordinator.loop import HIDDEN, conclude
 from nashplane.coordinator.margins import SoftMargins
 from nashplane.coordinator.result import Result, Status, Verdict, stalled
+from nashplane.coordinator.strategies.interior import Iterate, Schedule
 
 MAX_GAMES = 60
 # A game goes on until its own gap is this small a part of the objective's.
@@ -115,9 +116,28 @@ def _fall(short: _Model, long: _Model) -> float:
     return (short.hinge - long.hinge) / (long.length - short.length)
 
 
+def _follow_path(margins: SoftMargins, bounds: _Bounds, tol: float) -> None:
+    """Tighten the bounds along the interior-point method's path, on which k is an unknown too."""
+    schedule = Schedule(tol)
+
+    def is_enough(found: Iterate) -> bool:
+        least = found.k * CLOSEST / max(tol, CLOSEST)
+        scale = max(float(found.normal @ found.normal) / bounds.strength, least)
+        if not (found.normal.any() and schedule.is_due(found.gap / scale)):
+            return False
+        game = margins.visit(found, tol, bounds.observe)
+        bounds.has_told_enough(game)
+        return bounds.is_tight() and (bounds.game.certifies(bounds.game.pair) or not game.lower)
+
+    if 0 < bounds.strength < np.inf:
+        margins.follow_path(bounds.strength, is_enough)
+
+
 def solve_at_c(margins: SoftMargins, C: float, tol: float) -> Result:
     """The soft-margin SVM for this C, and the game at the cap that Theorem 5 pairs with it."""
-    bounds, k, exchange = _Bounds(margins, C, tol), margins.largest_k, margins.match.exchange
+    bounds, exchange = _Bounds(margins, C, tol), margins.match.exchange
+    _follow_path(margins, bounds, tol)
+    k = margins.game.k
     for _ in range(MAX_GAMES):
         gap = bounds.primal - bounds.dual
         game, _ = margins.play(

@@ -13,10 +13,14 @@ from nashplane.coordinator.frame import Frame
 from nashplane.coordinator.game import COLD, Game, Observer, Pair, WarmStart
 from nashplane.coordinator.loop import Strategy, run
 from nashplane.coordinator.result import Status, Verdict
+from nashplane.coordinator.strategies.fan import Fan
+from nashplane.coordinator.strategies.interior import CentralPath, Iterate, offer, probe
 from nashplane.errors import InputError
 
 # In a search, a game only has to show on which side of the answer its k lies.
 ROUGH = 0.2
+# A usable range below this share of the largest k is left to the games.
+NO_ROOM = 1e-6
 
 
 def k_for(nu: float, weights: list[float]) -> float:
@@ -64,6 +68,21 @@ class SoftMargins:
         self._pairs[game.k] = game.pair
         return game, verdict
 
+    def follow_path(self, strength: float, is_enough: Callable[[Iterate], bool]) -> None:
+        """Let the interior-point method look for k, if the strategy prefers that to games."""
+        game = self._new_game(self.largest_k, COLD)
+        if isinstance(self.strategy, Fan) and self.strategy.searches_inside(game):
+            with self.match.exchange.playing(lambda: self.game.record()):
+                any(map(is_enough, CentralPath(game, strength).iterates()))
+
+    def visit(self, found: Iterate, tol: float, observer: Observer) -> Game:
+        """Open the game at an iterate's k, with its points and its normal. It takes one round."""
+        self.game = game = self._new_game(found.k, COLD).continued(tol, observer)
+        offer(game, found)
+        probe(game, found)
+        self._pairs[game.k] = game.pair
+        return game
+
     def least_k(self, precision: float, proven: bool = True) -> float | None:
         """The k above which the hulls separate, or None if they never do.
 
@@ -79,16 +98,30 @@ class SoftMargins:
             roots = k * (1 - widths[rising] / np.maximum(slopes, widths)[rising])
             least = float(roots.min(initial=least))
 
-        game, verdict = self.play(k, ROUGH, observer=observe)
-        if not game.lower > 0:
-            return None
-        while verdict.status == Status.SEPARATED:
+        def is_near(found: Iterate) -> bool:
+            nonlocal k
+            doubt, room = found.gap + found.residual, self.largest_k - found.k
+            if doubt > precision * room / 2:
+                return doubt < NO_ROOM * self.largest_k
+            probed = self._new_game(found.k + doubt, COLD).continued(ROUGH, observe)
+            probed.extremes(found.normal[None])
+            k = probed.k if least < np.inf else k
+            return least < np.inf
+
+        self.follow_path(np.inf, is_near)
+        is_apart = least < np.inf
+        if not is_apart:
+            game, verdict = self.play(k, ROUGH, observer=observe)
+            if not game.lower > 0:
+                return None
+            is_apart = verdict.status == Status.SEPARATED
+        while is_apart:
             margin = precision * (self.largest_k - least)
             if least <= margin or (not proven and k - least <= margin):
                 break
             # A proof needs a game below the limit; an estimate is cheaper from just above it.
             k = least + (-margin if proven else 0.1 * (k - least))
-            _, verdict = self.play(k, ROUGH, observer=observe)
+            is_apart = self.play(k, ROUGH, observer=observe)[1].status == Status.SEPARATED
         return least if least > 1e-12 * self.largest_k else 0.0
 
     def _new_game(self, k: float, warm_start: WarmStart) -> Game:

@@ -12,6 +12,7 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.errors import InputError, RefusedError
 from nashplane.players import scores
+from nashplane.players.interior import Follower, can_follow
 from nashplane.players.private.statistics import answer_exactly
 from nashplane.players.projection import Projector
 from nashplane.protocol import Answer, Request
@@ -26,6 +27,7 @@ from nashplane.protocol.game import (
     Projection,
     is_same_origin,
 )
+from nashplane.protocol.interior import Newton
 from nashplane.protocol.private import SERVES_TAIL, Release
 from nashplane.protocol.scores import Histogram, Loss
 from nashplane.protocol.tally import Bins, Tally
@@ -51,6 +53,7 @@ class ExactHolder:
         self._origin: Floats | None = None
         self._set = self._source.select(())
         self._projector = Projector(self._set, ExactHolder)
+        self._follower = Follower()
 
     def answer(self, request: Request) -> Answer:
         with self._lock:
@@ -66,6 +69,8 @@ class ExactHolder:
                 return self._describe(question)
             if isinstance(own, Hull) and isinstance(question, Tally):
                 return self._tally(own, question)
+            if isinstance(own, Hull) and isinstance(question, Newton) and can_follow(own):
+                return self._follower.answer(own, question)
             if isinstance(own, Hull) and isinstance(question, Loss | Histogram):
                 self._check(question.normal, 1, "the normal")
                 return scores.answer(own, question)
@@ -118,6 +123,9 @@ class ExactHolder:
                 origin=self._origin,
                 hard_k=own.hard_k,
             )
+        if isinstance(own, Hull) and isinstance(own.rows, Rows) and can_follow(own):
+            serves = (*description.serves, Newton.__name__)
+            description = replace(description, serves=serves, entries=own.rows.entries)
         if question.fingerprint:
             return replace(description, fingerprint=_fingerprint(own, description))
         return description

@@ -49,7 +49,7 @@ class Projector:
         if self._support is not None and k == self._k:
             start = WarmStart(points=[frame.points(self._support), np.empty((0, frame.dimension))])
         game = Game(frame, max(question.accuracy**2, TOLERANCE), warm_start=start)
-        run(game, Fan(responses=False), settle=False)
+        run(game, Fan(responses=False, interior=False), settle=False)
         # In a coarse column, points that were carried along would gather rounding.
         if (points := game.warm_start.points) and not frame.is_coarse:
             self._support, self._k = frame.original_points(points[0]), k

@@ -10,6 +10,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from nashplane.arrays import Floats
 from nashplane.protocol.game import Describe, Description, Extreme, Extremes, Project, Projection
+from nashplane.protocol.interior import Newton, NewtonSums
 from nashplane.protocol.private import Release, Released, Reserve, Reserved
 from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
 from nashplane.protocol.tally import Bins, Tally
@@ -36,7 +37,9 @@ class Replies:
     replies: tuple[Reply, ...]
 
 
-Question = Describe | Extreme | Project | Tally | Loss | Histogram | Release | Reserve | Batch
+Question = (
+    Describe | Extreme | Project | Tally | Newton | Loss | Histogram | Release | Reserve | Batch
+)
 #: The second class gets the mirror image of these questions, in which each score changes its sign.
 Signed = Extreme | Project | Loss | Histogram | Release
 Answer = (
@@ -44,6 +47,7 @@ Answer = (
     | Extremes
     | Projection
     | Bins
+    | NewtonSums
     | LossValue
     | ScoreCounts
     | Released

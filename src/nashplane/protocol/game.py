@@ -90,6 +90,8 @@ class Description:
     label: str = ""
     #: How many sites or shards hold the rows, if they are best asked as a team. Otherwise 0.
     parts: int = 0
+    #: How many values the rows store, if the player serves `Newton`.
+    entries: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,7 @@ from nashplane.protocol.game import (
     Projection,
     is_same_origin,
 )
+from nashplane.protocol.interior import Newton, NewtonSums
 from nashplane.protocol.private import Release, Released, Reserve, Reserved
 from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
 
@@ -100,6 +101,8 @@ class _ClassCheck:
                 self._extremes(question.normals, question.k, extremes)
             case Project() as question, Projection() as projection:
                 self._projection(question, projection)
+            case Newton() as question, NewtonSums() as sums if sums.longest:
+                self._newton(question, sums)
             case Describe(), Description() as description:
                 if not (
                     description.origin is None or is_same_origin(description.origin, request.origin)
@@ -165,6 +168,30 @@ class _ClassCheck:
         if self._consistency is not None and self._consistency.dimension == len(answer.point):
             self._consistency.allow_rounding_of(question.target, question.space.name != "Lp")
             self._consistency.add_point(answer.point, self._k(question.k))
+
+    def _newton(self, question: Newton, answer: NewtonSums) -> None:
+        size, stage = len(question.center), question.stage
+        sent = [each is not None for each in (answer.sums, answer.gap, answer.matrix)]
+        if answer.longest < 0 or sent != [stage < 2, stage < 2, stage == 0]:
+            raise FlawError(f"sent other sums than stage {stage} of a Newton step calls for")
+        _check_shapes(answer, sums=(3 - stage, size + 1), gap=(1 + 2 * stage,))
+        if answer.sums is None or answer.matrix is None:
+            return
+        count = size * (size + 1) // 2 if answer.positions is None else answer.positions.size
+        _check_shapes(answer, matrix=(count,), positions=(count,))
+        if answer.positions is not None:
+            rows, columns = np.divmod(answer.positions, size)
+            if not ((rows >= 0) & (rows <= columns) & (columns % 1 == 0)).all():
+                raise FlawError("sent an entry outside the upper triangle of its matrix")
+        own, mass = self._described, -float(answer.sums[0, -1])
+        if not 0 < mass <= (1 + EXTENT_SLACK) * ((own and own.weight) or math.inf):
+            raise FlawError("sent multipliers that contradict the size of its class")
+        if own and own.moments and self._consistency and self._consistency.dimension == size:
+            # The multipliers' mean is a point of the hull whose k is their sum.
+            center = question.center - (0.0 if own.origin is None else own.origin)
+            point = center + answer.sums[0, :-1] / mass / question.stretch
+            self._consistency.allow_rounding_of(center, False)
+            self._consistency.add_point(np.where(question.stretch, point, own.moments.mean), mass)
 
     def _counts(self, bins: int, answer: ScoreCounts) -> None:
         _check_shapes(answer, counts=(bins,), sums=(bins,))

@@ -119,6 +119,7 @@ class Description(google.protobuf.message.Message):
     CLASSES_FIELD_NUMBER: builtins.int
     LABEL_FIELD_NUMBER: builtins.int
     PARTS_FIELD_NUMBER: builtins.int
+    ENTRIES_FIELD_NUMBER: builtins.int
     dimension: builtins.int
     rows: builtins.int
     weight: builtins.float
@@ -134,6 +135,8 @@ class Description(google.protobuf.message.Message):
     """The label of a site that holds one class, if its table has a label column."""
     parts: builtins.int
     """How many shards hold the rows, if they are best asked through Tally. Otherwise 0."""
+    entries: builtins.int
+    """How many values the rows store, if the player serves Newton."""
     @property
     def serves(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The names of the questions that this player answers."""
@@ -174,11 +177,14 @@ class Description(google.protobuf.message.Message):
         classes: collections.abc.Iterable[global___HeldClass] | None = ...,
         label: builtins.str = ...,
         parts: builtins.int = ...,
+        entries: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_dimension", b"_dimension", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "dimension", b"dimension", "hard_k", b"hard_k", "k", b"k", "moments", b"moments", "origin", b"origin", "policy", b"policy", "rows", b"rows", "weight", b"weight"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_dimension", b"_dimension", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "categories", b"categories", "classes", b"classes", "columns", b"columns", "dimension", b"dimension", "fingerprint", b"fingerprint", "hard_k", b"hard_k", "instance", b"instance", "k", b"k", "label", b"label", "moments", b"moments", "origin", b"origin", "parts", b"parts", "policy", b"policy", "rows", b"rows", "serves", b"serves", "uncertain", b"uncertain", "weight", b"weight"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_dimension", b"_dimension", "_entries", b"_entries", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "dimension", b"dimension", "entries", b"entries", "hard_k", b"hard_k", "k", b"k", "moments", b"moments", "origin", b"origin", "policy", b"policy", "rows", b"rows", "weight", b"weight"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_dimension", b"_dimension", "_entries", b"_entries", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "categories", b"categories", "classes", b"classes", "columns", b"columns", "dimension", b"dimension", "entries", b"entries", "fingerprint", b"fingerprint", "hard_k", b"hard_k", "instance", b"instance", "k", b"k", "label", b"label", "moments", b"moments", "origin", b"origin", "parts", b"parts", "policy", b"policy", "rows", b"rows", "serves", b"serves", "uncertain", b"uncertain", "weight", b"weight"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_dimension", b"_dimension"]) -> typing.Literal["dimension"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_entries", b"_entries"]) -> typing.Literal["entries"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_hard_k", b"_hard_k"]) -> typing.Literal["hard_k"] | None: ...
     @typing.overload

@@ -10,6 +10,7 @@ import google.protobuf.internal.containers
 import google.protobuf.message
 import nashplane.v1.array_pb2
 import nashplane.v1.game_pb2
+import nashplane.v1.interior_pb2
 import nashplane.v1.private_pb2
 import nashplane.v1.scores_pb2
 import nashplane.v1.tally_pb2
@@ -87,6 +88,7 @@ class Request(google.protobuf.message.Message):
     RESERVE_FIELD_NUMBER: builtins.int
     BATCH_FIELD_NUMBER: builtins.int
     TALLY_FIELD_NUMBER: builtins.int
+    NEWTON_FIELD_NUMBER: builtins.int
     RUN_FIELD_NUMBER: builtins.int
     ORIGIN_FIELD_NUMBER: builtins.int
     LABEL_FIELD_NUMBER: builtins.int
@@ -119,6 +121,8 @@ class Request(google.protobuf.message.Message):
     @property
     def tally(self) -> nashplane.v1.tally_pb2.Tally: ...
     @property
+    def newton(self) -> nashplane.v1.interior_pb2.Newton: ...
+    @property
     def origin(self) -> nashplane.v1.array_pb2.Array:
         """The zero of every point and score in Describe, Extreme, Project and their answers. It counts
         only for a player whose Description repeats it.
@@ -138,16 +142,17 @@ class Request(google.protobuf.message.Message):
         reserve: nashplane.v1.private_pb2.Reserve | None = ...,
         batch: global___Batch | None = ...,
         tally: nashplane.v1.tally_pb2.Tally | None = ...,
+        newton: nashplane.v1.interior_pb2.Newton | None = ...,
         run: builtins.str = ...,
         origin: nashplane.v1.array_pb2.Array | None = ...,
         label: builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_origin", b"_origin", "batch", b"batch", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "loss", b"loss", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "tally", b"tally"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_origin", b"_origin", "batch", b"batch", "columns", b"columns", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "id", b"id", "label", b"label", "loss", b"loss", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "run", b"run", "tally", b"tally"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_origin", b"_origin", "batch", b"batch", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "loss", b"loss", "newton", b"newton", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "tally", b"tally"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_origin", b"_origin", "batch", b"batch", "columns", b"columns", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "id", b"id", "label", b"label", "loss", b"loss", "newton", b"newton", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "run", b"run", "tally", b"tally"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_origin", b"_origin"]) -> typing.Literal["origin"] | None: ...
     @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["question", b"question"]) -> typing.Literal["describe", "extreme", "project", "loss", "histogram", "release", "reserve", "batch", "tally"] | None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["question", b"question"]) -> typing.Literal["describe", "extreme", "project", "loss", "histogram", "release", "reserve", "batch", "tally", "newton"] | None: ...
 
 global___Request = Request
 
@@ -164,6 +169,7 @@ class Reply(google.protobuf.message.Message):
     RESERVED_FIELD_NUMBER: builtins.int
     REPLIES_FIELD_NUMBER: builtins.int
     BINS_FIELD_NUMBER: builtins.int
+    NEWTON_SUMS_FIELD_NUMBER: builtins.int
     @property
     def description(self) -> nashplane.v1.game_pb2.Description: ...
     @property
@@ -182,6 +188,8 @@ class Reply(google.protobuf.message.Message):
     def replies(self) -> global___Replies: ...
     @property
     def bins(self) -> nashplane.v1.tally_pb2.Bins: ...
+    @property
+    def newton_sums(self) -> nashplane.v1.interior_pb2.NewtonSums: ...
     def __init__(
         self,
         *,
@@ -194,10 +202,11 @@ class Reply(google.protobuf.message.Message):
         reserved: nashplane.v1.private_pb2.Reserved | None = ...,
         replies: global___Replies | None = ...,
         bins: nashplane.v1.tally_pb2.Bins | None = ...,
+        newton_sums: nashplane.v1.interior_pb2.NewtonSums | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["answer", b"answer", "bins", b"bins", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "projection", b"projection", "released", b"released", "replies", b"replies", "reserved", b"reserved", "score_counts", b"score_counts"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["answer", b"answer", "bins", b"bins", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "projection", b"projection", "released", b"released", "replies", b"replies", "reserved", b"reserved", "score_counts", b"score_counts"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["answer", b"answer"]) -> typing.Literal["description", "extremes", "projection", "loss_value", "score_counts", "released", "reserved", "replies", "bins"] | None: ...
+    def HasField(self, field_name: typing.Literal["answer", b"answer", "bins", b"bins", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "newton_sums", b"newton_sums", "projection", b"projection", "released", b"released", "replies", b"replies", "reserved", b"reserved", "score_counts", b"score_counts"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["answer", b"answer", "bins", b"bins", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "newton_sums", b"newton_sums", "projection", b"projection", "released", b"released", "replies", b"replies", "reserved", b"reserved", "score_counts", b"score_counts"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["answer", b"answer"]) -> typing.Literal["description", "extremes", "projection", "loss_value", "score_counts", "released", "reserved", "replies", "bins", "newton_sums"] | None: ...
 
 global___Reply = Reply
 

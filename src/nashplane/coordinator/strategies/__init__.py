@@ -11,8 +11,8 @@ from nashplane.errors import InputError
 
 STRATEGIES: dict[str, Strategy] = {
     "fan": Fan(),
-    "flat-fan": Fan(curvature=False),
-    "wolfe": Fan(width=1, curvature=False, responses=False),
+    "flat-fan": Fan(curvature=False, interior=False),
+    "wolfe": Fan(width=1, curvature=False, responses=False, interior=False),
     "gilbert": Gilbert(),
     "best-response": BestResponse(),
     "simultaneous": Simultaneous(),

@@ -3,18 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 
 import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.coordinator.game import Game, Slabs
+from nashplane.coordinator.strategies import choice
 from nashplane.coordinator.strategies.bundle import Bundle
 from nashplane.coordinator.strategies.cost_model import CostModel
+from nashplane.coordinator.strategies.cutting_planes import cutting_planes
 from nashplane.coordinator.strategies.gaussian import gaussian_normals
+from nashplane.coordinator.strategies.interior import interior_point
 from nashplane.coordinator.strategies.responses import accelerated_responses
 from nashplane.errors import InputError
-from nashplane.geometry.restricted import is_euclidean
-from nashplane.protocol.game import MAX_CURVED_DIMENSION, MAX_FAN, is_wide
+from nashplane.protocol.game import MAX_CURVED_DIMENSION, MAX_FAN
 from nashplane.spaces.lp import Lp
 
 # Proximal steps, as multiples of Newton's, with the most useful first.
@@ -30,21 +33,47 @@ class Fan:
     """Up to `width` normals a round, from the best so far toward the restricted game's.
 
     With `curvature`, most are proximal steps in the metric that the players report. With
-    `responses`, wide rows start by best responses. A fan of one with neither is Wolfe's algorithm.
+    `responses`, wide rows start by best responses. The interior-point method takes over where the
+    cost model says so; `interior` may demand or forbid it. A fan of one with none of the three is
+    Wolfe's algorithm.
     """
 
     width: int = 16
     curvature: bool = True
     responses: bool = True
+    interior: bool | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.width <= MAX_FAN:
             raise InputError(f"a fan holds 1 to {MAX_FAN} normals, not {self.width}")
 
     def play(self, game: Game) -> Iterator[None]:
-        if self.responses and _suits_responses(game):
-            yield from accelerated_responses(game)
-        yield from self._double_oracle(game)
+        opening = self._opening(game)
+        if self._may_go_inside(game):
+            handover = choice.Handover(game)
+            if not (self.interior or handover.is_due()):
+                yield from takewhile(lambda _: not handover.is_due(), opening)
+                yield
+            yield from interior_point(game)
+        # Where floating point stops one method, another may still go on.
+        yield from opening
+        if self.responses and choice.opening_for(game) is choice.Opening.RESPONSES:
+            yield from self._double_oracle(game)
+
+    def searches_inside(self, game: Game) -> bool:
+        """Whether a search over k should start with one run of the interior-point method."""
+        return self._may_go_inside(game) and (self.interior or choice.searches_inside(game))
+
+    def _may_go_inside(self, game: Game) -> bool:
+        return self.interior is not False and choice.allows_interior(game)
+
+    def _opening(self, game: Game) -> Iterator[None]:
+        match self.responses and choice.opening_for(game):
+            case choice.Opening.RESPONSES:
+                return accelerated_responses(game)
+            case choice.Opening.PROGRAM:
+                return cutting_planes(game)
+        return self._double_oracle(game)
 
     def _double_oracle(self, game: Game) -> Iterator[None]:
         """Ask along a fan, solve the game between the points seen so far, and aim the next fan."""
@@ -113,13 +142,3 @@ def _line_normals(game: Game, center: Floats, toward: Floats, count: int) -> Flo
 def _line(count: int) -> Floats:
     """Shares of the way from the best normal to the restricted game's, as a column."""
     return np.geomspace(1, 0.02, count)[:, None]
-
-
-def _suits_responses(game: Game) -> bool:
-    descriptions = game.match.descriptions
-    return (
-        is_euclidean(game.space)
-        and isinstance(game.frame.original_space, Lp)
-        and all(each.rows and not each.uncertain for each in descriptions)
-        and is_wide(sum(each.rows or 0 for each in descriptions), game.dimension)
-    )

@@ -38,6 +38,7 @@ def merged(names: Sequence[str], parts: Sequence[Description]) -> Description:
         fingerprint=_fingerprint(parts),
         origin=first.origin,
         hard_k=hard_k,
+        entries=sum(each.entries or 0 for each in parts) or None,
         parts=sum(each.parts or 1 for each in parts),
     )
 

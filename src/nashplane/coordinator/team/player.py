@@ -14,12 +14,18 @@ from nashplane.ladder import Ladder
 from nashplane.pooling import lowest, total
 from nashplane.protocol import Answer, Later, Pending, Player, Request
 from nashplane.protocol.game import Describe, Description, Extreme, Extremes
+from nashplane.protocol.interior import Newton, NewtonSums
 from nashplane.protocol.private import Release, Released
 from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
 from nashplane.protocol.tally import Bins, Tally
 from nashplane.spaces.base import Space
 
-ADDITIVE: dict[type, type] = {Loss: LossValue, Histogram: ScoreCounts, Release: Released}
+ADDITIVE: dict[type, type] = {
+    Loss: LossValue,
+    Histogram: ScoreCounts,
+    Release: Released,
+    Newton: NewtonSums,
+}
 
 
 class TeamPlayer:

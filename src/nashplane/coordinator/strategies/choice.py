@@ -1,0 +1,139 @@
+"""Which method the default strategy plays, and for how long.
+
+The opening method has cheap rounds but may need very many. The interior-point method has a known
+cost. So the opening is played for about that cost and then gives way, or for less if its rounds
+are dear. Operation counts decide, the same on every machine and network, so that runs repeat.
+"""
+
+from enum import Enum, auto
+
+import numpy as np
+
+from nashplane.arrays import EPS
+from nashplane.coordinator.game import Game
+from nashplane.coordinator.strategies.cost_model import READ_COST, ROUND_COST
+from nashplane.protocol.game import MAX_CURVED_DIMENSION, is_wide
+from nashplane.protocol.interior import DENSE_SHARE, MAX_ENTRIES, MAX_SIDE, Newton
+from nashplane.spaces.lp import Lp
+
+ITERATIONS, ROUNDS_AN_ITERATION = 18, 3
+# In nanoseconds: a product within BLAS, a row's multipliers, and a number sent at 10 Gbit/s.
+PRODUCT_COST, MULTIPLIER_COST, SENDING_COST = 0.025, 100.0, 6.4
+# And for the openings: a bundle for each d^3, projections for each entry, a program for each n^2.
+BUNDLE_COST, DESCENT_COST, PROGRAM_COST = 0.6, 5.0, 750.0
+# An opening that succeeds takes up to this many rounds. It gets none if the interior-point method
+# costs fewer than `HOPELESS` of them, and all if that costs more than `HOPEFUL`.
+OPENING_ROUNDS, HOPELESS, HOPEFUL = 45, 10, 25
+# It may then spend this share of that cost. No more, since a real network's trips are dearer.
+LENIENCE = 0.25
+# A search over k plays about this many games' worth of rounds.
+SEARCH_GAMES = 4
+
+
+class Opening(Enum):
+    """The methods whose rounds are cheap."""
+
+    BUNDLE = auto()
+    RESPONSES = auto()
+    PROGRAM = auto()
+
+
+def opening_for(game: Game) -> Opening:
+    """Wide rows open with best responses or a linear program, and all else with the bundle."""
+    described, space = game.match.descriptions, game.frame.original_space
+    if not (game.match.has_rows and isinstance(space, Lp)):
+        return Opening.BUNDLE
+    can_descend = not any(each.uncertain or each.parts for each in described)
+    if space.p == 2 and can_descend and is_wide(_rows(game), game.dimension):
+        return Opening.RESPONSES
+    if not space.smooth and game.dimension > MAX_CURVED_DIMENSION:
+        return Opening.PROGRAM
+    return Opening.BUNDLE
+
+
+def allows_interior(game: Game) -> bool:
+    """Whether the norm, the players and the size of the matrix allow the interior-point method."""
+    space, described = game.frame.original_space, game.match.descriptions
+    if not (isinstance(space, Lp) and space.p in (1, 2, np.inf)):
+        return False
+    if not all(Newton.__name__ in each.serves and each.entries for each in described):
+        return False
+    return game.dimension <= MAX_SIDE or (_is_sparse(game) and _pairs(game) <= MAX_ENTRIES)
+
+
+class Handover:
+    """Says when the opening should give way to the interior-point method."""
+
+    def __init__(self, game: Game) -> None:
+        self._game, self._first = game, game.match.exchange.rounds
+        self._worth, self._gaps = _worth(game, 1), dict[int, float]()
+        self._least = float(np.interp(self._worth, [HOPELESS, HOPEFUL], [0, OPENING_ROUNDS]))
+        if opening_for(game) is Opening.PROGRAM:
+            # Its bounds meet all at once, so its pace says nothing.
+            self._least = np.inf if self._worth > OPENING_ROUNDS else 0
+
+    def is_due(self) -> bool:
+        """After its least number of rounds, the opening goes on while its pace promises an end."""
+        game = self._game
+        played = game.match.exchange.rounds - self._first
+        gap = max(1 - game.lower / (game.upper or 1), EPS)
+        self._gaps[played] = gap
+        if not 0 < self._least <= played:
+            return not self._least
+        earlier = self._gaps.get(played // 2, 1.0)
+        left = OPENING_ROUNDS + LENIENCE * self._worth - played
+        promised = gap * min(gap / earlier, 1) ** max(2 * left / played, 0)
+        return self._worth < OPENING_ROUNDS or left < 0 or promised > max(game.tol, 1e-9)
+
+
+def searches_inside(game: Game) -> bool:
+    """Whether k is better found by one interior-point run than by a series of games."""
+    return _worth(game, SEARCH_GAMES) < HOPEFUL
+
+
+def _worth(game: Game, games: int) -> float:
+    """How many of the opening's rounds the interior-point method costs."""
+    return _interior_cost(game) / (ROUND_COST + games * _opening_cost(game))
+
+
+def _interior_cost(game: Game) -> float:
+    rows, size, described = _rows(game), game.dimension, game.match.descriptions
+    scatter, sent, side = rows * size**2 * PRODUCT_COST, size**2 / 2, float(size)
+    if _is_sparse(game):
+        scatter, sent = 2 * _pairs(game), 2 * min(_pairs(game), sent)
+        # About one column in each row's few can be eliminated before the factoring.
+        side = min(size * max(1 - 1.5 * rows / _entries(game), 0), MAX_SIDE)
+    holders = scatter + 4 * _entries(game) * READ_COST + rows * MULTIPLIER_COST
+    senders = sum(each.parts or 1 for each in described)
+    network = ROUNDS_AN_ITERATION * ROUND_COST + senders * sent * SENDING_COST
+    return ITERATIONS * (holders + network + side**3 / 3 * PRODUCT_COST)
+
+
+def _opening_cost(game: Game) -> float:
+    """A round's work."""
+    size = game.dimension
+    match opening_for(game):
+        case Opening.RESPONSES:
+            # With more rows than columns the hulls' nearest faces meet at ever smaller angles.
+            return DESCENT_COST * _entries(game) * max(1, _rows(game) / size) ** 4
+        case Opening.PROGRAM:
+            return PROGRAM_COST * _rows(game) ** 2
+    return BUNDLE_COST * size**3 + _entries(game) * READ_COST / 2
+
+
+def _rows(game: Game) -> int:
+    return sum(each.rows or 0 for each in game.match.descriptions)
+
+
+def _entries(game: Game) -> int:
+    return sum(each.entries or 0 for each in game.match.descriptions)
+
+
+def _pairs(game: Game) -> float:
+    """About how many products of two entries of a row there are."""
+    return _entries(game) * (_entries(game) / _rows(game) + 1) / 2
+
+
+def _is_sparse(game: Game) -> bool:
+    is_certain = not any(each.uncertain for each in game.match.descriptions)
+    return is_certain and _entries(game) <= DENSE_SHARE * _rows(game) * game.dimension

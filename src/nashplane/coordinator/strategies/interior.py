@@ -1,0 +1,240 @@
+"""A primal-dual interior-point method, split between the holders and the coordinator.
+
+Each holder keeps its rows' multipliers, which make a point of its reduced hull. The coordinator
+keeps the normal and a threshold for each class. An iteration is three rounds: the Newton system,
+then Mehrotra's predictor, then his corrector. The number of iterations hardly depends on the data.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from nashplane.arrays import Floats
+from nashplane.coordinator.game import Game
+from nashplane.geometry.multipliers import starting_score
+from nashplane.geometry.normal_equations import factor
+from nashplane.geometry.normal_models import CrossPolytope, Cube, Euclidean, Free
+from nashplane.protocol.interior import MAX_ITERATIONS, Newton, NewtonSums
+from nashplane.spaces.lp import Lp
+
+# A step goes this share of the way to where a multiplier or a slack would reach zero.
+TO_BOUNDARY = 0.995
+LARGEST_SHARE = 0.9
+# The method gives up after this many iterations that do not halve the gap.
+PATIENCE = 12
+# The bounds are asked for whenever the gap has fallen by this factor, and near the tolerance.
+BETWEEN_BOUNDS, NEAR = 100, 3
+
+
+class Iterate(NamedTuple):
+    """A point of each reduced hull at `k`, a normal, and the method's own estimate of its gap.
+
+    Where k is free, `gap` is in units of the hinge loss, and `residual` is the part of that loss
+    which the gap leaves out.
+    """
+
+    k: float
+    points: list[Floats]
+    normal: Floats
+    gap: float
+    residual: float
+
+
+class Schedule:
+    """Says when an iterate's slab is worth a round."""
+
+    def __init__(self, tol: float) -> None:
+        self._tol, self._asked = tol, 1.0
+
+    def is_due(self, gap: float) -> bool:
+        """Takes the estimate of the relative gap. With no tolerance, any progress may be enough."""
+        fall = BETWEEN_BOUNDS if 0 < self._tol < 1 / BETWEEN_BOUNDS else NEAR
+        if is_due := gap < max(self._asked / fall, NEAR * self._tol):
+            self._asked = gap
+        return is_due
+
+
+def interior_point(game: Game) -> Iterator[None]:
+    """Play until floating point ends the progress."""
+    schedule = Schedule(game.tol)
+    for found in CentralPath(game).iterates():
+        before = game.upper, game.lower
+        offer(game, found)
+        length = game.upper * game.space.dual_norm(found.normal)
+        if length and not game.is_touching and schedule.is_due(found.gap / length):
+            probe(game, found)
+        # The loop would take the time spent catching up with an earlier method for a stall.
+        if (game.upper, game.lower) != before:
+            yield
+
+
+def offer(game: Game, found: Iterate) -> None:
+    """Put forward an iterate's points."""
+    has_normal = not game.space.smooth and found.normal.any()
+    game.offer(found.points[0], found.points[1], found.normal if has_normal else None)
+
+
+def probe(game: Game, found: Iterate) -> None:
+    """Ask for the slab along an iterate's normal, and for the payoffs of the game's pair."""
+    game.extremes(np.array([found.normal, game.pair.normal]))
+    game.remember(normal=found.normal, points=[each[None] for each in found.points], target=None)
+
+
+class CentralPath:
+    """The iterates toward the equilibrium of `game`.
+
+    With a `strength`, which is C in the frame's unit, k is free and the goal is the C form. With
+    an infinite one the goal is the least hinge loss, which is twice the k at which the hulls part.
+    """
+
+    def __init__(self, game: Game, strength: float | None = None) -> None:
+        self._game, self._strength, size = game, strength, game.dimension
+        frame, described = game.frame, game.match.descriptions
+        self._weights = np.array(game.match.weights("the interior-point method"))
+        self._ks = np.array([k or each.k for k, each in zip(game.ks, described, strict=True)])
+        # What each class's sums are multiplied by, so that they add up to z or to w / C.
+        self._factors = (self._ks.min() if strength else 1) / self._ks
+        shares = np.minimum(self._ks / self._weights / (2 if strength else 1), LARGEST_SHARE)
+        deviation = np.abs(frame.directions(game.match.deviation()))
+        # Centring keeps the matrix well conditioned, but would fill a column that is mostly zero.
+        mean = self._weights / self._weights.sum() @ [each.mean for each in game.match.moments()]
+        center = np.where(np.abs(frame.directions(mean)) > 2 * deviation, mean, 0.0)
+        self._center, stretch = frame.points(center), frame.directions(np.ones(size))
+        barrier, self._model = self._start(deviation, shares)
+        steps = np.empty((0, size + 1)), np.empty(0), np.empty(0)
+        self._questions = [
+            Newton(center, sign * stretch, float(share), barrier, *steps)
+            for sign, share in zip((1, -1), shares, strict=True)
+        ]
+        self._normal = np.zeros(size)
+        self._thresholds = -np.array([starting_score(share, barrier) for share in shares])
+        self._count = 2 * self._factors @ self._weights + self._model.count
+
+    def _start(self, deviation: Floats, shares: Floats) -> tuple[float, Euclidean]:
+        """A barrier that makes the first slacks as large as the last scores can be, and a model."""
+        game, strength, size = self._game, self._strength, self._game.dimension
+        least = float(min(shares.min(), 1 - shares.max()))
+        if strength:
+            barrier = least
+            if strength == np.inf:
+                scatter = self._weights.sum() * np.where(deviation > 0, deviation, 1) ** 2
+                return barrier, Free(1e-9 * scatter)
+            return barrier, Euclidean(size, strength)
+        assert isinstance(game.space, Lp)
+        difference = game.means[0] - game.means[1]
+        if game.space.p == 2:
+            spread = np.linalg.norm(difference * deviation) + difference @ difference
+            return least * float(spread), Euclidean(size, 1.0)
+        normal = game.hyperplane(*game.means)
+        barrier = least * float(np.linalg.norm(normal * deviation) + normal @ difference)
+        rows = sum(each.rows or 0 for each in game.match.descriptions)
+        weight = float(self._factors @ self._weights) / rows
+        return barrier, (Cube if game.space.p == 1 else CrossPolytope)(size, barrier, weight)
+
+    def iterates(self) -> Iterator[Iterate]:
+        """Each iterate takes one round, and the step to the next one two more."""
+        mark, waited = np.inf, 0
+        with suppress(LinAlgError):
+            for _ in range(MAX_ITERATIONS):
+                answers = self._ask()
+                found = self._iterate(answers)
+                yield found
+                mark, waited = (found.gap, 0) if found.gap < mark / 2 else (mark, waited + 1)
+                if waited > PATIENCE:
+                    return
+                with np.errstate(all="ignore"):
+                    self._step(answers, found.gap)
+
+    def _ask(self) -> list[NewtonSums]:
+        answers = self._game.match.exchange.round(self._questions, NewtonSums)
+        if not all(each.longest > 0 for each in answers):
+            raise LinAlgError("a holder's step has left the range of floating point")
+        return answers
+
+    def _iterate(self, answers: list[NewtonSums]) -> Iterate:
+        totals = np.array([_sums(each)[0] for each in answers])
+        masses, ks = -totals[:, -1], self._ks
+        if self._strength:
+            k = min((self._factors * masses).min(), ks.min())
+            ks = np.where(ks == ks.min(), k, k / self._factors)
+        points = []
+        for seat, sign in enumerate((1, -1)):
+            mass, k, weight = masses[seat], ks[seat], self._weights[seat]
+            point = self._center + sign * totals[seat, :-1] / mass
+            if mass < k:  # Mixing with the mean brings every row's share under the cap.
+                mixed = (k - mass) / (weight - mass) * weight / k
+                point += mixed * (self._game.means[seat] - point)
+            points.append(point)
+        difference = self._factors @ totals[:, :-1]
+        with np.errstate(all="ignore"):
+            self._model.linearize(self._normal, difference)
+        gap = float(self._factors @ [_gap(each)[0] for each in answers]) + self._model.gap
+        residual = abs(float(difference @ self._normal)) + abs(2 - self._thresholds.sum()) * ks[0]
+        return Iterate(float(ks.min()), points, self._normal, gap, residual)
+
+    def _step(self, answers: list[NewtonSums], gap: float) -> None:
+        model, factors = self._model, self._factors
+        totals, pulls, rates = np.stack([_sums(each) for each in answers], 1) * factors[:, None]
+        # Dividing by one class's factor spares a pass over the matrices where the two are equal.
+        ratio, second = factors[1] / factors[0], answers[1]
+        if ratio != 1 and second.matrix is not None:
+            second = replace(second, matrix=ratio * second.matrix)
+        solve = factor(answers[0] + second, model.diagonal / factors[0])
+        border = np.column_stack([*-rates[:, :-1], model.border])
+        solved = solve(border) / factors[0]
+        # The small system is in both thresholds, the model's extra unknown, and k.
+        corner = np.zeros((4, 4))
+        corner[:3, :3] = np.diag([*-rates[:, -1], model.corner]) - border.T @ solved
+        corner[:2, 3] = -1
+        corner[3] = [1, 1, 0, 0] if self._strength else [0, 0, 0, 1]
+        last = 2 - self._thresholds.sum() if self._strength else 1.0
+
+        def direction(pulls: Floats, target: float | None) -> tuple[Floats, Floats]:
+            side, extra = model.sides(target)
+            change = solve((side + pulls[:, :-1].sum(axis=0))[:, None])[:, 0] / factors[0]
+            sides = np.append((pulls + totals)[:, -1], extra) - change @ border
+            others = np.linalg.solve(corner, np.append(sides, last))[:3]
+            change -= solved @ others
+            self._extend(directions=[np.append(change, each) for each in others[:2]])
+            return change, others
+
+        change, others = direction(pulls, None)
+        answers = self._ask()
+        gaps, longest = model.predict(change, others[2])
+        gaps += factors @ [_gap(each) for each in answers]
+        length = min(1, longest, *(each.longest for each in answers))
+        share = np.clip(gaps @ length ** np.arange(3) / gaps[0], 1e-3, 1) ** 3
+        target = float(share * gaps[0] / self._count)
+        pulls += np.array([[target, 1] @ _sums(each) for each in answers]) * factors[:, None]
+        self._extend(targets=[target, target])
+        change, others = direction(pulls, target)
+        longest = min(model.correct(change, others[2]), *(each.longest for each in self._ask()))
+        length = min(1.0, TO_BOUNDARY * longest)
+        self._extend(lengths=[length, length])
+        model.advance(length)
+        self._normal = self._normal + length * change
+        self._thresholds += length * others[:2]
+
+    def _extend(self, **steps: list[Floats] | list[float]) -> None:
+        """Add an entry to a field of each class's question."""
+        for name, entries in steps.items():
+            if not np.isfinite(entries).all():
+                raise LinAlgError("a step has left the range of floating point")
+            self._questions = [
+                replace(each, **{name: np.concatenate([getattr(each, name), [entry]])})  # type: ignore[arg-type]
+                for each, entry in zip(self._questions, entries, strict=True)
+            ]
+
+
+def _sums(answer: NewtonSums) -> Floats:
+    assert answer.sums is not None
+    return answer.sums
+
+
+def _gap(answer: NewtonSums) -> Floats:
+    assert answer.gap is not None
+    return answer.gap
