@@ -4,6 +4,7 @@ from .api import solve_ramp as solve_ramp
 from .api import usable_nu as usable_nu
 from .coordinator.game import Game as Game
 from .coordinator.loop import Strategy as Strategy
+from .coordinator.network import Network as Network
 from .coordinator.result import Result as Result
 from .coordinator.result import Status as Status
 from .coordinator.result import Stop as Stop

@@ -7,6 +7,8 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any, Literal
 
+from numpy.typing import ArrayLike
+
 from nashplane.coordinator import exact
 from nashplane.coordinator import nu as nu_form
 from nashplane.coordinator.exchange import Exchange
@@ -14,6 +16,7 @@ from nashplane.coordinator.grouping import BY_PARTY, Grouping
 from nashplane.coordinator.loop import Strategy
 from nashplane.coordinator.margins import SoftMargins
 from nashplane.coordinator.match import Match, handshake
+from nashplane.coordinator.network import PERFECT, Network
 from nashplane.coordinator.plan import MAX_ROUNDS, Allowance, OwnCaps, Plan, Ramp, margin_of
 from nashplane.coordinator.private.spending import SmallDataWarning
 from nashplane.coordinator.result import Result, Round
@@ -38,13 +41,15 @@ def meet(
     max_rounds: int | None = MAX_ROUNDS,
     time_limit: float | None = None,
     on_round: OnRound = None,
+    patience: float | None = None,
+    network: Network = PERFECT,
     fingerprint: bool = False,
     grouping: Grouping = BY_PARTY,
 ) -> Iterator[Match]:
     """Give each site a player, and shake hands. Every kind of run starts here."""
     grouping = replace(grouping, sizes=[len(sites_of([party])) for party in parties])
     with single_threaded_blas(), seated(parties, backend, [space]) as players:
-        exchange = Exchange(players, max_rounds, on_round, time_limit)
+        exchange = Exchange(players, max_rounds, on_round, time_limit, patience, network)
         yield handshake(exchange, fingerprint, grouping, [space])
 
 
@@ -59,6 +64,7 @@ def prepare(
 ) -> Iterator[Run]:
     """Meet the parties and check the plan against them. Nothing is spent before the run plays."""
     limits: dict[str, Any] = {"max_rounds": plan.max_rounds, "time_limit": plan.time_limit}
+    limits |= {"patience": plan.patience, "network": plan.network}
     limits |= {"on_round": on_round, "fingerprint": checkpoint is not None}
     with (
         meet(parties, backend, space=plan.space, grouping=grouping, **limits) as match,
@@ -96,6 +102,9 @@ def solve(
     on_round: OnRound = None,
     checkpoint: File | None = None,
     allowance: Allowance = None,
+    start: ArrayLike | None = None,
+    patience: float | None = None,
+    network: Network | None = None,
 ) -> Result:
     """Find the nearest pair of points of two convex sets, and the hyperplane between them.
 
@@ -112,7 +121,7 @@ def solve(
     standardize : bool
         Measure each column in its standard deviation over both classes.
     strategy : str or Strategy
-        How the coordinator chooses its moves.
+        How the coordinator chooses its moves: a built-in name, an object, or "FILE.py:NAME".
     backend : {"local", "grpc", "ray"}
         Where sets are hosted: in this process, in processes of their own, or in Ray actors.
     tol : float
@@ -127,6 +136,12 @@ def solve(
         A file from which the same call resumes. A private run keeps one without being asked.
     allowance : float or list of float, optional
         The share of each private site's remaining budget to spend. By default all of it.
+    start : pair of array_like, optional
+        Where the players start. In one round, each moves to the nearest point of its own set.
+    patience : float, optional
+        Stop after more rounds than this with no better bound. By default it grows with the run.
+    network : Network, optional
+        Simulated delay, loss, staleness, noise and rounding of the replies.
 
     Returns
     -------
@@ -156,6 +171,9 @@ def solve(
         max_rounds=max_rounds,
         time_limit=time_limit,
         allowance=allowance,
+        start=start,
+        patience=patience,
+        network=network,
     )
     return train([first, second], plan, backend, on_round, checkpoint)[0]
 

@@ -1,15 +1,18 @@
 """The flags of `nashplane solve`."""
 
 import argparse
+from typing import Any
 
 from nashplane.cli.file_flags import add_class_flags, add_parties, add_party_flags, add_table_flags
 from nashplane.cli.outputs import check_output
 from nashplane.descriptions import SPACE_HELP
+from nashplane.errors import InputError
 from nashplane.storage import check_writable
 from nashplane.tables.options import MAX_SITES
 
 #: The flags that `fit` does not take under the same name.
 OWN_FLAGS = ("parties", "positive", "json", "report", "report_remote_points", "dry_run", "yes")
+NETWORK_HELP = "any of delay, loss, staleness, noise, bits and seed"
 
 
 def _nu(text: str) -> float | str:
@@ -17,6 +20,29 @@ def _nu(text: str) -> float | str:
         return "auto" if text.lower() == "auto" else float(text)
     except ValueError:
         raise argparse.ArgumentTypeError("give a number, or auto") from None
+
+
+def _point(text: str) -> list[float]:
+    try:
+        return [float(each) for each in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError("give numbers with commas between them") from None
+
+
+def _network(text: str) -> object:
+    from nashplane.coordinator.network import Network  # Late, so that --help starts fast.
+
+    try:
+        parts = [each.split("=") for each in text.split(",")]
+        given = {name.strip(): float(value) for name, value in parts}
+        numbers: dict[str, Any] = {
+            name: int(value) if value.is_integer() else value for name, value in given.items()
+        }
+        return Network(**numbers)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    except (ValueError, TypeError):
+        raise argparse.ArgumentTypeError(f"give NAME=NUMBER,... for {NETWORK_HELP}") from None
 
 
 def add_solve_flags(parser: argparse.ArgumentParser) -> None:
@@ -61,11 +87,20 @@ def add_solve_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--strategy",
         metavar="NAME",
-        help="fan (default), best-response, or a rival such as wolfe, gilbert or admm",
+        help="fan (default), best-response, a rival such as wolfe or admm, or your FILE.py:NAME",
     )
     add("--tol", type=float, help="the relative gap at which to stop (1e-6)")
     add("--max-rounds", type=int, metavar="N", help="for each pair (5000)")
     add("--time-limit", type=float, metavar="SECONDS", help="start no round after this long")
+    add("--patience", type=float, metavar="N", help="the most rounds without a better bound")
+    add(
+        "--start",
+        type=_point,
+        action="append",
+        metavar="X,Y,...",
+        help="where a player starts: give it twice, as in --start=-1,0 --start=3,4",
+    )
+    add("--network", type=_network, metavar="loss=0.3,...", help=f"simulate {NETWORK_HELP}")
     add("--checkpoint", metavar="FILE", help="record every answer here, and resume from it")
 
     add = parser.add_argument_group("private holders").add_argument

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from nashplane.arrays import Floats
+from nashplane.coordinator.network import PERFECT, Network
 from nashplane.coordinator.result import Round, Status, Stop, Verdict
 from nashplane.errors import FalseAnswerError, InputError, PlayerError
 from nashplane.protocol import Answer, Pending, Player, Question, Request
@@ -67,7 +68,10 @@ class Exchange:
         max_rounds: int | None = None,
         on_round: Callable[[Round], None] | None = None,
         time_limit: float | None = None,
+        patience: float | None = None,
+        network: Network = PERFECT,
     ) -> None:
+        self.patience, self.network = patience, network
         self.players = tuple(players)
         self.origins: list[Floats | None] = [None] * len(players)
         self.rounds, self.max_rounds, self._time_limit = 0, max_rounds, time_limit
@@ -139,18 +143,28 @@ class Exchange:
         pending = [(each, self._ask(each, replace(asked, id=stamp))) for each, asked in requests]
         return [self._answer(*each, expected) for each in pending]
 
+    def round_apart(self, asked: dict[int, tuple[Question, type[Expected]]]) -> dict[int, Expected]:
+        """Ask these seats at the same time, each its own kind of question."""
+        self._open_round(next(iter(asked.values()))[0])
+        pending = {seat: self._send(seat, question) for seat, (question, _) in asked.items()}
+        return {seat: self._receive(seat, each, asked[seat][1]) for seat, each in pending.items()}
+
     def round_in_turn(
         self, first: Question, follow_up: Callable[[Expected], Question], expected: type[Expected]
     ) -> list[Expected]:
         """Ask the first player, then ask the second a question that depends on the answer."""
         self._open_round(first)
         answer = self._receive(0, self._send(0, first), expected)
+        self._pass_delay()
         return [answer, self._receive(1, self._send(1, follow_up(answer)), expected)]
 
-    def add_payoffs(self, rounds: Sequence[int], payoffs: tuple[float, float]) -> None:
-        """Replace the records of these rounds by ones with payoffs."""
-        for number in rounds:
-            self.history[number - 1] = replace(self.history[number - 1], payoffs=payoffs)
+    def amend(self, number: int, **fields: Any) -> None:
+        """Replace the record of a round by one with these fields."""
+        self.history[number - 1] = replace(self.history[number - 1], **fields)
+
+    def discount(self, size: int) -> None:
+        """Take off this round's count the bytes that a shorter form of its replies has saved."""
+        self._traffic.received = max(self._traffic.received - size, 0)
 
     def close_round(self) -> None:
         """Record the last round, if that has not happened yet."""
@@ -170,6 +184,11 @@ class Exchange:
             raise HaltError
         self.rounds += 1
         self._traffic.sent = self._traffic.received = 0
+        self._pass_delay()
+
+    def _pass_delay(self) -> None:
+        """A trip's delay is simulated: the run is taken to have started that much earlier."""
+        self._started -= self.network.delay
 
     def _limit_reached(self) -> Verdict | None:
         if self.rounds_left <= 0:

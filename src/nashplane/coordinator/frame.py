@@ -83,6 +83,8 @@ class Frame:
         #: What rounding adds to the difference of two points and to the sum of two k-th scores, by
         #: coordinate. It comes from coarse columns of players that have confirmed no origin.
         self.error = self.score_error = np.zeros(self.dimension)
+        #: The part of `error` that a network adds.
+        self.blur = self.error
         coarse = storage_error(low, high) * ~constant
         #: Whether `error` may be above zero.
         self.is_coarse = bool(coarse.any()) and any(each.origin is None for each in described)
@@ -103,6 +105,11 @@ class Frame:
     def is_plain(self) -> bool:
         """Whether the frame only scales and shifts each column."""
         return self._chart is None
+
+    def widen(self, error: Floats) -> None:
+        """Allow for differences of points that are off by up to this in each column."""
+        self.blur = self._sizes(error)
+        self.error, self.is_coarse = self.error + self.blur, True
 
     def noise(self, normals: Floats) -> Floats:
         """For each unit normal, the widest slab that the rounding of sums could explain."""

@@ -9,21 +9,12 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.coordinator.exchange import MAX_RECORDED_DIMENSION
 from nashplane.coordinator.frame import Frame
+from nashplane.coordinator.trajectory import Pair, Trajectory
 from nashplane.ladder import Estimates
 from nashplane.protocol.game import Extreme, Extremes, Project, Projection
 
 # A projection is an average of stored points, and is then stored itself.
 PROJECTION_ROUNDINGS = 2
-
-
-class Pair(NamedTuple):
-    """A point of each set, an upper bound on their distance, and a unit normal in M(x1 - x2)."""
-
-    first: Floats
-    second: Floats
-    distance: float
-    normal: Floats
-    payoffs: tuple[float, float] | None = None
 
 
 class Slab(NamedTuple):
@@ -54,11 +45,22 @@ class WarmStart(NamedTuple):
     normal: Floats | None = None
     points: Sequence[Floats] = ()
     target: Floats | None = None
+    #: The user's own two points, until a game has begun from them.
+    start: Floats | None = None
 
 
 #: Takes a game's k, and a fan's unit normals, least possible widths and thresholds.
 Observer = Callable[[float, Floats, Floats, Floats], None]
 COLD = WarmStart()
+#: A player that moves sends a projection. One that rests may be asked for extreme points.
+Reply = Projection | Extremes | None
+
+
+def extremes_in(reply: Reply) -> Extremes:
+    """The extreme points in the reply to a question that had normals."""
+    found = reply.extremes if isinstance(reply, Projection) else reply
+    assert found is not None
+    return found
 
 
 class Game:
@@ -83,7 +85,9 @@ class Game:
     space, dimension : Space, int
         The norm, and the length of a vector.
     means : list of ndarray
-        A point of each set, where play starts.
+        A point of each set.
+    current, points : Pair, list of ndarray
+        The pair that was put forward last, and its two points. Play starts from these.
     pair, upper : Pair, float
         The nearest pair so far, and its distance.
     slab, lower : Slab or None, float
@@ -101,11 +105,11 @@ class Game:
         self.space, self.dimension, self.means = frame.space, frame.dimension, frame.means
         self._error = frame.error
         self.warm_start = warm_start
-        self.pair = self._pair(self.means[0], self.means[1], None)
+        self.pair = self.current = self._pair(self.means[0], self.means[1], None)
         self.slab: Slab | None = None
-        # The last pair that has payoffs, and the rounds whose records still lack those of `pair`.
+        # The last of the nearest pairs that has payoffs.
         self._settled: Pair | None = None
-        self._unsettled: list[int] = []
+        self._trajectory = Trajectory(self.match.exchange, frame.unit, self.pair)
         self._observer: Observer | None = None
 
     @property
@@ -120,6 +124,10 @@ class Game:
     @property
     def upper(self) -> float:
         return self.pair.distance
+
+    @property
+    def points(self) -> list[Floats]:
+        return [self.current.first, self.current.second]
 
     @property
     def is_touching(self) -> bool:
@@ -144,8 +152,15 @@ class Game:
         """The unit normal of the midpoint hyperplane: the duality mapping of first - second."""
         return self._pair(first, second, None).normal
 
+    def unanswered(self) -> Floats:
+        """The normals that payoffs need: the current pair's, and perhaps the nearest pair's."""
+        current, nearest = self.current, self.pair
+        if nearest.payoffs is None and not np.array_equal(current.normal, nearest.normal):
+            return np.array([current.normal, nearest.normal])
+        return current.normal[None]
+
     def offer(self, first: Floats, second: Floats, normal: Floats | None = None) -> None:
-        """Put forward a pair, which is kept if it is the nearest so far. It takes no round.
+        """Move the players to a pair, which is kept if it is the nearest so far. It takes no round.
 
         Parameters
         ----------
@@ -154,11 +169,11 @@ class Game:
         normal : ndarray, optional
             An element of M(first - second), if the strategy knows a better one.
         """
-        pair = self._pair(first, second, normal)
+        self.current = pair = self._pair(first, second, normal)
         # Distances stop improving in floating point long before normals do.
         is_nearer = pair.distance <= self.upper * (1 + 1e-14)
         if is_nearer or (self.lower == 0 and self.frame.coincide(first, second)):
-            self.pair, self._unsettled = pair, []
+            self.pair = pair
 
     def extremes(self, normals: Floats, curvature: bool = False) -> list[Extremes]:
         """Ask for each player's extreme points toward the other.
@@ -214,12 +229,30 @@ class Game:
         question = self._projection(self.frame.original_points(point, 0), normals, accuracy)
         return self._projected(normals, self.match.ask_in_turn(question, k=self.ks))
 
+    def respond(self, seat: int, target: Floats, normals: Floats | None = None) -> Floats:
+        """As `project`, but only player 0 or 1 moves. The other just answers any `normals`."""
+        question = self._projection(self.frame.original_points(target, seat), normals, 0.0)
+        answers = self.match.ask_alone(seat, question, k=self.ks)
+        return self._projected(normals, answers)[seat]
+
+    def begin(self, start: Floats) -> None:
+        """Start from the point of each set that is nearest its row of `start`. It takes a round."""
+        first, second = self.project(start)
+        self.pair = self.current
+        points = [first[None], second[None]]
+        self.remember(normal=self.pair.normal, points=points, target=second, start=None)
+
     def settle(self, may_ask: bool) -> None:
         """End on a pair that has payoffs: an earlier one that is near enough, or else by asking."""
         if self._settled and self.certifies(self.pair) and self.certifies(self._settled):
-            self.pair, self._unsettled = self._settled, []
+            self.pair = self._settled
         if may_ask and self.pair.payoffs is None and not self.is_touching:
-            self.extremes(self.pair.normal[None])
+            self.extremes(self.unanswered())
+
+    def rest(self) -> bool:
+        """Move the players back to the nearest pair, and say whether they had left it."""
+        has_left, self.current = self.current is not self.pair, self.pair
+        return has_left
 
     def bounds(self) -> dict[str, Any]:
         """The bounds and the payoffs in the players' units, with any constant columns put back."""
@@ -230,20 +263,26 @@ class Game:
             "payoffs": payoffs and (payoffs[0] * unit, payoffs[1] * unit),
         }
 
-    def plane(self, normal: Floats) -> dict[str, Any]:
-        """The pair, and the hyperplane of `normal` midway between them, in the players' units."""
-        first, second = self.frame.original_pair(self.pair.first, self.pair.second)
+    def plane(self, normal: Floats, pair: Pair | None = None) -> dict[str, Any]:
+        """A pair, by default the nearest, and the hyperplane midway, in the players' units."""
+        first, second = self.frame.original_pair(*(pair or self.pair)[:2])
         normal = self.frame.original_normals(normal)
         offset = float(normal @ (first / 2 + second / 2))
         return {"points": (first, second), "normal": normal, "offset": offset}
 
     def record(self) -> dict[str, Any]:
         """The fields of the record of the round that is closing."""
-        if self.pair.payoffs is None:
-            self._unsettled.append(self.match.exchange.rounds)
-        if self.match.dimension > MAX_RECORDED_DIMENSION:
+        if self.warm_start.start is not None:
             return self.bounds()
-        return self.bounds() | self.plane(self.pair.normal)
+        pair, unit = self.current, self.frame.unit
+        fields = self.bounds() | {
+            "moved": self._trajectory.show(pair),
+            "distance": self.frame.with_constants(pair.distance) * unit,
+            "payoffs": pair.payoffs and (pair.payoffs[0] * unit, pair.payoffs[1] * unit),
+        }
+        if self.match.dimension > MAX_RECORDED_DIMENSION:
+            return fields
+        return fields | self.plane(pair.normal, pair)
 
     def _units(self, normals: Floats) -> Floats:
         return normals / (self.space.dual_norms(normals) + 1e-300)[:, None]
@@ -260,18 +299,24 @@ class Game:
         sent = None if normals is None else frame.original_normals(self._units(normals))
         return Project(target, frame.original_space.spec(), frame.scale, None, accuracy, sent)
 
-    def _projected(self, normals: Floats | None, answers: list[Projection]) -> list[Floats]:
+    def _projected(self, normals: Floats | None, answers: Sequence[Reply]) -> list[Floats]:
         if normals is not None:
-            extremes = [each.extremes for each in answers if each.extremes is not None]
-            self._learn(normals, self._units(normals), extremes)
-        points = [self.frame.points(each.point, seat) for seat, each in enumerate(answers)]
-        self._error = PROJECTION_ROUNDINGS * self.frame.error
+            self._learn(normals, self._units(normals), [*map(extremes_in, answers)])
+        points = self.points
+        for seat, each in enumerate(answers):
+            if isinstance(each, Projection):
+                points[seat] = self.frame.points(each.point, seat)
+        return self._move(points)
+
+    def _move(self, points: list[Floats]) -> list[Floats]:
+        frame = self.frame
+        self._error = PROJECTION_ROUNDINGS * (frame.error - frame.blur) + frame.blur
         self.offer(points[0], points[1])
         return points
 
     def _learn(self, normals: Floats, units: Floats, answers: list[Extremes]) -> Slabs:
         """Bring answers into the frame, and update the widest slab and the payoffs."""
-        frame, pair = self.frame, self.pair
+        frame = self.frame
         first, second = framed = [frame.extremes(each, seat) for seat, each in enumerate(answers)]
         widths = np.vecdot(first.points - second.points, units)
         estimates = [each for each in answers if isinstance(each, Estimates)]
@@ -288,11 +333,24 @@ class Game:
         if is_widest:
             width, bound = float(widths[best]), float(bounds[best])
             self.slab = Slab(units[best], width, thresholds[best], bound, float(excess[best]))
-        for i in (normals[:, 0] == pair.normal[0]).nonzero()[0]:
-            if pair.payoffs is None and normals[i].tobytes() == pair.normal.tobytes():
-                share = float((first.points[i] - (pair.first + pair.second) / 2) @ units[i])
-                self._settled = self.pair = pair._replace(payoffs=(share, float(widths[i]) - share))
-                # Players answer a pair's hyperplane only after the rounds that show that pair.
-                self.match.exchange.add_payoffs(self._unsettled, self.bounds()["payoffs"])
-                self._unsettled = []
+        self._pay(normals, units, first.points, widths)
         return Slabs(units, widths, framed)
+
+    def _pay(self, normals: Floats, units: Floats, firsts: Floats, widths: Floats) -> None:
+        """Give their payoffs to the pairs whose hyperplanes have been answered."""
+
+        def payoffs(pair: Pair, row: int) -> tuple[float, float]:
+            share = float((firsts[row] - (pair.first + pair.second) / 2) @ units[row])
+            return share, float(widths[row]) - share
+
+        def paid(pair: Pair) -> Pair:
+            for row in (normals[:, 0] == pair.normal[0]).nonzero()[0]:
+                if pair.payoffs is None and normals[row].tobytes() == pair.normal.tobytes():
+                    return pair._replace(payoffs=payoffs(pair, row))
+            return pair
+
+        nearest = paid(self.pair)
+        self.current = nearest if self.current is self.pair else paid(self.current)
+        if nearest is not self.pair:
+            self._settled = self.pair = nearest
+        self._trajectory.answered(normals, payoffs)

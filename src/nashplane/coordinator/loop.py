@@ -34,9 +34,12 @@ NOT_SMOOTH = stalled(
     "the bounds stopped improving: the norm is not smooth (as for p = 1 or inf), so best "
     "responses can come to rest short of the nearest pair; the fan strategy does not"
 )
-AT_REST = stalled(
-    "the bounds stopped improving, at the limit of this strategy in floating point; raise tol"
+AT_REST = stalled("the bounds stopped improving, at the limit of floating point; raise tol")
+BLURRED = stalled(
+    "the network's noise and rounding keep the bounds apart: lower its noise, raise its bits, or "
+    "raise tol"
 )
+RESIGNED = stalled("the strategy made no further move")
 
 
 @runtime_checkable
@@ -75,10 +78,15 @@ def run(
 
     With `settle`, the players also answer the final pair's own hyperplane, which gives payoffs.
     """
-    exchange, verdict = game.match.exchange, AT_REST
+    exchange, verdict, first_round = game.match.exchange, AT_REST, game.match.exchange.rounds
     with exchange.playing(game.record):
+        if game.warm_start.start is not None:
+            game.begin(game.warm_start.start)
         verdict = _play(game, strategy, enough)
         game.settle(may_ask=settle)
+        game.rest()
+    if game.rest() and exchange.rounds > first_round:  # Play was cut short after its last record.
+        exchange.amend(exchange.rounds, **game.record())
     return _certificate(game) or exchange.halt or verdict
 
 
@@ -91,17 +99,40 @@ def _play(game: Game, strategy: Strategy, enough: Callable[[Game], bool]) -> Ver
         if enough(game):
             return ENOUGH
         if _is_mostly_rounding(game, ROUNDING_SHARE):
-            return COARSE
+            return _coarse(game)
         now, width = game.match.exchange.rounds, game.slab.width if game.slab else -np.inf
         if game.upper < least_upper * (1 - 1e-14) or width > most_width + 1e-14 * game.upper:
             least_upper, most_width, improved = game.upper, width, now
-        # A bundle in many dimensions must collect many points before either bound moves.
-        patience = PATIENCE + (0 if _is_at_precision(game) else game.dimension // 4)
-        if now - improved > max(patience, improved - first_round):
-            break
+        if now - improved > _patience(game, improved - first_round):
+            return _stall(game, now - improved)
+    return RESIGNED
+
+
+def _patience(game: Game, useful_rounds: int) -> float:
+    """How many rounds may pass without a better bound."""
+    exchange = game.match.exchange
+    if exchange.patience is not None:
+        return exchange.patience
+    # A bundle in many dimensions must collect many points before either bound moves.
+    least = PATIENCE + (0 if _is_at_precision(game) else game.dimension // 4)
+    return max(least * exchange.network.slowdown, useful_rounds)
+
+
+def _stall(game: Game, waited: int) -> Verdict:
     if _is_mostly_rounding(game, 1.0):
-        return COARSE
-    return AT_REST if game.space.smooth or _is_at_precision(game) else NOT_SMOOTH
+        return _coarse(game)
+    if _is_at_precision(game):
+        return AT_REST
+    if not game.space.smooth and game.match.exchange.network.is_faithful:
+        return NOT_SMOOTH
+    return stalled(
+        f"the bounds stopped improving for {waited} rounds, at a gap of "
+        f"{1 - game.lower / game.upper:.2g}: raise patience to play on, or raise tol"
+    )
+
+
+def _coarse(game: Game) -> Verdict:
+    return BLURRED if game.match.exchange.network.distorts else COARSE
 
 
 def _is_at_precision(game: Game) -> bool:

@@ -10,11 +10,13 @@ import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.coordinator.frame import Frame
-from nashplane.coordinator.game import COLD, Game, Observer, Pair, WarmStart
+from nashplane.coordinator.game import COLD, Game, Observer, WarmStart
+from nashplane.coordinator.imperfect import new_game
 from nashplane.coordinator.loop import Strategy, run
 from nashplane.coordinator.result import Status, Verdict
 from nashplane.coordinator.strategies.fan import Fan
 from nashplane.coordinator.strategies.interior import CentralPath, Iterate, offer, probe
+from nashplane.coordinator.trajectory import Pair
 from nashplane.errors import InputError
 
 # In a search, a game only has to show on which side of the answer its k lies.
@@ -125,7 +127,7 @@ class SoftMargins:
         return least if least > 1e-12 * self.largest_k else 0.0
 
     def _new_game(self, k: float, warm_start: WarmStart) -> Game:
-        return Game(self.frame, 0.0, [k * ratio for ratio in self._ratios], warm_start)
+        return new_game(self.frame, 0.0, [k * ratio for ratio in self._ratios], warm_start)
 
     def _warm_start(self, k: float) -> WarmStart:
         """The last game's points, carried to k.

@@ -18,7 +18,15 @@ from nashplane.coordinator.result import Result, Verdict
 from nashplane.errors import InputError, RefusedError
 from nashplane.pooling import pool
 from nashplane.protocol import Player, Question, Request, Signed
-from nashplane.protocol.game import Describe, Description, Moments, Project, Projection
+from nashplane.protocol.game import (
+    Describe,
+    Description,
+    Extreme,
+    Extremes,
+    Moments,
+    Project,
+    Projection,
+)
 from nashplane.protocol.scores import Histogram, ScoreCounts
 from nashplane.rounding import SUM_ERROR, constant_columns
 from nashplane.spaces.base import Space
@@ -126,12 +134,30 @@ class Match:
         """The same, added up for each class."""
         return [reduce(add, each) for each in self.count_by_site(question, shares)]
 
-    def ask_in_turn(self, question: Project, **own: Any) -> list[Projection]:
-        """As `ask`, but the second class projects the first one's answer."""
+    def ask_alone(
+        self, seat: int, question: Project, **own: Any
+    ) -> list[Projection | Extremes | None]:
+        """Only one class projects. The other gives its extreme points along any normals."""
+        both = _for_each_class(question, own)
+        asked: dict[int, tuple[Question, Any]] = {seat: (both[seat], Projection)}
+        if (other := both[1 - seat]).normals is not None:
+            asked[1 - seat] = Extreme(other.normals, other.k), Extremes
+        answers = self.exchange.round_apart(asked)
+        return [answers.get(0), answers.get(1)]
+
+    def ask_in_turn(
+        self,
+        question: Project,
+        relay: Callable[[Projection], Floats] = lambda answer: answer.point,
+        **own: Any,
+    ) -> list[Projection]:
+        """As `ask`, but the second class projects what `relay` makes of the first one's answer."""
         first, second = _for_each_class(question, own)
         ours, theirs = (0.0 if each is None else each for each in self.exchange.origins)
         return self.exchange.round_in_turn(
-            first, lambda answer: replace(second, target=answer.point - (theirs - ours)), Projection
+            first,
+            lambda answer: replace(second, target=relay(answer) - (theirs - ours)),
+            Projection,
         )
 
     def result(self, verdict: Verdict, **fields: Any) -> Result:

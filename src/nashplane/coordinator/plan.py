@@ -8,8 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nashplane.arrays import Floats
+from nashplane.arrays import Floats, finite_array
 from nashplane.coordinator.loop import Strategy
+from nashplane.coordinator.network import PERFECT, Network
 from nashplane.coordinator.strategies import STRATEGIES, find_strategy
 from nashplane.errors import InputError
 from nashplane.protocol.scores import LOSSES
@@ -106,6 +107,9 @@ class Plan:
     max_rounds: int | None = MAX_ROUNDS
     time_limit: float | None = None
     allowance: Allowance = None
+    start: ArrayLike | None = None
+    patience: float | None = None
+    network: Network = PERFECT
 
     def __post_init__(self) -> None:
         if not isinstance(self.space, Space):
@@ -121,6 +125,36 @@ class Plan:
         if not (rounds is None or (isinstance(rounds, Real) and rounds >= 1)):
             raise InputError(f"max_rounds must be at least 1, not {rounds!r}")
         _check_positive("time_limit", self.time_limit)
+        self._check_play()
+
+    def _check_play(self) -> None:
+        patience = self.patience
+        if not (patience is None or (isinstance(patience, Real) and patience >= 1)):
+            raise InputError(f"patience must be at least 1 round, not {patience!r}")
+        if not isinstance(self.network, Network):
+            raise InputError(f"network must be a Network, not {type(self.network).__name__}")
+        if self.start is not None and len(finite_array(self.start, "start", 2)) != 2:
+            raise InputError("start must be two points, one for each set")
+        for name in self.play_settings():
+            if isinstance(self.margin, Ramp):
+                raise InputError(f"{name} applies only to the hinge loss, not to the ramp loss")
+            is_for_one_game = name == "start" or (
+                name == "network" and not self.network.is_faithful
+            )
+            if is_for_one_game and isinstance(self.margin, AutomaticNu | Cost):
+                raise InputError(
+                    f"{name} applies to one game, and C or an automatic nu plays several: "
+                    "give a number for nu, or ask for a hard margin"
+                )
+
+    def play_settings(self) -> dict[str, Any]:
+        """Those of `start`, `patience` and `network` that were given."""
+        given = {
+            "start": None if self.start is None else np.asarray(self.start, np.float64),
+            "patience": self.patience,
+            "network": changed_fields(self.network) or None,
+        }
+        return {name: value for name, value in given.items() if value is not None}
 
     @classmethod
     def of(
@@ -131,6 +165,7 @@ class Plan:
         space: Space | None = None,
         standardize: bool | Literal["auto"] | None = None,
         strategy: str | Strategy | None = None,
+        network: Network | None = None,
         **limits: Any,
     ) -> "Plan":
         """The plan for a user's settings. `limits` are the remaining fields.
@@ -155,6 +190,7 @@ class Plan:
             space=space,
             standardize=standardize,
             strategy=find_strategy("fan" if strategy is None else strategy),
+            network=PERFECT if network is None else network,
             **limits,
         )
 
@@ -178,6 +214,7 @@ class Plan:
             "space": {"name": spec.name, **{each.name: each.value for each in spec.parameters}},
             "standardize": self.standardize,
             "allowance": 1.0 if self.allowance is None else np.asarray(self.allowance, float),
+            **self.play_settings(),
         }
 
 

@@ -63,8 +63,10 @@ class Round:
     """What one round cost, and where play stood after it.
 
     `seconds` counts from the start of the run. Bytes count the arrays in this round's messages.
-    `points`, `normal` and `offset` are the candidate pair and its midpoint hyperplane, and
-    `payoffs` are that pair's if the players have answered that plane. A loss has an `objective`.
+    `lower` and `upper` are the best bounds so far. `points` are where the players stand, `distance`
+    apart, and `moved` lists those (0 and 1) whose point has changed. `normal` and `offset` are the
+    points' midpoint hyperplane, and `payoffs` are theirs if the players have answered that plane.
+    The last record of a game shows its nearest pair. A loss has an `objective`.
     """
 
     number: int
@@ -79,6 +81,21 @@ class Round:
     offset: float | None = None
     payoffs: tuple[float, float] | None = None
     objective: float | None = None
+    distance: float | None = None
+    moved: tuple[int, ...] = ()
+
+    @property
+    def regrets(self) -> tuple[float, float] | None:
+        """The most that each player could gain by changing its point (Theorem 4)."""
+        return _regrets(self.payoffs, self.upper if self.distance is None else self.distance)
+
+
+def _regrets(
+    payoffs: tuple[float, float] | None, distance: float | None
+) -> tuple[float, float] | None:
+    if payoffs is None or distance is None:
+        return None
+    return max(distance / 2 - payoffs[0], 0.0), max(distance / 2 - payoffs[1], 0.0)
 
 
 @dataclass(frozen=True)
@@ -202,10 +219,7 @@ class Result:
     @property
     def regrets(self) -> tuple[float, float] | None:
         """The most that each player could gain by changing its point (Theorem 4)."""
-        if self.payoffs is None or self.upper is None:
-            return None
-        first, second = (max(self.upper / 2 - payoff, 0.0) for payoff in self.payoffs)
-        return first, second
+        return _regrets(self.payoffs, self.upper)
 
     @property
     def traffic(self) -> int:

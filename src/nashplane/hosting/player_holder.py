@@ -1,8 +1,6 @@
 """From a served player's settings to its holder."""
 
 import logging
-import pkgutil
-import runpy
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, cast
@@ -10,8 +8,8 @@ from typing import Any, cast
 import numpy as np
 
 from nashplane.columns.names import listed
-from nashplane.errors import InputError
 from nashplane.hosting.player_settings import Settings
+from nashplane.pieces import load
 from nashplane.players.exact import ExactHolder
 from nashplane.players.labelled import exact_site
 from nashplane.players.private.opening import open_private_holder
@@ -39,9 +37,9 @@ def open_holder(settings: Settings, stack: ExitStack) -> tuple[Holder, str]:
 
 
 def _exact_holder(settings: Settings, stack: ExitStack) -> Holder:
-    spaces = [_installed(code, Space) for code in settings.spaces]
+    spaces = [load(code, Space) for code in settings.spaces]
     if settings.set is not None:
-        return ExactHolder(_installed(settings.set, ConvexSet), spaces)
+        return ExactHolder(load(settings.set, ConvexSet), spaces)
     if settings.is_sharded:
         return ExactHolder(_shards(settings, stack, settings.files, settings.table), spaces)
     return exact_site(read_site(settings.files[0], settings.table), spaces)
@@ -82,17 +80,3 @@ def _warm_up(holder: Holder) -> str:
         held += f" in the classes {listed([each.label for each in own.classes])}"
     log.warning("serving %s exactly: the answers disclose it to the coordinator", held)
     return own.fingerprint
-
-
-def _installed(code: str, kind: type) -> Any:
-    """The holder's own object, or what its own function returns. No peer can name one."""
-    where, _, name = code.rpartition(":")
-    try:
-        found = runpy.run_path(where)[name] if where.endswith(".py") else pkgutil.resolve_name(code)
-    except (ImportError, AttributeError, KeyError, ValueError, SyntaxError) as error:
-        raise InputError(f"cannot load {code}: {type(error).__name__}: {error}") from error
-    if callable(found) and not isinstance(found, kind):
-        found = found()
-    if not isinstance(found, kind):
-        raise InputError(f"{code} must be a {kind.__name__}, not a {type(found).__name__}")
-    return found

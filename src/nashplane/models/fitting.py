@@ -125,9 +125,9 @@ def listed_sites(sites: Any, reach: Reach) -> tuple[list[Any], list[Any]]:
 def _plan(settings: dict[str, Any]) -> Plan:
     if unknown := sorted(settings.keys() - MARGIN_SETTINGS - PLAN_SETTINGS):
         raise InputError(f"{unknown[0]} is not a setting of training")
-    margin = margin_of(
-        **{name: settings.pop(name) for name in [*settings] if name in MARGIN_SETTINGS}
-    )
+    # The ramp loss has a start of its own kind.
+    names = MARGIN_SETTINGS - (set() if settings.get("loss") == "ramp" else {"start"})
+    margin = margin_of(**{name: settings.pop(name) for name in [*settings] if name in names})
     if isinstance(settings.get("space"), str | os.PathLike):
         settings["space"] = read_space(settings["space"], settings.pop("p", None))
     return Plan.of(margin, **settings)
@@ -155,8 +155,8 @@ def fit(sites: Any, *, dry_run: bool = False, **settings: Any) -> Model | Previe
         - the margin: `nu`, `C`, `hard`, or `loss="ramp"` with `radius`, `alpha`, `sigma`,
           `solver`, `restarts` and `seed`;
         - the norm and the scale: `p`, `space`, `standardize`;
-        - play: `strategy`, `tol`, `max_rounds`, `time_limit`, `allowance`, `checkpoint`, and
-          `on_round` as in `solve`;
+        - play: `strategy`, `tol`, `max_rounds`, `time_limit`, `allowance`, `checkpoint`, `start`,
+          `patience`, `network` and `on_round` as in `solve`;
         - the sites: `backend`, `kit`, `wait`, `deadline`, `keepalive`, and `listen`, with which
           a site that is a bare name, such as "north", is a player that joins;
         - tables: `label`, `ignore`, `weights`, `delimiter` and the other flags about files;

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from nashplane.coordinator.exact import TOLERANCE
 from nashplane.coordinator.loop import Strategy
+from nashplane.coordinator.network import Network
 from nashplane.coordinator.plan import MAX_ROUNDS, AutomaticNu, Hard, margin_of
 from nashplane.coordinator.result import Result, Status
 from nashplane.errors import InputError
@@ -41,8 +42,10 @@ class NashSVC(Estimator):
         Factors for the rows' weights. A row of weight 2 counts as two rows.
     epsilon, delta, bounds
         Train with (epsilon, delta)-differential privacy, given public `bounds` = (lows, highs).
-    strategy, backend, tol, max_rounds, time_limit
+    strategy, backend, tol, max_rounds, time_limit, patience, network
         As in `solve`.
+    start : pair of array_like, optional
+        As in `solve`, for two classes: first a point for `classes_[1]`, the positive one.
 
     Attributes
     ----------
@@ -81,11 +84,15 @@ class NashSVC(Estimator):
         tol: float = TOLERANCE,
         max_rounds: int = MAX_ROUNDS,
         time_limit: float | None = None,
+        start: ArrayLike | None = None,
+        patience: float | None = None,
+        network: Network | None = None,
     ) -> None:
         self.nu, self.C, self.p, self.space = nu, C, p, space
         self.standardize, self.uncertainty = standardize, uncertainty
         self.epsilon, self.delta, self.bounds = epsilon, delta, bounds
         self.class_weight, self.time_limit = class_weight, time_limit
+        self.start, self.patience, self.network = start, patience, network
         self.strategy, self.backend, self.tol, self.max_rounds = strategy, backend, tol, max_rounds
 
     def fit(
@@ -112,7 +119,8 @@ class NashSVC(Estimator):
             How far each cell may move, in place of `uncertainty`.
         """
         nu = None if self.C is not None and self.nu == "auto" else self.nu
-        plan = self._plan(margin_of(nu=nu, C=self.C) or Hard(), strategy=self.strategy)
+        play = {name: getattr(self, name) for name in ("strategy", "start", "patience", "network")}
+        plan = self._plan(margin_of(nu=nu, C=self.C) or Hard(), **play)
         classes = self._split(X, y, sample_weight)
         moves = self._moves(radii, error_bars)
         hulls = [Hull(rows, 1.0, moves, 1.0 if radii is None else radii) for rows in classes]

@@ -76,9 +76,8 @@ class Checkpoint:
         self._store.close()
 
     def _confirm(self, problem: dict[str, Any]) -> None:
-        if differing := [
-            name for name in self._problem if self._problem[name] != problem.get(name)
-        ]:
+        ours = self._problem
+        if differing := [name for name in ours | problem if ours.get(name) != problem.get(name)]:
             raise self._store.refusal(f"it was made with other settings (its {differing[0]})")
         match, sites = self.match, len(self.match.federation.sites)
         if self._store.get(site_name(sites)) or not self._store.get(site_name(sites - 1)):

@@ -77,6 +77,8 @@ def _why_not_private(plan: Plan) -> str:
         names = (name for name, each in STRATEGIES.items() if each == plan.strategy)
         name = next(names, type(plan.strategy).__name__)
         return f"the strategy {name} cannot be private: it needs exact answers"
+    if given := plan.play_settings():
+        return f"{next(iter(given))} cannot be private: it applies to the exact game"
     match plan.margin:
         case Hard():
             return "a hard margin cannot be private: its answers are single rows"

@@ -8,6 +8,7 @@ from nashplane.coordinator.strategies.gilbert import Gilbert
 from nashplane.coordinator.strategies.momentum import Momentum
 from nashplane.coordinator.strategies.simultaneous import FictitiousPlay, Simultaneous
 from nashplane.errors import InputError
+from nashplane.pieces import load
 
 STRATEGIES: dict[str, Strategy] = {
     "fan": Fan(),
@@ -23,9 +24,13 @@ STRATEGIES: dict[str, Strategy] = {
 
 
 def find_strategy(strategy: str | Strategy) -> Strategy:
-    """A built-in strategy by its name, or the caller's own."""
+    """A built-in strategy by its name, or the caller's own: an object, or FILE.py:NAME."""
     if isinstance(strategy, str) and strategy in STRATEGIES:
         return STRATEGIES[strategy]
+    if isinstance(strategy, str) and ":" in strategy:
+        return load(strategy, Strategy)
+    if isinstance(strategy, type):
+        raise InputError(f"give a strategy, not its class: {strategy.__name__}()")
     if isinstance(strategy, Strategy):
         return strategy
     raise InputError(f"unknown strategy {strategy!r}; choose from {', '.join(STRATEGIES)}")

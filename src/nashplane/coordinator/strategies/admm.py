@@ -35,7 +35,7 @@ class Admm:
         copies = np.array([game.pair.first, game.pair.second])
         prices = np.zeros_like(copies)
         for played in count(1):
-            normals = np.array([game.hyperplane(*copies), game.pair.normal])
+            normals = np.array([game.hyperplane(*copies), *game.unanswered()])
             points = np.array(game.project(copies - prices, normals))
             aims = copies + RELAXATION * (points - copies) + prices
             prices = SIDES * (aims[0] - aims[1]) / (2 + penalty)

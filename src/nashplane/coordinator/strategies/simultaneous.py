@@ -13,11 +13,7 @@ from nashplane.errors import InputError
 def _respond_at_once(game: Game, steps: Iterable[float]) -> Iterator[None]:
     points = np.array([game.pair.first, game.pair.second])
     for step in steps:
-        normals = [game.hyperplane(*points)]
-        # The nearest pair may be the responses themselves, and its payoffs need its own hyperplane.
-        if game.pair.payoffs is None and not np.array_equal(normals[0], game.pair.normal):
-            normals.append(game.pair.normal)
-        responses = game.project(points[::-1], np.array(normals))
+        responses = game.project(points[::-1], game.unanswered())
         points = points + step * (np.array(responses) - points)
         game.offer(*points)
         yield
