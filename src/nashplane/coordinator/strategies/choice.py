@@ -56,6 +56,8 @@ def allows_interior(game: Game) -> bool:
     space, described = game.frame.original_space, game.match.descriptions
     if not (isinstance(space, Lp) and space.p in (1, 2, np.inf)):
         return False
+    if not game.match.exchange.network.is_faithful:  # Its steps need every reply, unchanged.
+        return False
     if not all(Newton.__name__ in each.serves and each.entries for each in described):
         return False
     return game.dimension <= MAX_SIDE or (_is_sparse(game) and _pairs(game) <= MAX_ENTRIES)
