@@ -17,7 +17,7 @@ from nashplane.players.transcript import Recorder
 from nashplane.protocol import Holder, Request
 from nashplane.protocol.game import Describe, Description, Extreme
 from nashplane.sets.base import ConvexSet
-from nashplane.sources.table import read_site
+from nashplane.sources.table import read_mixed, read_site, read_table
 from nashplane.spaces.base import Space
 from nashplane.transport.ray.shards import ShardedRows
 
@@ -41,7 +41,9 @@ def _exact_holder(settings: Settings, stack: ExitStack) -> Holder:
     if settings.set is not None:
         return ExactHolder(load(settings.set, ConvexSet), spaces)
     if settings.is_sharded:
-        return ExactHolder(_shards(settings, stack, settings.files, settings.table), spaces)
+        read = read_mixed if settings.table.only_class is None else read_table
+        shards = _shards(settings, stack, settings.files, settings.table, read=read)
+        return exact_site(shards.classes(), spaces)
     return exact_site(read_site(settings.files[0], settings.table), spaces)
 
 

@@ -19,7 +19,7 @@ from nashplane.sets.named import in_column_order
 from nashplane.sets.uncertainty import ErrorBars
 from nashplane.sources.plain import PlainSource, Source
 from nashplane.tables.blocks import Matrix
-from nashplane.tables.categories import class_position
+from nashplane.tables.categories import class_position, value_key
 from nashplane.tables.coordinates import Placement
 from nashplane.tables.formats import FilePath, TableFile, blaming
 from nashplane.tables.frames import InMemory
@@ -78,6 +78,38 @@ class TableSource:
         return AffineImage(shape, sparse.csr_array(entries, (placement.width, len(indices))))
 
 
+class MixedTable(TableSource):
+    """A labelled table, whose classes are views of its rows. `held` has their rows by label."""
+
+    def __init__(self, contents: Contents, options: TableOptions, label: str = "") -> None:
+        super().__init__(contents, options)
+        self._options, self._label = options, label
+        self.held = {
+            contents.classes[at]: np.flatnonzero(contents.extras["labels"] == at)
+            for at in _held_classes(contents)
+        }
+
+    def of_class(self, label: str) -> "MixedTable | None":
+        """The same table, whose `rows` are those with this label, if it has any."""
+        own = [each for each in self.held if value_key(each) == value_key(label)]
+        return MixedTable(self._contents, self._options, own[0]) if own else None
+
+    def rows(self, columns: Sequence[str] = ()) -> Rows:
+        index = self.held.get(self._label)
+        weights = self.weights if index is None or self.weights is None else self.weights[index]
+        return Rows(self.matrix(columns), weights, index)
+
+
+def _held_classes(contents: Contents) -> list[int]:
+    """A class that is declared but absent, or whose rows all weigh 0, is not held."""
+    if not contents.classes:
+        return []
+    weights = np.bincount(contents.extras["labels"], _column(contents, "weights", None))
+    if (count := np.count_nonzero(weights)) > MAX_CLASSES:
+        raise InputError(f"its labels must name from 2 to {MAX_CLASSES} classes, not {count}")
+    return np.flatnonzero(weights).tolist()
+
+
 def _column(contents: Contents, name: str, default: Any) -> Any:
     return contents.extras[name][:, 0] if name in contents.extras else default
 
@@ -131,20 +163,19 @@ def one_class(contents: Contents, options: TableOptions) -> TableSource:
 
 def classes_of(contents: Contents, options: TableOptions) -> dict[str, TableSource]:
     """A site's classes by their labels, or its rows under "" if they have none."""
-    places: Sequence[int] = range(len(contents.classes))
     if options.only_class is not None:
         places = [class_position(contents.classes, options.only_class)]
-    elif len(places) < 2:
-        return {"".join(contents.classes): TableSource(contents, options)}
-    elif len(places) > MAX_CLASSES:
-        raise InputError(
-            f"its labels must name from 2 to {MAX_CLASSES} classes, not {len(contents.classes)}"
-        )
-    else:
-        # A class that is declared but absent, or whose rows all weigh 0, is not held here.
-        weights = np.bincount(contents.extras["labels"], _column(contents, "weights", None))
-        places = np.flatnonzero(weights).tolist() or places
+    elif len(contents.classes) < 2 or not (places := _held_classes(contents)):
+        return {"".join(contents.classes[:1]): TableSource(contents, options)}
     return {contents.classes[at]: TableSource(contents.of_class(at), options) for at in places}
+
+
+def read_mixed(
+    path: FilePath, options: TableOptions, *, served: bool = True, names: Sequence[str] = ()
+) -> MixedTable:
+    """As `read_table`, for a shard that may hold any classes."""
+    with blaming(path):
+        return MixedTable(load(path, options, served, names), options)
 
 
 def read_site(

@@ -8,14 +8,18 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from support.sites import hospitals, pooled_svm, saved, study
 
-from nashplane import Ball, Hull, InputError, solve
+from nashplane import Ball, Hull, InputError, fit, solve
+from nashplane.hosting.player_holder import open_holder
+from nashplane.hosting.player_settings import Settings
 from nashplane.players.exact import ExactHolder
 from nashplane.players.private.opening import open_private_holder
 from nashplane.protocol import Request
 from nashplane.protocol.private import Release, View
 from nashplane.protocol.scores import Histogram, Loss
 from nashplane.tables.options import TableOptions
+from nashplane.transport.local import LocalPlayer
 from nashplane.transport.ray.shards import ShardedRows
 from nashplane.transport.recipe import Recipe
 
@@ -179,3 +183,15 @@ def test_a_labelled_table_keeps_its_ledger_and_hides_its_class_over_shards(tmp_p
             asked = Release(name, 0.1, View(np.zeros(3), np.ones(3)), 3.0, normal=np.ones(3), k=k)
             first, second = (each.answer(Request(asked, str(id(each)))) for each in (whole, split))
             assert first.values == pytest.approx(second.values, abs=10 * first.deviation)
+
+
+@pytest.mark.filterwarnings("ignore:sites differ")
+def test_labelled_shards_hold_any_mix_of_the_classes():
+    table = study()
+    files = saved(hospitals(table)).split()
+    settings = Settings(files=tuple(files[1:]), exact=True, table=TableOptions(label="disease"))
+    with ExitStack() as stack:
+        shards = LocalPlayer(open_holder(settings, stack)[0], "shards")
+        model = fit([files[0], shards], label="disease", C=1, tol=1e-8)
+    assert model.classes == ["sick", "healthy"]
+    np.testing.assert_allclose(model.results[0].coef, pooled_svm(table), atol=2e-3)

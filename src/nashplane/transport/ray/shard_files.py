@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
 from nashplane.rows.sharded import Shard
-from nashplane.sources.table import TableSource
+from nashplane.sources.table import MixedTable, TableSource
 
 Reader = Callable[[str], TableSource]
 
@@ -23,6 +24,7 @@ class Heading:
     columns: tuple[str, ...]
     categories: tuple[Category, ...]
     digest: str
+    labels: tuple[str, ...] = ()
 
 
 class _File:
@@ -32,13 +34,23 @@ class _File:
         if digest and digest != self._digest():
             raise self._changed()
         self.table = read(path)
-        self.heading = Heading(self.table.columns, self.table.categories, digest or self._digest())
+        table, digest = self.table, digest or self._digest()
+        labels = tuple(table.held) if isinstance(table, MixedTable) else ()
+        self.heading = Heading(table.columns, table.categories, digest, labels)
         if self._current_stamp(path) != self._stamp:
             raise self._changed()
         with open(path, "rb") as file:
             self._is_mapped = (
                 file.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX
             )
+
+    def of_class(self, label: str) -> list["_File"]:
+        """This file with only the rows that have this label, unless it has none."""
+        own = copy(self)
+        if isinstance(self.table, MixedTable) and (table := self.table.of_class(label)):
+            own.table = table
+            return [own]
+        return []
 
     def check(self) -> None:
         """An array is mapped, not copied, so a write to its file would change the rows in play."""
@@ -70,12 +82,21 @@ class ShardFiles:
     """One actor's files. After a restart, `digests` are those that they must still have."""
 
     def __init__(self, paths: Sequence[str], read: Reader, digests: Sequence[str]) -> None:
+        self._classes: dict[str, ShardFiles] = {}
         self._files = [_File(path, read, each) for path, each in zip(paths, digests, strict=True)]
         self._columns: tuple[str, ...] | None = None
         self._shards: list[Shard] = []
 
     def headings(self) -> list[Heading]:
         return [file.heading for file in self._files]
+
+    def for_class(self, label: str, method: str, *arguments: object) -> list[Any]:
+        """Call a method as if the files held only the rows with this label."""
+        if label not in self._classes:
+            own = self._classes[label] = copy(self)
+            own._files = [part for file in self._files for part in file.of_class(label)]
+            own._columns = None
+        return getattr(self._classes[label], method)(*arguments)
 
     def pid(self) -> list[int]:
         return [os.getpid()]

@@ -17,8 +17,10 @@ from nashplane.errors import InputError, PlayerError
 from nashplane.rows.memory import Rows
 from nashplane.rows.sharded import ShardedStore
 from nashplane.sets.hull import Hull
+from nashplane.sources.plain import Source
 from nashplane.sources.table import DEFAULTS, TableSource, read_table
-from nashplane.tables.options import TableOptions
+from nashplane.tables.categories import value_key
+from nashplane.tables.options import MAX_CLASSES, TableOptions
 from nashplane.transport.ray.runtime import NODE_LABEL, NODE_NAME, shared_ray
 from nashplane.transport.ray.shard_files import Heading, Reader, ShardFiles
 from nashplane.transport.ray.workers import Call, LostError, Worker
@@ -110,14 +112,15 @@ class _Cluster:
 
 
 class _NamedRows(ShardedStore):
-    """The cluster's rows in one list of coordinates."""
+    """The cluster's rows in one list of coordinates, or only those with a `label`."""
 
-    def __init__(self, cluster: _Cluster, columns: tuple[str, ...]) -> None:
-        self._cluster, self.columns = cluster, columns
-        super().__init__(partial(cluster.trip, "ask", columns))
+    def __init__(self, cluster: _Cluster, columns: tuple[str, ...], label: str = "") -> None:
+        self._cluster, self.columns, self._label = cluster, columns, label
+        chosen = ("for_class", label) if label else ()
+        super().__init__(partial(cluster.trip, *chosen, "ask", columns))
 
     def reordered(self, order: Indices) -> "_NamedRows":
-        return _NamedRows(self._cluster, tuple(self.columns[place] for place in order))
+        return _NamedRows(self._cluster, tuple(self.columns[place] for place in order), self._label)
 
     def __reduce__(self) -> NoReturn:
         raise InputError(
@@ -183,6 +186,7 @@ class ShardedRows(_NamedRows):
             cluster.close()
             raise
         self.categories, self._options = schema.categories, options
+        self._labels = [heading.labels for heading in headings]
         digests = "".join(sorted(heading.digest for heading in headings))
         self.digest = hashlib.sha256(digests.encode()).hexdigest()
 
@@ -208,13 +212,35 @@ class ShardedRows(_NamedRows):
         """What `function` gives for each file's rows, computed where they are."""
         return self._cluster.trip("ask", self.columns, "apply", function)
 
-    def select(self, columns: tuple[str, ...]) -> Hull:
+    def classes(self) -> dict[str, Source]:
+        """Each class by its label, if the files were read by `read_mixed`. Or else all under ""."""
+        labels = {value_key(label): label for own in self._labels[::-1] for label in own}
+        if labels and not all(self._labels):
+            raise InputError("some of the shards have labels, and others have none")
+        if len(labels) > MAX_CLASSES:
+            raise InputError(f"the shards' labels name more than {MAX_CLASSES} classes")
+        found = {label: _Class(self, label) for _, label in sorted(labels.items())}
+        return {**found} or {self._options.only_class or "": self}
+
+    def select(self, columns: tuple[str, ...], label: str = "") -> Hull:
         """The hull in these coordinates, with the uncertainty that the options give."""
-        rows = self if columns in ((), self.columns) else _NamedRows(self._cluster, columns)
+        is_own = columns in ((), self.columns) and not label
+        rows = self if is_own else _NamedRows(self._cluster, columns or self.columns, label)
         if not self._options.is_uncertain:
             return Hull(rows)
         shape, radius = self._cluster.trip("uncertainty", rows.columns)[0], self._options.radius
         return Hull(rows, uncertainty=shape, radii=1.0 if radius is None else radius)
+
+
+class _Class:
+    """One class of labelled shards, as a holder's source."""
+
+    def __init__(self, shards: ShardedRows, label: str) -> None:
+        self._shards, self._label = shards, label
+        self.columns, self.categories = shards.columns, shards.categories
+
+    def select(self, columns: tuple[str, ...]) -> Hull:
+        return self._shards.select(columns, self._label)
 
 
 def _check_all_or_none_named(paths: list[str], headings: list[Heading]) -> None:
