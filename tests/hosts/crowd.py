@@ -29,7 +29,7 @@ def write_site(path, seed):
     """A site with its own share of sick patients, and its own offset."""
     draw = np.random.default_rng(seed)
     is_sick = np.arange(ROWS) < draw.uniform(0.1, 0.9) * ROWS
-    rows = draw.normal(size=(ROWS, COLUMNS)) + draw.normal(0, 0.3, COLUMNS) + 0.6 * is_sick[:, None]
+    rows = draw.normal(size=(ROWS, COLUMNS)) + draw.normal(0, 0.1, COLUMNS) + 0.6 * is_sick[:, None]
     table = pd.DataFrame(rows).add_prefix("x").assign(sick=np.where(is_sick, "yes", "no"))
     table.to_csv(path, index=False)
     return table

@@ -8,6 +8,7 @@ import pytest
 from support.needs import require
 
 from .containers import ROOT
+from .network import Network
 
 pytestmark = pytest.mark.root
 
@@ -27,3 +28,21 @@ def test_each_run_recovers_or_names_the_player():
     assert survived & {"kill first", "kill second"}
     assert any(fault.startswith("partition") for fault in survived)
     assert "named the lost player" in {run["outcome"] for run in runs}
+
+
+def test_the_firewall_lets_connections_out_and_none_in(tmp_path):
+    require("ip", "nft")
+    listen = "import socket; s = socket.create_server(('', 7700)); print('up'); s.accept()"
+    dial = "import socket, sys; socket.create_connection((sys.argv[1], 7700), 1)"
+    with Network() as network:
+        inside, outside = network.host("inside", "wan"), network.host("outside", "wan")
+        inside.close_ports()
+        inside.lose(0)
+        for host in (inside, outside):
+            options = {"log": tmp_path / host.namespace, "ready": "up"}
+            host.serve(sys.executable, "-uc", listen, **options)
+        inside.run(sys.executable, "-c", dial, outside.address)
+        assert (
+            "timed out"
+            in outside.run(sys.executable, "-c", dial, inside.address, check=False).stderr
+        )

@@ -22,8 +22,11 @@ from nashplane.transport.grpc.channels import open_channel, open_server
 from nashplane.transport.grpc.joining import joining
 from nashplane.transport.grpc.kits import load_kit
 from nashplane.transport.grpc.limits import Limits
+from nashplane.transport.grpc.listener import OPENING_SECONDS
 from nashplane.v1.join_pb2 import Call, Outcome
 from nashplane.v1.player_pb2 import Welcome
+
+pytestmark = pytest.mark.slow
 
 A, B = classes()
 
@@ -74,10 +77,17 @@ def test_fit_mixes_players_that_join_and_that_listen(join, serve, study, address
 
 
 def test_a_late_player_is_waited_for(join, expect):
-    late = threading.Timer(0.3, join, [Scripted(A)])
+    late = threading.Timer(OPENING_SECONDS + 0.3, join, [Scripted(A)])
     late.start()
     assert describe(*expect("a")).rows == len(A)
     late.join()
+
+
+def test_a_running_player_is_not_reported_as_late(join, expect, caplog):
+    join(Scripted(A))
+    eventually(lambda: "cannot be reached" in caplog.text)
+    assert describe(*expect("a", wait=0)).rows == len(A)
+    assert "has not joined" not in caplog.text
 
 
 def test_sites_that_never_join_are_named(expect, address):

@@ -57,7 +57,7 @@ class Route(Protocol):
     """Where links come from: the coordinator dials, or the player does."""
 
     def open(self, address: Address) -> Link:
-        """A link to the player of that name, or else a `grpc.RpcError`. It does not wait."""
+        """A link to the player of that name, or else a `grpc.RpcError`."""
 
     def diagnose(self, address: Address) -> Diagnosis:
         """Why no greeting gets through."""

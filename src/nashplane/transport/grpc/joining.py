@@ -1,6 +1,7 @@
 """A holder that opens no port: it dials the coordinator, and answers on that connection."""
 
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -31,6 +32,8 @@ from nashplane.v1.join_pb2 import Call, Outcome
 ENVELOPE_BYTES = 64
 # How long the coordinator gets to hang up on a player that is stopping.
 PARTING_SECONDS = 0.5
+# Finding out why the coordinator is out of reach takes a connection of its own.
+DIAGNOSIS_SECONDS = 10.0
 Outbox = SimpleQueue[Outcome | None]
 
 
@@ -68,6 +71,7 @@ class _Dialler(threading.Thread):
         self._in_hand: list[Future[None]] = []
         self._stopping, self._lock = threading.Event(), threading.Lock()
         self._stream: Any = None
+        self._cause, self._next_diagnosis = "", 0.0
 
     def run(self) -> None:
         pauses, logged = contract.pauses(), ""
@@ -114,9 +118,12 @@ class _Dialler(threading.Thread):
                 outbox.put(None)
         if was_taken or self._stopping.is_set():
             return None
-        if stream.code() == grpc.StatusCode.UNAVAILABLE:
-            return diagnose(self._address, self._kit).cause
-        return contract.printable(stream.details() or "it hung up")
+        if stream.code() != grpc.StatusCode.UNAVAILABLE:
+            return contract.printable(stream.details() or "it hung up")
+        if time.monotonic() >= self._next_diagnosis:
+            self._cause = diagnose(self._address, self._kit).cause
+            self._next_diagnosis = time.monotonic() + DIAGNOSIS_SECONDS
+        return self._cause
 
     def _take(self, call: Call, outbox: Outbox) -> None:
         with self._lock:

@@ -1,6 +1,7 @@
 """A coordinator that listens, for players that dial out."""
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
@@ -29,6 +30,8 @@ from nashplane.v1.join_pb2 import Call, Outcome
 
 # Threads that no site can hold, so that a caller who is not expected is still told so.
 SPARE_THREADS = 4
+# A player that is already running dials within this time, so it is not yet late.
+OPENING_SECONDS = 2 * contract.LONGEST_PAUSE
 TWINS = "two players have joined with this site's kit: stop one, or give it another port to join"
 _CODES = {code.value[0]: code for code in StatusCode}
 
@@ -185,6 +188,7 @@ class _Listener:
         self._admitting = {name: threading.Lock() for name in names}
         self._streams: dict[str | None, _Stream] = {}
         self._refused: set[str] = set()
+        self._joined, self._opening_ends = threading.Condition(), time.monotonic() + OPENING_SECONDS
 
     def handlers(self) -> "grpc.GenericRpcHandler":
         _, service, method = contract.JOIN.split("/")
@@ -194,7 +198,10 @@ class _Listener:
         return grpc.method_handlers_generic_handler(service, {method: join})
 
     def open(self, address: Address) -> _Stream:
-        if (stream := self._current(address.name)) is None:
+        with self._joined:
+            patience = self._opening_ends - time.monotonic()
+            stream = self._joined.wait_for(lambda: self._current(address.name), patience)
+        if stream is None:
             raise _CallError(StatusCode.UNAVAILABLE)
         return stream
 
@@ -229,7 +236,9 @@ class _Listener:
             old.has_twin = True
             context.abort(StatusCode.ALREADY_EXISTS, TWINS)
         if not new.ended.done():
-            self._streams[name] = new
+            with self._joined:
+                self._streams[name] = new
+                self._joined.notify_all()
             if old is not None:
                 old.close()
         return new
