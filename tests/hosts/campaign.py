@@ -72,7 +72,8 @@ class Plan:
             lasting = target in sites and draw.random() < 0.12
             seconds = draw.uniform(0, 1.5) if kind == "kill" else draw.uniform(0.2, 4)
             faults.append(Fault(kind, target, draw.uniform(0, 0.85), None if lasting else seconds))
-        dialling = tuple(draw.sample(sites, draw.randint(0, len(sites))))
+        # The last ones, so that the sites keep their order and their sums round alike in all runs.
+        dialling = tuple(sites[draw.randint(0, len(sites)) :])
         links = draw.choice([0, 40]), draw.choice([0, 10])
         return cls(layout, dialling, *links, tuple(sorted(faults, key=lambda f: f.progress)))
 

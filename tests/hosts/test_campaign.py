@@ -13,7 +13,7 @@ from .network import Network
 pytestmark = pytest.mark.root
 
 # These seeds have every kind of fault between them, on links too slow for a game to outrun one.
-SEEDS = ["1", "29", "33"]
+SEEDS = ["8", "17", "53", "83"]
 
 
 def test_each_run_recovers_or_names_the_player():
@@ -25,8 +25,9 @@ def test_each_run_recovers_or_names_the_player():
     assert len(runs) == len(SEEDS)
     survived = {fault for run in runs if run["outcome"] == "recovered" for fault in run["faults"]}
     assert "kill coordinator" in survived
-    assert survived & {"kill first", "kill second"}
-    assert any(fault.startswith("partition") for fault in survived)
+    assert {"kill second", "partition first", "kill east", "partition west"} <= survived
+    undisturbed = [run for run in runs if not any("kill" in fault for fault in run["faults"])]
+    assert {run["same_bits"] for run in undisturbed} == {True}
     assert "named the lost player" in {run["outcome"] for run in runs}
 
 

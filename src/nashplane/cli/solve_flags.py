@@ -48,7 +48,8 @@ def _network(text: str) -> object:
 def add_solve_flags(parser: argparse.ArgumentParser) -> None:
     """Every argument of the command."""
     parser.usage = (
-        "%(prog)s A B [C ...] [options]\n       %(prog)s A [B ...] --label COLUMN [options]"
+        "%(prog)s A B [C ...] [options]\n       %(prog)s A [B ...] --label COLUMN [options]\n"
+        "       %(prog)s --listen HOST:PORT --sites A,B --kit DIR [options]"
     )
     add_parties(
         parser,

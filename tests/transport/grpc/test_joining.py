@@ -13,12 +13,12 @@ from support.services import PATIENCE, Scripted, classes, eventually, free_addre
 
 from nashplane import Ball, Hull, InputError, PlayerError, connect, fit, listen, solve
 from nashplane.errors import RefusedError
-from nashplane.protocol import Request
+from nashplane.protocol import Request, codec
 from nashplane.protocol.game import Describe, Extreme
 from nashplane.transport.grpc import contract
 from nashplane.transport.grpc.addresses import parse_address
 from nashplane.transport.grpc.certificates import Authority, new_key
-from nashplane.transport.grpc.channels import open_channel, open_server
+from nashplane.transport.grpc.channels import open_channel, open_server, session_of
 from nashplane.transport.grpc.joining import joining
 from nashplane.transport.grpc.kits import load_kit
 from nashplane.transport.grpc.limits import Limits
@@ -126,18 +126,42 @@ def test_a_foreign_certificate_is_not_taken_even_if_it_trusts_the_coordinator(
         describe(a)
 
 
-def test_another_holder_cannot_pose_as_the_coordinator(join, study, stack, address, caplog):
+@pytest.fixture
+def pose(study, stack, address):
+    """Listens with a kit, and handles each stream with a function of the test's own."""
+
+    def start(name, handle):
+        threads = stack.enter_context(ThreadPoolExecutor(2))
+        server, _ = open_server(parse_address(address), load_kit(study / name), threads, {})
+        methods = {"Join": grpc.stream_stream_rpc_method_handler(handle)}
+        service = grpc.method_handlers_generic_handler("nashplane.v1.Coordinator", methods)
+        server.add_generic_rpc_handlers([service])
+        server.start()
+        stack.callback(server.stop, 0)
+
+    return start
+
+
+def test_another_holder_cannot_pose_as_the_coordinator(join, pose, caplog):
     calls = []
-    handler = grpc.stream_stream_rpc_method_handler(lambda *_: calls.append(1) or iter(()))
-    threads = stack.enter_context(ThreadPoolExecutor(1))
-    server, _ = open_server(parse_address(address), load_kit(study / "b"), threads, {})
-    service = grpc.method_handlers_generic_handler("nashplane.v1.Coordinator", {"Join": handler})
-    server.add_generic_rpc_handlers([service])
-    server.start()
-    stack.callback(server.stop, 0)
+    pose("b", lambda *_: calls.append(1) or iter(()))
     join(Scripted(A))
     eventually(lambda: "the player there is b, not coordinator" in caplog.text)
     assert not calls
+
+
+def test_calls_cannot_pile_up_at_a_player(join, pose, stack, caplog):
+    def ask_twice(outcomes, context):
+        message = codec.encode_request(Request(Describe()))
+        call = Call(method="Ask", message=message, session=session_of(context))
+        yield from [call.SerializeToString()] * 2
+        yield from outcomes
+
+    release = threading.Event()
+    pose("coordinator", ask_twice)
+    join(Scripted(A, lambda *_: release.wait(PATIENCE) and None))
+    stack.callback(release.set)
+    eventually(lambda: "before the last one was answered" in caplog.text)
 
 
 def test_a_player_cannot_greet_under_another_name(expect, study, address, stack):

@@ -96,18 +96,28 @@ class _Dialler(threading.Thread):
         self._threads.shutdown(wait=False, cancel_futures=True)
 
     def _dial(self) -> str | None:
-        """Answer until the stream ends. If the coordinator never took it, the reason."""
+        """Answer until the stream ends. Returns the reason, unless it just ran its course."""
         outbox: Outbox = SimpleQueue()
+        turn = threading.Semaphore()
+
+        def outcomes() -> Iterator[Outcome]:
+            for outcome in iter(outbox.get, None):
+                turn.release()
+                yield outcome
+
         with open_channel(self._address, self._kit, self._keepalive, self._largest) as channel:
             join = channel.stream_stream(contract.JOIN, Outcome.SerializeToString, Call.FromString)
             with self._lock:
                 if self._stopping.is_set():
                     return None
                 session = ((contract.SESSION_KEY, self._service.session),)
-                self._stream = stream = join(iter(outbox.get, None), metadata=session)
+                self._stream = stream = join(outcomes(), metadata=session)
             was_taken = False
             try:
                 for call in stream:
+                    # Calls that did not wait their turn would pile up here, past every limit.
+                    if not turn.acquire(blocking=False):
+                        return "it sent a call before the last one was answered"
                     if not was_taken:
                         log.info("joined the coordinator at %s", self._address)
                     was_taken = True
