@@ -13,7 +13,7 @@ from .network import Network
 pytestmark = pytest.mark.root
 
 # These seeds have every kind of fault between them, on links too slow for a game to outrun one.
-SEEDS = ["8", "17", "53", "83"]
+SEEDS = ["6", "16", "22", "51"]
 
 
 def test_each_run_recovers_or_names_the_player():
@@ -25,7 +25,7 @@ def test_each_run_recovers_or_names_the_player():
     assert len(runs) == len(SEEDS)
     survived = {fault for run in runs if run["outcome"] == "recovered" for fault in run["faults"]}
     assert "kill coordinator" in survived
-    assert {"kill second", "partition first", "kill east", "partition west"} <= survived
+    assert {"kill first", "partition second", "kill west", "partition east"} <= survived
     undisturbed = [run for run in runs if not any("kill" in fault for fault in run["faults"])]
     assert {run["same_bits"] for run in undisturbed} == {True}
     assert "named the lost player" in {run["outcome"] for run in runs}
