@@ -10,11 +10,18 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.command import main
+from benchmarks.data import skewed_sites
 from benchmarks.page import Table, section
 from benchmarks.privacy_peer import Split, split
-from nashplane import NashSVC
+from nashplane import NashSVC, fit
+from nashplane.accounting import Budget
 from nashplane.coordinator.private.spending import SmallDataWarning
+from nashplane.players.private.bounds import Bounds
+from nashplane.players.private.holder import PrivateHolder
+from nashplane.players.private.labelled import LabelledRows
+from nashplane.players.private.ledger import Ledger
 from nashplane.studies.style import INK, image_bytes, label_axes, line_style
+from nashplane.transport.local import LocalPlayer
 
 SETS = ("a9a", "magic", "htru2", "spambase", "skin", "eeg_eye")
 # Over 99.9% of eeg_eye's values lie within these.
@@ -89,6 +96,38 @@ def private(data: str, seeds: int = 10) -> Iterator[Table]:
         for label, name, bounds in cases
     )
     yield ["Data", "Exact", *(f"ε = {each:g}" for each in EPSILONS)], rows
+
+
+def over_sites(data: Split, count: int, seed: int) -> float:
+    """The accuracy at epsilon 1 over sites that may each hold both classes."""
+    places, codes = skewed_sites(data.y, count, seed), (data.y > 0).astype(int)
+    bounds, sites = Bounds.of(data.low, data.high, len(data.low)), []
+    for at in range(count):
+        rows = LabelledRows(data.X[places == at], codes[places == at])
+        holder = PrivateHolder(rows, bounds, Ledger(Budget(1.0)), labels=("-1", "1"))
+        sites.append(LocalPlayer(holder, f"site {at}", threaded=False))
+    return 100 * np.mean(fit(sites).predict(data.held_X) == data.held_y)
+
+
+@section("Private accuracy over five sites")
+def private_sites(data: str, seeds: int = 5) -> Iterator[Table]:
+    """Held-out accuracy in % at epsilon 1, on the splits and bounds above: the mean of 5 runs, and
+    the worst. Each run deals each class over 5 sites in Dirichlet(0.5) shares. Every site adds
+    its own noise, and keeps its rows' labels and the sizes of its classes private. "Two sites"
+    has one class at each, on the same splits. What differs in play over several sites was chosen
+    on generated data; the constants that it shares with two sites were chosen as stated above.
+    """
+
+    def row(name: str) -> list[str]:
+        two, five = [], []
+        for seed in range(seeds):
+            own = split(name, data, seed)
+            model = NashSVC(epsilon=1.0, bounds=(own.low, own.high)).fit(own.X, own.y)
+            two.append(100 * model.score(own.held_X, own.held_y))
+            five.append(over_sites(own, 5, seed))
+        return [name, *(f"{each:.1f}" for each in (np.mean(two), np.mean(five), min(five)))]
+
+    yield ["Data", "Two sites", "Five sites", "Their worst run"], map(row, SETS[:4])
 
 
 @section("Private accuracy against diffprivlib")

@@ -1,4 +1,4 @@
-"""Rounds that each strategy needs for a certificate, beside tuned ADMM and FedAvg."""
+"""Rounds that each strategy needs for a certificate, beside tuned ADMM."""
 
 import time
 from collections.abc import Iterator
@@ -7,7 +7,6 @@ from typing import Any
 
 from scipy import sparse
 
-from benchmarks import fedavg
 from benchmarks.command import main
 from benchmarks.data import load
 from benchmarks.page import Table, section
@@ -37,7 +36,6 @@ def _classes(name: str, folder: str) -> tuple[list[Any], float]:
     rows, labels = load(name, folder)
     nu, standardize = CASES[name]
     if not sparse.issparse(rows):
-        # Centring changes nothing for the game, and helps FedAvg.
         rows = rows - rows.mean(axis=0, dtype=float)
         rows = rows / rows.std(axis=0) if standardize else rows
     return [rows[labels > 0], rows[labels < 0]], nu * len(labels) / 2 if nu else 1.0
@@ -62,7 +60,6 @@ def _play(
 
 def _column(name: str, folder: str, seconds: float) -> Iterator[tuple[int, float]]:
     classes, k = _classes(name, folder)
-    distance = solve(*(Hull(rows, 1 / k) for rows in classes), tol=TOL / 1000).upper
     for strategy in STRATEGIES.values():
         yield _play(classes, k, strategy, MAX_ROUNDS, seconds)
     trials, limit = [], MAX_ROUNDS
@@ -70,10 +67,6 @@ def _column(name: str, folder: str, seconds: float) -> Iterator[tuple[int, float
         trials.append(_play(classes, k, Admm(penalty), limit, seconds))
         limit = trials[-1][0] if trials[-1][1] <= TOL else limit
     yield min(trials, key=lambda trial: (max(trial[1], TOL), trial[0]))
-    deadline = time.process_time() + seconds
-    yield fedavg.tuned(
-        classes, k, distance, TOL, lambda n: n >= MAX_ROUNDS or time.process_time() > deadline
-    )
 
 
 @section("Rounds of each strategy")
@@ -83,16 +76,14 @@ def rounds(data: str, seconds: float = 6) -> Iterator[Table]:
     rounds and with a gap of g.
 
     wdbc (nu = 0.1), spambase (0.22) and htru2 (0.06) are standardised; magic (0.5), a9a (0.36) and
-    sonar (hard margin) are not. The two tuned rows use hindsight that no real run has. ADMM takes
-    the best of five fixed penalties. FedAvg averages local subgradient steps on the nu-SVM's
-    primal, with the best of 20 settings of step size, decay and local steps. It has no certificate,
-    so its gap is the shortfall of its best margin from the known optimum.
+    sonar (hard margin) are not. Tuned ADMM takes the best of five fixed penalties, with hindsight
+    that no real run has.
     """
     columns = [
         [f"{n}" if gap <= TOL else f">{n} ({gap:.0e})" for n, gap in _column(name, data, seconds)]
         for name in CASES
     ]
-    labels = [*(f"`{name}`" for name in STRATEGIES), "ADMM, tuned penalty", "FedAvg, tuned"]
+    labels = [*(f"`{name}`" for name in STRATEGIES), "ADMM, tuned penalty"]
     yield ["Strategy", *CASES], zip(labels, *columns, strict=True)
 
 
