@@ -24,6 +24,8 @@ COLUMNS = {
 }
 # Neighbouring columns are correlated this much.
 CORRELATION = 0.4
+# From the lowest glucose to the highest. Together they have this many rows of each class.
+HOSPITALS, HOSPITAL_ROWS = ("campus", "town", "county", "referral"), 500
 
 
 def draw(name: str, held_out: bool = False) -> Floats:
@@ -35,6 +37,17 @@ def draw(name: str, held_out: bool = False) -> Floats:
         noise[:, column] *= np.sqrt(1 - CORRELATION**2)
         noise[:, column] += CORRELATION * noise[:, column - 1]
     return (mean + deviation * (noise + shift * (name == "cases"))).clip(low, high).round(1)
+
+
+def hospitals() -> dict[str, list[Floats]]:
+    """Each hospital's cases and controls: a part of the sample, cut into bands of glucose."""
+    classes, column = [draw(name)[:HOSPITAL_ROWS] for name in CLASSES], [*COLUMNS].index("glucose")
+    levels = np.arange(1, len(HOSPITALS)) / len(HOSPITALS)
+    edges = np.quantile(np.vstack(classes)[:, column], levels)
+    return {
+        name: [rows[np.digitize(rows[:, column], edges) == band] for rows in classes]
+        for band, name in enumerate(HOSPITALS)
+    }
 
 
 def write_sample(folder: str | PathLike[str]) -> list[Path]:

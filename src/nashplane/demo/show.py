@@ -18,7 +18,9 @@ from nashplane.coordinator.plan import Plan
 from nashplane.coordinator.result import Result
 from nashplane.demo import sample
 from nashplane.demo.sites import deliver_tumours, start_sites, transcript_path
+from nashplane.hosting.team import Team
 from nashplane.protocol import Player
+from nashplane.sets.hull import Hull
 
 TUMOUR_NU, STUDY_NU = 0.1, 0.3
 NEXT_STEPS = """
@@ -28,10 +30,12 @@ Next, the same with your own tables, or with the sample:
 
 
 def show() -> None:
-    """Play both parts between two processes, and print each beside a pooled model."""
+    """Play the three parts, and print each beside a pooled model."""
     console = Console(highlight=False, markup=False)
-    console.print("Nashplane: two sites each hold one class, and will not pool it.", style="bold")
-    console.print("Each is a process of its own here, reached over gRPC with mutual TLS.")
+    console.print(
+        "Nashplane: one classifier for sites that will not pool their rows.", style="bold"
+    )
+    console.print("In parts 1 and 2, two sites are processes reached over gRPC with mutual TLS.")
     with (
         console.status("Playing (the first run also compiles)"),
         TemporaryDirectory(prefix="nashplane-demo-") as name,
@@ -44,6 +48,7 @@ def show() -> None:
         with start_sites(folder) as players:
             _equilibrium(console, players["tumours"], folder)
             _privacy(console, players["exact"], players["private"], folder)
+        _hospitals(console)
     console.print(NEXT_STEPS)
 
 
@@ -114,6 +119,37 @@ def _privacy(
         "`nashplane audit` found the disclosed rows in each site's own transcript: it\n"
         "looks for replies that equal a row, and pairs that isolate one or two rows."
     )
+
+
+def _hospitals(console: Console) -> None:
+    from nashplane.demo import pooled
+
+    console.print("\n3. Unlike sites get the pooled model itself", style="bold")
+    console.print(
+        "Some of the same rows at four hospitals, from the lowest glucose to the highest.\n"
+        "Each class is played by the team of sites that hold it, here in one process.\n"
+    )
+    hospitals = sample.hospitals()
+    rows, labels = pooled.labelled([sample.draw(name, held_out=True) for name in sample.CLASSES])
+    table = _table("", *sample.CLASSES, "held-out accuracy", "distance", "gap", "rounds")
+
+    def add(title: str, classes: Sequence[Floats], predicted: Floats, *figures: str) -> None:
+        sizes = (str(len(each)) for each in classes)
+        table.add_row(title, *sizes, f"{np.mean(predicted == labels):.1%}", *figures)
+
+    for name, own in hospitals.items():
+        alone = solve(Hull(own[0]), Hull(own[1]), nu="auto", standardize=True)
+        add(f"{name} alone", own, _predict(alone, rows))
+    parts = list(zip(*hospitals.values(), strict=True))
+    cases, controls = (Team(*map(Hull, each)) for each in parts)
+    result = solve(cases, controls, nu=STUDY_NU, standardize=True)
+    classes = [np.vstack(each) for each in parts]
+    figures = f"{result.upper:.6f}", f"{result.gap:.0e}", str(result.rounds)
+    add("all together", classes, _predict(result, rows), *figures)
+    model = pooled.PooledModel(classes, STUDY_NU)
+    add("pooled NuSVC", classes, model.predict(rows), f"{model.distance:.6f}")
+    console.print(table)
+    console.print("The held-out rows are those of part 2, from the whole population.")
 
 
 def _predict(result: Result, rows: Floats) -> Floats:
