@@ -114,8 +114,8 @@ def private_sites(data: str, seeds: int = 5) -> Iterator[Table]:
     """Held-out accuracy in % at epsilon 1, on the splits and bounds above: the mean of 5 runs, and
     the worst. Each run deals each class over 5 sites in Dirichlet(0.5) shares. Every site adds
     its own noise, and keeps its rows' labels and the sizes of its classes private. "Two sites"
-    has one class at each, on the same splits. What differs in play over several sites was chosen
-    on generated data; the constants that it shares with two sites were chosen as stated above.
+    has one class at each, on the same splits. The constants that only play over several sites has
+    were chosen on generated data, and those that it shares with two sites as stated above.
     """
 
     def row(name: str) -> list[str]:

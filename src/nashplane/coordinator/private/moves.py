@@ -20,6 +20,9 @@ TURN, GAP = 0.3, 0.3
 # The standard deviation of the scores at which a descent starts.
 SCORE_SPREAD = 3.0
 STEP, MOMENTUM, CAUTION = 1.5, 0.5, 5.0
+# A descent over teams has no game before it, and so a rougher start. It shortens that first
+# normal by this factor, and is less cautious in leaving it.
+TEAM_START, TEAM_CAUTION = 0.5, 1.5
 SIGMAS = {"hinge": 1.0, "ramp": 0.7, "tail": 0.25}
 # In a round, the logarithm of the margin's width moves at most this far toward a given nu.
 STEERING = 0.7
@@ -109,12 +112,18 @@ class NoisyDescent:
     mass: float = 0.0
     planes: tuple[Floats, ...] = ()
     inside: tuple[Floats, ...] = ()
+    caution: float = CAUTION
 
     @classmethod
     def starting_at(cls, position: Position) -> "NoisyDescent":
         center = position.pair.mean(axis=0)
         plane = np.append(position.normal, position.offset + position.normal @ center)
         return cls(position, center, plane, np.zeros(len(plane)))
+
+    @classmethod
+    def over_teams(cls, position: Position) -> "NoisyDescent":
+        start = cls.starting_at(position)
+        return replace(start, plane=TEAM_START * start.plane, caution=TEAM_CAUTION)
 
     def question(self, frame: Whitening, part: float, loss: str) -> Release:
         sigma, radius, shift = SIGMAS[loss], self.clip * frame.radius, self.center * frame.radius
@@ -154,7 +163,7 @@ class NoisyDescent:
         slopes = sums[:, -1].sum() / LIFT
         mass = max((self.mass + slopes) / 2 if self.planes else slopes, 2 * noise / LIFT)
         blur = self.clip * noise / mass * math.sqrt(len(self.center) / frame.variance)
-        length = STEP / math.hypot(1, CAUTION * blur)
+        length = STEP / math.hypot(1, self.caution * blur)
         step = (sums[0] - sums[1]) / mass
         step[:-1] *= length * self.clip / frame.variance
         step[-1] *= min(length, 1) / LIFT
@@ -166,7 +175,8 @@ class NoisyDescent:
         position = Position(
             self.position.pair, mean[:-1], float(mean[-1] - mean[:-1] @ self.center)
         )
-        return NoisyDescent(position, self.center, planes[-1], velocity, mass=mass, planes=planes)
+        moved = replace(self, position=position, plane=plane, velocity=velocity)
+        return replace(moved, clip=DESCENT_RADIUS, mass=mass, planes=planes)
 
 
 def _unit(vector: Floats) -> Floats:

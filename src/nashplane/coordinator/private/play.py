@@ -101,7 +101,6 @@ def play(
         spending.noise_level(match, shares),
         is_ramp=isinstance(plan.margin, Ramp),
         fixed=questions.is_version_1,
-        has_teams=_has_teams(match),
     )
     counted = tuple(each.weight is None for each in match.descriptions)
     progress = Progress(
@@ -109,6 +108,7 @@ def play(
         counted,
         whitening.Whitening.within(_policies(match)),
         nu=plan.margin.nu if isinstance(plan.margin, Nu) else None,
+        has_teams=_has_teams(match),
     )
     held, steps = deque(questions.held()), deque[Step]()
     is_recorded = match.dimension <= MAX_RECORDED_DIMENSION

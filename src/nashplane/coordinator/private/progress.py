@@ -51,7 +51,8 @@ class Progress:
     """The classes' sizes, the whitened coordinates, the plane, and the allowance that is left.
 
     A size in `counted` is only an upper limit until its holder has been asked for a noisy count.
-    `nu` is the one that was given, if any.
+    `nu` is the one that was given, if any. A run that `has_teams` plays no game, since extreme
+    points do not add up over sites.
     `overlaps` says that the errors were too many for the k that was tried.
     """
 
@@ -59,6 +60,7 @@ class Progress:
     counted: tuple[bool, ...]
     frame: Whitening
     nu: float | None = None
+    has_teams: bool = False
     game: NoisyGame | None = None
     descent: NoisyDescent | None = None
     asked: tuple[Paid, ...] = ()
@@ -149,4 +151,5 @@ class Progress:
 
     @property
     def _descent(self) -> NoisyDescent:
-        return self.descent or NoisyDescent.starting_at(self._game.position)
+        start = NoisyDescent.over_teams if self.has_teams else NoisyDescent.starting_at
+        return self.descent or start(self._game.position)

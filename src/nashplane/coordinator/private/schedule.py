@@ -28,14 +28,11 @@ class Schedule:
 
     `noise` is what divides the smaller class's size to give the signal. A given nu is raised if
     the hulls overlap at it, unless it is `fixed`, as in a checkpoint of version 1.
-
-    Extreme points do not add up over sites, so a run that `has_teams` only descends.
     """
 
     noise: float
     is_ramp: bool
     fixed: bool = False
-    has_teams: bool = False
 
     def next_steps(self, progress: Progress, rounds_left: float) -> list[Step]:
         """The next phase: whitening, the opening game, or all the rest. Empty at the end."""
@@ -43,7 +40,7 @@ class Schedule:
         if (
             not progress.overlaps
             and not progress.position
-            and (steps := _whitening_steps(progress, self.has_teams))
+            and (steps := _whitening_steps(progress))
         ):
             return steps
         signal = float(progress.sizes.min() / self.noise)
@@ -56,7 +53,7 @@ class Schedule:
         if self.is_ramp:
             # The game is skipped, since wrong labels mislead its plane.
             return evenly(bought, Step("ramp", left))
-        if self.has_teams:
+        if progress.has_teams:
             if k:
                 return evenly(max(bought, STEERED_ROUNDS), Step("tail", left))
             return evenly(bought, Step("hinge", left))
@@ -75,7 +72,9 @@ class Schedule:
         return evenly(bought, Step("hinge", left))
 
 
-def _whitening_steps(progress: Progress, has_teams: bool) -> list[Step]:
+def _whitening_steps(progress: Progress) -> list[Step]:
     steps = [Step("count", COUNT_PART)] * any(progress.counted)
-    steps += [Step(*each) for each in whitening.steps(len(progress.frame.spread), has_teams)]
+    steps += [
+        Step(*each) for each in whitening.steps(len(progress.frame.spread), progress.has_teams)
+    ]
     return steps[len(progress.asked) :]

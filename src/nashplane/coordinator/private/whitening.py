@@ -24,16 +24,14 @@ STEPS = (
     ("size", 0.01),
 )
 #: Over teams the first sum is of both classes together, and their means are measured last.
-TEAM_STEPS = (("size", 0.02), ("sum", 0.05), *STEPS[2:])
-MEANS = ("means", 0.04)
+MEANS = ("means", 0.05)
 # Rare columns are magnified only so far: their few rows say little about their weights.
 SPREAD_FLOOR = 0.35
 
 
 def steps(dimension: int, has_teams: bool) -> Sequence[tuple[str, float]]:
     """The steps for rows of this width. Wide rows are not decorrelated."""
-    every = TEAM_STEPS if has_teams else STEPS
-    kept = every if dimension <= MAX_WHITENED_DIMENSION else every[:-2]
+    kept = STEPS if dimension <= MAX_WHITENED_DIMENSION else STEPS[:-2]
     return (*kept, MEANS) if has_teams else kept
 
 
