@@ -30,11 +30,19 @@ def _rows() -> list[Row]:
     rivals = [
         f"{_number(each['Peer / ours']):.1f} times as fast as {each['Peer']}" for each in peers
     ]
+    flower = read_table("flower")
+    ours = [int(row["Nashplane"]) for row in flower]
+    slower = min(_number(row["Flower / ours"]) for row in flower)
     a9a = read_table("private")[0]
     return [
         [
             "Rounds on six public sets",
             f"{_span(rounds['`fan`'])}; tuned ADMM needs {admm:.0f} or more",
+        ],
+        [
+            "Rounds over eight unlike sites",
+            f"{min(ours)} to {max(ours)}; tuned Flower needs "
+            f"{slower:.1f} times as many or more to come within 1e-3",
         ],
         [
             "Tall public sets",
