@@ -1,6 +1,6 @@
 """A table's columns, and the one place where those of two tables are aligned.
 
-Each site holds one class, so any difference between the sites' columns would be learned as signal.
+Sites differ in their mix of classes, so any difference in their columns would be learned as signal.
 """
 
 from collections.abc import Sequence
