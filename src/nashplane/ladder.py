@@ -5,7 +5,8 @@ ladder of thresholds around it. docs/algorithm.md explains what the bins then pr
 """
 
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from nashplane.arrays import Floats
-from nashplane.protocol.game import MAX_CURVED_DIMENSION, Extremes, Moments
+from nashplane.pooling import total
+from nashplane.protocol.game import MAX_CURVED_DIMENSION, Extreme, Extremes, Moments, Project
 from nashplane.protocol.tally import Bins, Tally
 
 # Weights add up with rounding: a tail this close to a row's edge ends at that edge.
@@ -24,6 +26,10 @@ RESOLUTION = 1e-14
 RUNGS = np.geomspace(1, 1 / 64, 8)
 # A ladder reaches this many deviations of the change in the scores, and a first one of the scores.
 REACH = 2.0
+# The reach grows while ladders miss, and otherwise shrinks to this.
+LEAST_REACH = 0.5
+# Normals that differ by less than this are one.
+SAME = 1e-14
 # This many of the latest normals are remembered.
 MEMORY = 64
 
@@ -31,6 +37,27 @@ MEMORY = 64
 def band_size(dimension: int, k: float, count: int) -> int:
     """How many rows around the k-th score estimate the curvature."""
     return min(count, int(max(2 * dimension, min(max(8 * dimension, count / 100), k))))
+
+
+@dataclass(frozen=True, eq=False)
+class Aimed(Extreme):
+    """A question to a team that sets the ladder's `edges`, as scores about the class's mean.
+
+    Each member with an entry in `projections` answers that too, in the same trip.
+    """
+
+    edges: Floats | None = None
+    projections: tuple[Project | None, ...] = ()
+
+    def mirrored(self) -> "Aimed":
+        return replace(self, normals=-self.normals)
+
+
+class Share(NamedTuple):
+    """One member's rows below each rung: their weights, and their sums less the class's mean."""
+
+    weights: Floats
+    sums: Floats
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,6 +69,7 @@ class Estimates(Extremes):
 
     shortfalls: Floats
     doubts: Floats
+    shares: tuple[Share, ...] = ()
 
 
 class _Cut(NamedTuple):
@@ -100,7 +128,7 @@ class Ladder:
     """
 
     def __init__(self, moments: Moments, weight: float, count: int, origin: Floats | float) -> None:
-        self._weight, self._count = weight, count
+        self._weight, self._count, self._mean = weight, count, moments.mean
         self.center = moments.mean + origin
         self._shift = self.center - origin
         self._range = moments.high - moments.low
@@ -110,6 +138,7 @@ class Ladder:
             values, vectors = np.linalg.eigh(moments.correlation)
             self._mixing = vectors * np.sqrt(np.maximum(values, 1e-12))
         self._profiles: deque[_Profile] = deque(maxlen=MEMORY)
+        self._reach = REACH
 
     def question(self, normals: Floats, k: float, curvature: bool = False) -> Tally:
         """Ladders around the predicted k-th scores."""
@@ -125,8 +154,10 @@ class Ladder:
         curved = curvature and normals.shape[1] <= MAX_CURVED_DIMENSION
         return Tally(normals, edges, self.center, k, np.array(band)[:, 0] if curved else None)
 
-    def read(self, question: Tally, bins: Bins) -> Estimates:
-        """What the bins of all rows show."""
+    def read(self, question: Tally, answers: Iterable[Bins], apart: bool = False) -> Estimates:
+        """What all members' bins show. With `apart`, each one's own sums are passed on too."""
+        answers = list(answers) if apart else answers
+        bins: Bins = total(answers)
         normals, k, extents = question.normals, question.k, self._extents(question.normals)
         points, scores = np.empty(normals.shape), np.empty((len(normals), 4))
         for row, normal in enumerate(normals):
@@ -145,6 +176,9 @@ class Ladder:
             if is_exact:
                 scores[row] = low, high, 0, 0
         scores *= extents[:, None]
+        outside = (scores[:, 1] < question.edges[:, 0]) | (scores[:, 0] > question.edges[:, -1])
+        missed = np.mean(outside & (scores[:, 3] > 0)) > 0.25
+        self._reach = min(4 * self._reach, 1e6) if missed else max(self._reach / 2, LEAST_REACH)
         curvature = None
         if bins.band and question.band is not None and (width := np.ptp(question.band)) > 0:
             with np.errstate(over="ignore", invalid="ignore"):
@@ -152,12 +186,15 @@ class Ladder:
             curvature = curvature if 0 < curvature.trace() < np.inf else None
         thresholds = scores[:, :2] + (normals @ self._shift)[:, None]
         return Estimates(
-            points + self._shift,
-            thresholds,
-            curvature,
-            shortfalls=scores[:, 2],
-            doubts=scores[:, 3],
-        )
+            points + self._shift, thresholds, curvature, shortfalls=scores[:, 2],
+            doubts=scores[:, 3], shares=tuple(map(self._share, answers)) if apart else (),
+        )  # fmt: skip
+
+    def _share(self, bins: Bins) -> Share:
+        held = bins.weights[0] > 0
+        weights, sums = np.append(0, bins.weights[0, held]), bins.sums[0, held]
+        sums = np.vstack([0 * sums[0], sums]) + np.outer(weights, self._shift - self._mean)
+        return Share(weights.cumsum(), sums.cumsum(axis=0))
 
     def _extents(self, normals: Floats) -> Floats:
         extents = np.abs(normals) @ self._range
@@ -182,13 +219,15 @@ class Ladder:
         ends = np.array([each.cut(k)[3:5] for each in self._profiles])
         moves = cdist(units, known)
         errors = moves + (ends[:, 1] - ends[:, 0]) / known_deviations / (2 * REACH)
+        # A normal that is asked again starts from its own bins, so that it is sure to get nearer.
+        errors = np.where(moves > SAME, errors + errors.max(), errors)
         for row, nearest in enumerate(errors.argmin(axis=1)):
             if moves[row, nearest] < 1:
                 profile, (low, high) = self._profiles[nearest], ends[nearest]
                 ratio = deviations[row] / known_deviations[nearest]
                 guess, start, stop = profile.quantiles(weights)
                 move = moves[row, nearest] * known_deviations[nearest]
-                reach = REACH * move + RESOLUTION
+                reach = self._reach * move + RESOLUTION
                 guess = min(max(guess, low), high)
                 start, stop = min(start, guess - move / 8), max(stop, guess + move / 8)
                 found[:, row] = ratio * np.array([low - reach, guess, high + reach, start, stop])

@@ -12,13 +12,13 @@ from nashplane import Ball, Ellipsoid, Hull, Lp, NashSVC, load_model, solve, sol
 from nashplane.cli.main import main
 from nashplane.models.document import Model
 from nashplane.rows.memory import Rows
-from nashplane.rows.sharded import Shard, ShardedStore
+from nashplane.rows.sharded import ShardedStore
 
 
 def sharded(rows, weights=None):
     parts = np.array_split(np.arange(rows.shape[0]), 2)
-    shards = [Shard(Rows(rows[at], None if weights is None else weights[at])) for at in parts]
-    return ShardedStore(lambda name, *args: [getattr(each, name)(*args) for each in shards])
+    shards = [Rows(rows[at], None if weights is None else weights[at]) for at in parts]
+    return ShardedStore(lambda function: [function(each) for each in shards])
 
 
 def apart(seed, count=100, size=8):

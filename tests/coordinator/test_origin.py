@@ -15,7 +15,7 @@ from nashplane.protocol import Request, codec
 from nashplane.protocol.game import Describe, Extremes
 from nashplane.protocol.vetting import VettedPlayer
 from nashplane.rows.memory import Rows
-from nashplane.rows.sharded import Shard, ShardedStore
+from nashplane.rows.sharded import ShardedStore
 from nashplane.transport.local import LocalPlayer
 
 
@@ -45,8 +45,8 @@ def older(convex_set):
 
 
 def sharded(rows):
-    shards = [Shard(Rows(part)) for part in np.array_split(rows, 3)]
-    return ShardedStore(lambda name, *args: [getattr(each, name)(*args) for each in shards])
+    shards = [Rows(part) for part in np.array_split(rows, 3)]
+    return ShardedStore(lambda function: [function(each) for each in shards])
 
 
 def far_and_near(offset, dtype=np.float64, **shape):

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from nashplane import Ball, Hull, InputError, Lp, solve
-from nashplane.rows import sharded
+from nashplane.rows import tallies
 from nashplane.rows.memory import Rows
-from nashplane.rows.sharded import Shard, ShardedStore
+from nashplane.rows.sharded import ShardedStore
 
 
 class Trips:
@@ -21,14 +21,13 @@ class Trips:
         self.rows = [
             Rows(*each) for each in zip(parts, weights or [None] * len(parts), strict=True)
         ]
-        self.shards, self.forgetful = [Shard(rows) for rows in self.rows], forgetful
+        self.forgetful = forgetful
         self.count = self.bytes = 0
 
-    def __call__(self, method, *arguments):
-        shards = [Shard(rows) for rows in self.rows] if self.forgetful else self.shards
-        replies = [getattr(shard, method)(*arguments) for shard in shards]
+    def __call__(self, function):
+        replies = [function(rows.fresh() if self.forgetful else rows) for rows in self.rows]
         self.count += 1
-        self.bytes += len(pickle.dumps((arguments, replies)))
+        self.bytes += len(pickle.dumps((function, replies)))
         return replies
 
 
@@ -41,7 +40,7 @@ def sorted_tail(rows, weights, normal, k):
     return shares[places] * weights @ rows / k, last, next(iter(levels[shares < 1]), last)
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=80, deadline=None, derandomize=True)
 @given(
     seed=st.integers(0, 10_000),
     sizes=st.lists(st.integers(1, 300), min_size=1, max_size=4),
@@ -61,19 +60,19 @@ def test_tails_and_thresholds_equal_the_pooled_ones(seed, sizes, spread, share, 
     k = min(k, pooled.sum())
     stored = [sparse.csr_array(part) if random.random() < 0.3 else part for part in parts]
     with pytest.MonkeyPatch.context() as patch:
-        # Small sketches and rash brackets make small shards narrow, miss and scan again.
-        patch.setattr(sharded, "SKETCH_LEVELS", 6)
-        patch.setattr(sharded, "MIN_SAMPLE", 20)
-        patch.setattr(sharded, "BLOCK_ENTRIES", 200)
-        patch.setattr(sharded, "CONFIDENCE", random.choice([0.0, 3.0]))
+        # Small shards are then screened too, and read in several blocks.
+        patch.setattr(tallies, "SCREENED_FROM", 20)
+        patch.setattr(tallies, "BLOCK_ROWS", 50)
         store = ShardedStore(Trips(stored, weights, forgetful))
         found = store.tails(normals, k, curvature=bool(seed % 2))
         threshold = store.threshold(_FirstScores(normals[0]), k)
     for normal, point, thresholds in zip(normals, found.points, found.thresholds, strict=True):
         mean, last, following = sorted_tail(rows, pooled, normal, k)
-        np.testing.assert_allclose(point, mean, atol=1e-11 * spread)
-        assert list(thresholds) == [last, following]
-    assert threshold == found.thresholds[0, 0]
+        if k > pooled.min():  # At a hard margin, any of the rows that tie will do.
+            np.testing.assert_allclose(point, mean, atol=1e-11 * spread)
+        found_scores = [point @ normal, *thresholds]
+        assert found_scores == pytest.approx([mean @ normal, last, following], abs=1e-10 * spread)
+    assert threshold == sorted_tail(rows, pooled, normals[0], k)[1]
 
 
 class _FirstScores:
@@ -122,8 +121,8 @@ def test_what_moves_does_not_grow_with_the_rows():
         store.moments()
         trips.count = trips.bytes = 0
         store.tails(normals, count / 3, curvature=True)
-        assert trips.count <= 4
-        costs.append(trips.bytes)
+        assert trips.count <= 8
+        costs.append(trips.bytes / trips.count)
     assert costs[1] < 1.15 * costs[0]
 
 

@@ -12,7 +12,7 @@ from nashplane.players.private.ledger import Ledger
 from nashplane.protocol import Request
 from nashplane.protocol.private import Release, View
 from nashplane.rows.memory import Rows
-from nashplane.rows.sharded import Shard, ShardedStore
+from nashplane.rows.sharded import ShardedStore
 from nashplane.transport.local import LocalPlayer
 
 budget = cache(Budget)
@@ -36,13 +36,13 @@ def release(statistic="sum", share=0.25, size=2, id="", radius=1.0, **fields):
     return Request(Release(statistic, share, view, radius, **fields), id)
 
 
-def _trip(shards, method, *arguments):
-    return [getattr(shard, method)(*arguments) for shard in shards]
+def _trip(shards, function):
+    return [function(each) for each in shards]
 
 
 def sharded(rows, count=3):
     parts = [part for part in np.array_split(rows, count) if len(part)]
-    return ShardedStore(partial(_trip, [Shard(Rows(part)) for part in parts]))
+    return ShardedStore(partial(_trip, [Rows(part) for part in parts]))
 
 
 def classes(sizes=(2000, 2000), dimension=5, apart=3.0, seed=0):

@@ -15,6 +15,7 @@ from nashplane.coordinator.margins import SoftMargins, k_for
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.plan import AutomaticNu, Cost, Nu, Plan
 from nashplane.coordinator.result import Result
+from nashplane.coordinator.team.seating import seat_teams
 from nashplane.errors import InputError
 
 TOLERANCE = 1e-6
@@ -54,4 +55,5 @@ def play(match: Match, plan: Plan, start: Floats | None = None) -> Result:
 
 def frame_of(match: Match, plan: Plan) -> Frame:
     match = centred(match, plan.space)
+    seat_teams(match, plan.space)
     return Frame(match, plan.space, match.joint_scale() if plan.standardize else None)

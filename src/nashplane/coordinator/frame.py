@@ -145,7 +145,10 @@ class Frame:
         """The points and the curvature at `original_normals(normals)`, as those at `normals`."""
         if (curvature := answer.curvature) is not None:
             curvature = self.directions(self.directions(curvature).T * self.unit)
-        return Extremes(self.points(answer.points, seat), None, curvature)
+        points = self.points(answer.points, seat)
+        return type(answer)(
+            **vars(answer) | {"points": points, "thresholds": None, "curvature": curvature}
+        )
 
     def covariance(self, deviation: Floats, correlation: Floats) -> Floats:
         """The covariance of a player's rows in this frame, formed without overflow."""

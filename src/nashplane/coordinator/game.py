@@ -10,11 +10,13 @@ from nashplane.arrays import Floats
 from nashplane.coordinator.exchange import MAX_RECORDED_DIMENSION
 from nashplane.coordinator.frame import Frame
 from nashplane.coordinator.trajectory import Pair, Trajectory
-from nashplane.ladder import Estimates
+from nashplane.ladder import Aimed, Estimates
 from nashplane.protocol.game import Extreme, Extremes, Project, Projection
 
 # A projection is an average of stored points, and is then stored itself.
 PROJECTION_ROUNDINGS = 2
+# Each further ladder on one normal leaves a small part of the doubt, so few of these are needed.
+MAX_REFINEMENTS = 16
 
 
 class Slab(NamedTuple):
@@ -22,6 +24,7 @@ class Slab(NamedTuple):
 
     `thresholds` holds each player's two k-th scores, the second player's along minus the normal.
     `bound` is the width less the rounding of stored points, and `excess` less that of sums too.
+    A team's thresholds prove the width, but may be off the k-th scores by up to `doubt`.
     """
 
     normal: Floats
@@ -29,6 +32,7 @@ class Slab(NamedTuple):
     thresholds: Floats
     bound: float
     excess: float
+    doubt: float = 0.0
 
 
 class Slabs(NamedTuple):
@@ -47,6 +51,8 @@ class WarmStart(NamedTuple):
     target: Floats | None = None
     #: The user's own two points, until a game has begun from them.
     start: Floats | None = None
+    #: The sums of the members of two teams.
+    shares: Any = None
 
 
 #: Takes a game's k, and a fan's unit normals, least possible widths and thresholds.
@@ -198,6 +204,25 @@ class Game:
         question = Extreme(self.frame.original_normals(units), curvature=curvature)
         return self._learn(normals, units, self.match.ask(question, Extremes, k=self.ks))
 
+    def aimed(self, normal: Floats, edges: Floats, projections: Sequence[Any]) -> Slabs:
+        """As `slabs`, of two teams along one unit normal.
+
+        Parameters
+        ----------
+        normal : ndarray
+            Of dual norm 1.
+        edges, projections : ndarray, sequence
+            For each team, those fields of `Aimed`.
+
+        Returns
+        -------
+        Slabs
+            Whose answers hold the members' own sums.
+        """
+        question, sent = Aimed(self.frame.original_normals(normal[None])), edges * self.frame.unit
+        own = {"k": self.ks, "edges": sent[:, None], "projections": projections}
+        return self._learn(normal[None], normal[None], self.match.ask(question, Extremes, **own))
+
     def project(
         self, targets: Floats, normals: Floats | None = None, accuracy: float = 0.0
     ) -> list[Floats]:
@@ -246,8 +271,17 @@ class Game:
         """End on a pair that has payoffs: an earlier one that is near enough, or else by asking."""
         if self._settled and self.certifies(self.pair) and self.certifies(self._settled):
             self.pair = self._settled
+        if may_ask and not self.is_touching:
+            self.refine()
         if may_ask and self.pair.payoffs is None and not self.is_touching:
             self.extremes(self.unanswered())
+
+    def refine(self) -> None:
+        """Ask teams along the widest slab until its k-th scores are exact, and for the payoffs."""
+        for _ in range(MAX_REFINEMENTS):
+            if not (self.slab and self.slab.doubt):
+                return
+            self.extremes(np.array([self.slab.normal, *self.unanswered()]))
 
     def rest(self) -> bool:
         """Move the players back to the nearest pair, and say whether they had left it."""
@@ -319,20 +353,25 @@ class Game:
         frame = self.frame
         first, second = framed = [frame.extremes(each, seat) for seat, each in enumerate(answers)]
         widths = np.vecdot(first.points - second.points, units)
-        estimates = [each for each in answers if isinstance(each, Estimates)]
-        for each in estimates:
-            widths -= each.shortfalls / frame.unit
+        doubts = np.zeros(len(units))
+        for each in answers:
+            if isinstance(each, Estimates):
+                widths, doubts = widths - each.shortfalls / frame.unit, doubts + each.doubts
         bounds = widths - np.abs(units) @ frame.error if frame.is_coarse else widths
         excess = bounds - frame.noise(units)
         best = excess.argmax()
-        is_widest = self.slab is None or excess[best] > self.slab.excess
+        # Within rounding, the better slab is the one whose k-th scores are better known.
+        is_surer = self.slab is not None and doubts[best] < self.slab.doubt
+        is_widest = self.slab is None or (bounds if is_surer else excess)[best] > self.slab.excess
         if is_widest or self._observer:
             thresholds = frame.thresholds(answers, units)
         if self._observer:
             self._observer(self.k, units, bounds, thresholds)
         if is_widest:
             width, bound = float(widths[best]), float(bounds[best])
-            self.slab = Slab(units[best], width, thresholds[best], bound, float(excess[best]))
+            self.slab = Slab(
+                units[best], width, thresholds[best], bound, float(excess[best]), doubts[best]
+            )
         self._pay(normals, units, first.points, widths)
         return Slabs(units, widths, framed)
 

@@ -179,6 +179,7 @@ def _middle_intercept(margins: SoftMargins, game: Game, model: _Model) -> float:
     probe = Game(margins.frame, 0.0, (k, k))
     with margins.match.exchange.playing(game.record):
         probe.extremes(model.normal[None])
+        probe.refine()
     if probe.slab is None:
         return model.intercept
     length = game.space.dual_norm(model.normal)

@@ -122,6 +122,7 @@ class ExactHolder:
                 uncertain=own.uncertainty is not None,
                 origin=self._origin,
                 hard_k=own.hard_k,
+                parts=own.rows.shards,
             )
         if isinstance(own, Hull) and isinstance(own.rows, Rows) and can_follow(own):
             serves = (*description.serves, Newton.__name__)

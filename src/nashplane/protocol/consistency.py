@@ -8,6 +8,7 @@ import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.protocol.game import Extremes, Moments
+from nashplane.protocol.tally import Bins, Tally
 
 # Oracles that solve a program are exact only to a share of the set's extent, and sums of many
 # rows only to a share of a column's largest value.
@@ -65,6 +66,32 @@ class ConsistencyCheck:
             if ((last < floors) | (following < last - slack)).any():
                 raise FlawError("contradicts itself: a k-th score lies below its tail's mean")
         self._add(points, normals, floors, k)
+
+    def check_bins(
+        self, question: Tally, answer: Bins, center: Floats, weight: float, moves: bool
+    ) -> None:
+        """Bins must hold all rows, each at its score. The mean of uncertain rows `moves`."""
+        normals, weights, sums = question.normals, answer.weights, answer.sums
+        if weights.min() < 0 or np.abs(weights.sum(axis=1) - weight).max() > EXTENT_SLACK * weight:
+            raise FlawError("sent bins that contradict the size of its class")
+        # A bin's sum may be a difference of larger ones, so its slack is that of all rows.
+        room = self._slack + MAGNITUDE_SLACK * np.abs(center)
+        slack, held = (np.abs(normals) @ room)[:, None], weights > 0
+        edges = np.pad(question.edges, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
+        scores = np.vecdot(sums, normals[:, None])
+        if (
+            (held & (answer.least < edges[:, :-1] - slack)).any()
+            or (held & (answer.greatest > edges[:, 1:] + slack)).any()
+            or (held & (answer.least > answer.greatest + slack)).any()
+            or (scores < weights * answer.least - weight * slack).any()
+            or (scores > weights * answer.greatest + weight * slack).any()
+        ):
+            raise FlawError("contradicts itself: it summed rows in a bin where they do not belong")
+        low, high = (weights[..., None] * (each - center) for each in self._box)
+        outside = (sums < low - weight * room) | (sums > high + weight * room)
+        drift = np.abs(sums.sum(axis=1) / weight + center - self._mean) > room
+        if outside.any() or (drift.any() and not moves):
+            raise FlawError("contradicts its description: its bins are not sums of its rows")
 
     def _add(self, points: Floats, normals: Floats, floors: Floats, k: float) -> None:
         if ((points < self._low) | (points > self._high)).any():

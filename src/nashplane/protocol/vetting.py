@@ -26,6 +26,7 @@ from nashplane.protocol.game import (
 from nashplane.protocol.interior import Newton, NewtonSums
 from nashplane.protocol.private import Release, Released, Reserve, Reserved
 from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
+from nashplane.protocol.tally import Bins, Tally
 
 # An honest private holder's noise passes this once in 10^23 answers.
 NOISE_DEVIATIONS = 10
@@ -99,6 +100,8 @@ class _ClassCheck:
         match request.question, answer:
             case Extreme() as question, Extremes() as extremes:
                 self._extremes(question.normals, question.k, extremes)
+            case Tally() as question, Bins() as bins:
+                self._bins(question, bins)
             case Project() as question, Projection() as projection:
                 self._projection(question, projection)
             case Newton() as question, NewtonSums() as sums if sums.longest:
@@ -192,6 +195,16 @@ class _ClassCheck:
             point = center + answer.sums[0, :-1] / mass / question.stretch
             self._consistency.allow_rounding_of(center, False)
             self._consistency.add_point(np.where(question.stretch, point, own.moments.mean), mass)
+
+    def _bins(self, question: Tally, answer: Bins) -> None:
+        (count, size), own = question.normals.shape, self._described
+        shape = count, question.edges.shape[1] + 1
+        _check_shapes(answer, weights=shape, sums=(*shape, size), least=shape, greatest=shape)
+        if answer.band is not None:
+            _check_shapes(answer.band, mean=(size,), scatter=(size, size))
+        if own and own.weight and self._consistency and self._consistency.dimension == size:
+            center = question.center - (0.0 if own.origin is None else own.origin)
+            self._consistency.check_bins(question, answer, center, own.weight, own.uncertain)
 
     def _counts(self, bins: int, answer: ScoreCounts) -> None:
         _check_shapes(answer, counts=(bins,), sums=(bins,))

@@ -18,7 +18,7 @@ from nashplane.rows.selection import select
 from nashplane.rows.store import Origin, RowFunction
 from nashplane.rows.survey import Survey, survey
 from nashplane.rows.tails import Tails
-from nashplane.rows.tallies import tally
+from nashplane.rows.tallies import Tallies
 
 BLOCK_ENTRIES = 1 << 18
 # A block this large stays in a core's own cache.
@@ -57,6 +57,8 @@ class Rows:
 
     `weights` has one entry for each listed row. `index` keeps the caller's row numbers.
     """
+
+    shards = 0
 
     def __init__(
         self, matrix: Any, weights: ArrayLike | None = None, index: ArrayLike | None = None
@@ -146,6 +148,10 @@ class Rows:
     def _tails(self) -> Tails:
         return Tails(self)
 
+    @cached_property
+    def _tallies(self) -> Tallies:
+        return Tallies(self)
+
     def spaced(self, count: int) -> Indices:
         """The index of about `count` evenly spaced rows."""
         return self.index[:: max(1, self.count // count)].copy()
@@ -209,7 +215,9 @@ class Rows:
             return tails.answer(normals, k, curvature, origin)
 
     def tally(self, question: Tally) -> Bins:
-        return tally(self, question)
+        tallies = self._tallies
+        with tallies.lock:
+            return tallies.answer(question)
 
     def reordered(self, order: Indices) -> "Rows":
         return Rows(self.matrix[self.index][:, order], self.weights)

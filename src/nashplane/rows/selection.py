@@ -4,9 +4,8 @@ import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.compiled import compiled
+from nashplane.ladder import SNAP
 
-# Weights add up with rounding: a tail this close to a row's edge ends at that edge.
-SNAP = 1e-13
 SAMPLE = 31
 
 

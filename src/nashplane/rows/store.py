@@ -24,6 +24,8 @@ class RowStore(Protocol):
     weight: float
     lightest: float
     dimension: int
+    #: How many shards hold the rows, or 0 if they are in this process.
+    shards: int
 
     def moments(self, origin: Origin = 0.0) -> Moments:
         """The mean, range and spread of the columns."""

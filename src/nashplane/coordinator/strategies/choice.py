@@ -12,6 +12,7 @@ import numpy as np
 from nashplane.arrays import EPS
 from nashplane.coordinator.game import Game
 from nashplane.coordinator.strategies.cost_model import READ_COST, ROUND_COST
+from nashplane.coordinator.strategies.shares import suits_shares
 from nashplane.protocol.game import MAX_CURVED_DIMENSION, is_wide
 from nashplane.protocol.interior import DENSE_SHARE, MAX_ENTRIES, MAX_SIDE, Newton
 from nashplane.spaces.lp import Lp
@@ -21,6 +22,8 @@ ITERATIONS, ROUNDS_AN_ITERATION = 18, 3
 PRODUCT_COST, MULTIPLIER_COST, SENDING_COST = 0.025, 100.0, 6.4
 # And for the openings: a bundle for each d^3, projections for each entry, a program for each n^2.
 BUNDLE_COST, DESCENT_COST, PROGRAM_COST = 0.6, 5.0, 750.0
+# The products of the sums that teams' members send in a round, for each column.
+SHARES_COST = 5000.0
 # An opening that succeeds takes up to this many rounds. It gets none if the interior-point method
 # costs fewer than `HOPELESS` of them, and all if that costs more than `HOPEFUL`.
 OPENING_ROUNDS, HOPELESS, HOPEFUL = 45, 10, 25
@@ -35,12 +38,15 @@ class Opening(Enum):
 
     BUNDLE = auto()
     RESPONSES = auto()
+    SHARES = auto()
     PROGRAM = auto()
 
 
 def opening_for(game: Game) -> Opening:
-    """Wide rows open with best responses or a linear program, and all else with the bundle."""
+    """Wide rows open with responses, teams' shares or a linear program, others with the bundle."""
     described, space = game.match.descriptions, game.frame.original_space
+    if suits_shares(game):
+        return Opening.SHARES
     if not (game.match.has_rows and isinstance(space, Lp)):
         return Opening.BUNDLE
     can_descend = not any(each.uncertain or each.parts for each in described)
@@ -118,6 +124,8 @@ def _opening_cost(game: Game) -> float:
         case Opening.RESPONSES:
             # With more rows than columns the hulls' nearest faces meet at ever smaller angles.
             return DESCENT_COST * _entries(game) * max(1, _rows(game) / size) ** 4
+        case Opening.SHARES:
+            return DESCENT_COST * _entries(game) + SHARES_COST * size
         case Opening.PROGRAM:
             return PROGRAM_COST * _rows(game) ** 2
     return BUNDLE_COST * size**3 + _entries(game) * READ_COST / 2

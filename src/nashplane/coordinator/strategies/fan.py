@@ -16,6 +16,7 @@ from nashplane.coordinator.strategies.cutting_planes import cutting_planes
 from nashplane.coordinator.strategies.gaussian import gaussian_normals
 from nashplane.coordinator.strategies.interior import interior_point
 from nashplane.coordinator.strategies.responses import accelerated_responses
+from nashplane.coordinator.strategies.shares import play_shares
 from nashplane.errors import InputError
 from nashplane.protocol.game import MAX_CURVED_DIMENSION, MAX_FAN
 from nashplane.spaces.lp import Lp
@@ -71,6 +72,8 @@ class Fan:
         match self.responses and choice.opening_for(game):
             case choice.Opening.RESPONSES:
                 return accelerated_responses(game)
+            case choice.Opening.SHARES:
+                return play_shares(game)
             case choice.Opening.PROGRAM:
                 return cutting_planes(game)
         return self._double_oracle(game)

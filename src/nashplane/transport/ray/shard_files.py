@@ -11,7 +11,7 @@ import numpy as np
 
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
-from nashplane.rows.sharded import Shard
+from nashplane.rows.memory import Rows
 from nashplane.sources.table import MixedTable, TableSource
 
 Reader = Callable[[str], TableSource]
@@ -85,7 +85,7 @@ class ShardFiles:
         self._classes: dict[str, ShardFiles] = {}
         self._files = [_File(path, read, each) for path, each in zip(paths, digests, strict=True)]
         self._columns: tuple[str, ...] | None = None
-        self._shards: list[Shard] = []
+        self._shards: list[Rows] = []
 
     def headings(self) -> list[Heading]:
         return [file.heading for file in self._files]
@@ -105,13 +105,13 @@ class ShardFiles:
         """The shape in which each file's rows may move."""
         return [file.table.uncertainty(columns) for file in self._files]
 
-    def ask(self, columns: tuple[str, ...], method: str, *arguments: object) -> list[Any]:
-        """Call a method of each file's `Shard`, with the rows in these coordinates."""
+    def ask(self, columns: tuple[str, ...], function: Callable[[Rows], Any]) -> list[Any]:
+        """What a function gives for each file's rows, in these coordinates."""
         for file in self._files:
             file.check()
         if columns != self._columns:
             self._columns, self._shards = None, []
             for table in (file.table for file in self._files):
-                self._shards.append(Shard(table.rows(columns)))
+                self._shards.append(table.rows(columns))
             self._columns = columns
-        return [getattr(shard, method)(*arguments) for shard in self._shards]
+        return [function(rows) for rows in self._shards]

@@ -210,7 +210,7 @@ class ShardedRows(_NamedRows):
 
     def each(self, function: Callable[[Rows], Any]) -> list[Any]:
         """What `function` gives for each file's rows, computed where they are."""
-        return self._cluster.trip("ask", self.columns, "apply", function)
+        return list(self._trip(function))
 
     def classes(self) -> dict[str, Source]:
         """Each class by its label, if the files were read by `read_mixed`. Or else all under ""."""
