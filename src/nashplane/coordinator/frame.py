@@ -1,6 +1,7 @@
 """The coordinates that the coordinator plays in."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -146,9 +147,9 @@ class Frame:
         if (curvature := answer.curvature) is not None:
             curvature = self.directions(self.directions(curvature).T * self.unit)
         points = self.points(answer.points, seat)
-        return type(answer)(
-            **vars(answer) | {"points": points, "thresholds": None, "curvature": curvature}
-        )
+        if type(answer) is Extremes:  # The usual case, and much the quicker.
+            return Extremes(points, None, curvature)
+        return replace(answer, points=points, thresholds=None, curvature=curvature)
 
     def covariance(self, deviation: Floats, correlation: Floats) -> Floats:
         """The covariance of a player's rows in this frame, formed without overflow."""

@@ -143,7 +143,7 @@ class _Found:
         for start in range(0, ends.max(initial=0), BLOCK_ROWS):
             fan, ends = fan[ends > start], ends[ends > start]
             block = slice(start, min(start + BLOCK_ROWS, ends.max()))
-            index, weights, inside = (each[block] for each in used[:3])
+            index, weights, inside = used.listed[block], used.weights[block], used.inside[block]
             scores = rows.centered_scores(self._normals[fan], index)
             _add_to_bins(
                 rows.raw, index, weights, inside, rows.center, scores, fan, ends - start,
