@@ -1,6 +1,8 @@
-"""Draw the README's pictures of a game and of convergence."""
+"""Draw the README's animation of a game and its picture of convergence."""
 
 import argparse
+import io
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -8,26 +10,41 @@ from matplotlib.figure import Figure
 from PIL import Image
 from sklearn.datasets import load_breast_cancer
 
-from nashplane import Ball, Hull, Lp, solve
+from nashplane import Ball, Ellipsoid, Hull, solve
 from nashplane.coordinator.strategies import STRATEGIES
-from nashplane.studies.plots import plot_convergence, plot_game
+from nashplane.studies.plots import plot_convergence
+from nashplane.studies.scene import build_scene
+from nashplane.studies.style import COLOURS, INK, MARKERS, image_bytes
 
-SIZE, DOTS = (7.5, 4.0), 110
+SIZE = 7.0, 3.8
 
 
-def game() -> Figure:
-    """Two classes of uncertain rows, with a soft margin, in the 3-norm."""
-    random = np.random.default_rng(1)
-    shapes = ([[1.5, 0.6], [0, 0.6]], [-1.2, 2.2]), ([[1.4, 0.2], [0, 0.7]], [1.4, -1.2])
-    first, second = (
-        Hull(random.normal(size=(22, 2)) @ shape + center, uncertainty=Ball(0.16))
-        for shape, center in shapes
-    )
-    result = solve(first, second, Lp(3), nu=0.1, strategy="simultaneous")
-    figure = Figure(SIZE, layout="compressed")
-    ax = plot_game(result, first, second, figure.subplots())
-    ax.set_title("Damped best responses reach the nearest pair in the 3-norm", fontsize=10)
-    return figure
+def game() -> Iterator[Figure]:
+    """Each round of best responses between an ellipse and a ball of the 3-norm."""
+    sets = Ellipsoid([[5, 1.6], [1.6, 1.2]], [-1.4, 1.3]), Ball(1.4, 3, center=[1.9, -0.9])
+    result = solve(*sets, strategy="best-response", start=([-4, 0], [4, -3]), tol=1e-4)
+    scene, trail = build_scene(result, sets), []
+    for now in scene.snapshots[1:]:
+        source = now.record or result
+        if source.payoffs is None:
+            continue
+        trail.append(now.points)
+        figure = Figure(SIZE)
+        ax = figure.add_axes((0, 0, 1, 0.9), aspect="equal")
+        for seat, (x, y) in enumerate([(0.01, 0.86), (0.76, 0.3)]):
+            colour, marker, path = COLOURS[seat], MARKERS[seat], np.array(trail)[:, seat]
+            ax.fill(*scene.bodies[seat].outline.T, fc=f"{colour}30", ec=colour)
+            ax.plot(*path.T, color=colour, marker=marker, ms=4, lw=1)
+            ax.plot(*path[-1], marker, color=colour, ms=11, mec=INK)
+            payoff, regret = source.payoffs[seat], source.regrets[seat]
+            text = f"payoff {payoff:.3f}\ncould gain {regret:.3f}"
+            figure.text(x, y, text, color=colour, size=14, va="top")
+        ax.plot(*now.line.T, color=INK, lw=1.5)
+        ax.set(xlim=scene.window[:, 0], ylim=scene.window[:, 1])
+        ax.set_axis_off()
+        title = f"Round {now.number}: each player moves nearest to the other's point"
+        figure.suptitle(title if now.record else "A Nash equilibrium: neither can gain", size=15)
+        yield figure
 
 
 def convergence() -> Figure:
@@ -45,19 +62,21 @@ def convergence() -> Figure:
     return figure
 
 
+def picture(figure: Figure) -> Image.Image:
+    """With a palette, which makes the file a third of the size."""
+    image = Image.open(io.BytesIO(image_bytes(figure)))
+    return image.convert("RGB").quantize(64, Image.Quantize.FASTOCTREE)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default="docs/images", metavar="DIR")
     out = parser.parse_args().out
     out.mkdir(parents=True, exist_ok=True)
-    for picture in (game, convergence):
-        path = out / f"{picture.__name__}.png"
-        picture().savefig(path, dpi=DOTS, bbox_inches="tight")
-        # A palette makes the file a third of the size.
-        Image.open(path).convert("RGB").quantize(128, Image.Quantize.FASTOCTREE).save(
-            path, optimize=True
-        )
-        print(path)
+    picture(convergence()).save(out / "convergence.png", optimize=True)
+    first, *rest = map(picture, game())
+    pauses = [900] * len(rest) + [3000]
+    first.save(out / "game.gif", save_all=True, append_images=rest, duration=pauses, loop=0)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,11 @@ import shutil
 import pytest
 from support.needs import lack
 
+OFFLINE = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND"),
+]
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -12,8 +17,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        no_names = ["--host-resolver-rules=MAP * ~NOTFOUND"]
-        yield playwright.chromium.launch(executable_path=chromium, args=no_names)
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
 
 @pytest.fixture
@@ -22,13 +26,15 @@ def open_page(browser):
     context, faults = browser.new_context(offline=True), []
     context.set_default_timeout(120_000)
 
-    def open_page(path):
+    def open_page(path, width=1366):
         page, own = context.new_page(), (path.as_uri(), "data:", "blob:")
         page.on("pageerror", faults.append)
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda line: line.type != "error" or faults.append(line.text))
         page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+        page.set_viewport_size({"width": width, "height": 800})
         page.goto(path.as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
         return page
 
     yield open_page

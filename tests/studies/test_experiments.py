@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from nashplane.studies.experiments.base import Resources
 from nashplane.studies.experiments.game import GameRun
 from nashplane.studies.experiments.privacy import PrivacyRun
+from nashplane.studies.experiments.problems import share_rows
 from nashplane.studies.experiments.wasserstein import FlipsRun, MinimiserRun
 from nashplane.studies.projection import Projection
 from nashplane.studies.rates import fit_rates
@@ -57,6 +58,60 @@ def test_rates_recover_known_laws():
     assert (power["law"], power["order"]) == ("power", pytest.approx(2))
     assert fit_rates(rounds, np.maximum(0.5**rounds, 0.01))["law"] == "stalled"
     assert np.isnan(fit_rates(rounds, np.ones(59))["factor"])
+
+
+def test_a_fit_leaves_out_the_transient_and_its_interval_covers_the_truth():
+    rounds, covered = np.arange(1.0, 100), 0
+    for seed in range(200):
+        # Each round's factor varies, so the errors add up from round to round.
+        wander = np.exp(np.random.default_rng(seed).normal(0, 0.03, 99).cumsum())
+        fit = fit_rates(rounds, (0.9 * 0.4**rounds + 1e-3 * 0.9**rounds) * wander)
+        assert fit["factor_high"] - fit["factor_low"] < 0.07
+        covered += fit["factor_low"] < 0.9 < fit["factor_high"]
+    assert covered > 175
+
+
+def best_responses(**settings):
+    run = GameRun(data="ellipsoids", strategy="best-response", start="random", **settings)
+    return measures(run)
+
+
+@pytest.mark.parametrize("margin", [0.03, 0.1, 0.25])
+def test_discs_converge_at_the_predicted_rate(margin):
+    found = best_responses(seed=0, dimension=2, margin=margin)
+    assert found["predicted"] == pytest.approx((1 + margin) ** -4)
+    assert found["factor"] == pytest.approx(found["predicted"], rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("dimension", "margin"), [(2, 0.05), (3, 0.1), (6, 0.05)])
+def test_ellipsoids_converge_at_the_predicted_rate(seed, dimension, margin):
+    found = best_responses(seed=seed, dimension=dimension, margin=margin, conditioning=3, tol=1e-9)
+    assert found["factor"] == pytest.approx(found["predicted"], rel=0.01)
+
+
+@pytest.mark.parametrize("change", [{"p": 3}, {"loss": 0.1}])
+def test_no_rate_is_predicted_beyond_the_theory(change):
+    assert np.isnan(best_responses(seed=0, dimension=2, **change)["predicted"])
+
+
+def test_sites_share_the_rows_and_reach_the_pooled_distance():
+    plain = {"seed": 0, "data": "gaussian", "rows": 200, "dimension": 3, "margin": 3, "nu": 0.4}
+    pooled, shared = (measures(GameRun(**plain, **more)) for more in ({}, {"sites": 3, "skew": 1}))
+    assert shared["upper"] == pytest.approx(pooled["upper"], rel=2e-6)
+    assert shared["bytes"] > pooled["bytes"]
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(3000, 1))
+    spreads = [
+        np.std([part.mean() for part in share_rows(rows, 3, skew, random)]) for skew in (0, 0.5, 1)
+    ]
+    assert spreads[0] < 0.1 < spreads[1] < 0.8 < spreads[2]
+
+
+@pytest.mark.parametrize("fault", [{"noise": 1e-3}, {"bits": 10}])
+def test_distorted_replies_leave_a_gap_around_the_true_distance(fault):
+    found = measures(GameRun(seed=0, data="ellipsoids", dimension=3, max_rounds=40, **fault))
+    assert 0.95 < found["lower"] < 1 - 1e-4 < 1 + 1e-4 < found["upper"] < 1.05
 
 
 def test_a_projection_extends_a_known_cost():

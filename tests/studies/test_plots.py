@@ -7,6 +7,9 @@ from matplotlib.figure import Figure
 from scipy import sparse
 
 from nashplane import Ball, Ellipsoid, ErrorBars, Hull, InputError, Lp, solve
+from nashplane.studies.definition import Plot, load_study
+from nashplane.studies.figures import draw
+from nashplane.studies.findings import gather
 from nashplane.studies.plots import plot_bounds, plot_convergence, plot_game, plot_payoffs
 from nashplane.studies.scene import MAX_SNAPSHOTS, build_scene
 from nashplane.studies.style import image_bytes
@@ -90,6 +93,28 @@ def test_a_long_game_is_sampled_up_to_its_last_round():
     numbers = [each.number for each in build_scene(result).snapshots]
     assert len(numbers) == MAX_SNAPSHOTS
     assert (numbers[0], numbers[-1]) == (1, 230)
+
+
+def test_a_figure_has_a_band_over_seeds_reference_slopes_and_the_predicted_rate(tmp_path):
+    (tmp_path / "discs.toml").write_text("""
+        repeats = 3
+        [grid]
+        data = "ellipsoids"
+        dimension = 2
+        margin = 0.25
+        strategy = "best-response"
+        start = "random"
+    """)
+    study = load_study(tmp_path / "discs.toml")
+    findings = gather(study, [run.measure(study.resources) for run in study.runs])
+    (ax,) = draw(findings, Plot(x="round", y="gap", log="xy", slopes=[-2]))[0].axes
+    median, predicted, reference = (line.get_xydata() for line in ax.lines)
+    gaps = np.sort(findings.curves.query("round == 10")["gap"])
+    band = ax.collections[0].get_paths()[0].vertices
+    assert sorted([median[9, 1], *band[band[:, 0] == 10, 1]]) == pytest.approx(gaps)
+    assert predicted[1, 1] / predicted[0, 1] == pytest.approx(1.25**-4)
+    run, rise = np.log(reference[1] / reference[0])
+    assert rise / run == pytest.approx(-2)
 
 
 def test_the_plots_draw_the_records_on_the_callers_axes():

@@ -24,7 +24,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, help="the first seed, in place of each study's own")
     add("--fresh", action="store_true", help="repeat the runs that DIR already holds")
     add("--ray", action="store_true", help="spread the runs over the cores of Ray")
-    add("--figures", choices=("png", "svg"), default="png", help="their format (%(default)s)")
+    formats = "png", "svg", "pdf"
+    add("--figures", choices=formats, default="png", help="pdf is sized for a paper (%(default)s)")
     add("--list", action="store_true", help="list the built-in studies")
     add("--show", metavar="STUDY", help="print a study's definition, to start your own from")
 

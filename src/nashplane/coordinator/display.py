@@ -49,7 +49,7 @@ def bounds(history: Sequence[Round]) -> Floats:
 def gaps(history: Sequence[Round]) -> Floats:
     """(upper - lower) / upper, kept above rounding error so that it fits a logarithmic axis."""
     lower, upper = bounds(history)
-    return np.maximum((upper - lower) / np.where(upper == 0, 1, upper), EPS)
+    return np.maximum(1 - lower / np.where(upper == 0, 1, upper), EPS)
 
 
 def charts(history: Sequence[Round], names: Sequence[str] = NAMES) -> list[Chart]:
@@ -84,7 +84,7 @@ def facts_html(result: Result) -> str:
         "upper bound": result.upper,
         "nu": result.nu,
         "C": result.C,
-        GAP: result.gap and float(f"{result.gap:.2g}"),
+        GAP: float(f"{result.gap:.2g}") if result.lower and result.gap is not None else None,
         "objective": None if isinstance(result.objective, tuple) else result.objective,
         "training error": result.training_error,
         "worst-case error": result.worst_case_error,

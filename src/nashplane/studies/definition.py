@@ -7,20 +7,25 @@ from itertools import product
 from math import prod
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
 from nashplane.coordinator.loop import Strategy
 from nashplane.errors import InputError
 from nashplane.storage import parse_toml, read_text
 from nashplane.studies.experiments import EXPERIMENTS
 from nashplane.studies.experiments.base import Resources, Run
+from nashplane.studies.experiments.game import STARTS
+from nashplane.studies.experiments.pieces import PIECES
 from nashplane.studies.experiments.problems import BUNDLED, GENERATED, read_classes
 from nashplane.studies.projection import Projection
 
 FOLDER = Path(__file__).with_name("definitions")
-BUILT_IN = ("strategies", "norms", "smoothness", "growth", "privacy", "minimisers", "flips")
+BUILT_IN = (
+    *("strategies", "norms", "smoothness", "rates", "growth", "sites"),
+    *("staleness", "noise", "bits", "privacy", "minimisers", "flips"),
+)
 MAX_BYTES = 100_000
 MAX_RUNS = 10_000
 # Names end up in CSV cells, where a leading =, +, - or @ would start a formula.
@@ -38,6 +43,7 @@ class Plot(_Table):
     y: str
     colour: str | None = None
     log: Literal["", "x", "y", "xy"] = ""
+    slopes: list[Annotated[float, Field(ge=-100, le=100)]] = Field(default=[], max_length=5)
     caption: str = ""
 
 
@@ -56,6 +62,7 @@ class Definition(_Design):
     experiment: Literal["game", "privacy", "minimisers", "flips"] = "game"
     seed: int = Field(0, ge=0)
     files: dict[str, tuple[Path, Path]] = {}
+    starts: dict[str, tuple[list[FiniteFloat], list[FiniteFloat]]] = {}
     projection: Projection | None = None
     quick: _Design = _Design()
 
@@ -131,17 +138,23 @@ def _explain(error: ValidationError) -> str:
     return f"{key} = {problem['input']!r:.60}: {message}" if key else message
 
 
+def _check_name(name: str) -> None:
+    if not NAME.fullmatch(name):
+        raise InputError(f"the name {name!r} must be up to 60 letters, digits, spaces, . or -")
+
+
 def _resources(
     definition: Definition, folder: Path, strategies: Mapping[str, Strategy]
 ) -> Resources:
-    for name in (*definition.files, *strategies):
-        if not NAME.fullmatch(name):
-            raise InputError(f"the name {name!r} must be up to 60 letters, digits, spaces, . or -")
+    for name in (*definition.files, *definition.starts, *strategies):
+        _check_name(name)
+    if taken := set(definition.starts) & set(STARTS):
+        raise InputError(f"{min(taken)!r} is a built-in start, so the points need another name")
     files = {
         name: ((folder / first).resolve(), (folder / second).resolve())
         for name, (first, second) in definition.files.items()
     }
-    resources = Resources(files, strategies)
+    resources = Resources(files, strategies, definition.starts, folder.resolve())
     for name in files:
         if name in (*GENERATED, *BUNDLED):
             raise InputError(f"{name!r} is built-in data, so the files need another name")
@@ -153,24 +166,23 @@ def _expand(definition: Definition, resources: Resources) -> tuple[Run, ...]:
     """Every combination, less those that differ only in settings that do not bear on them."""
     kind = EXPERIMENTS[definition.experiment]
     grids = [
-        {name: values if isinstance(values, list) else [values] for name, values in grid.items()}
+        {name: _values(name, values) for name, values in grid.items()}
         for grid in (definition.grid | case for case in definition.case or [{}])
     ]
-    known = [name for name in kind.model_fields if name != "seed"]
+    known = [name for name in kind.model_fields if name not in ("seed", "parameters")]
     for name, values in (item for grid in grids for item in grid.items()):
         if name not in known:
             raise InputError(f"unknown setting {name!r}; choose from {', '.join(known)}")
-        if not values:
-            raise InputError(f"{name} has no values")
         if kind.model_fields[name].annotation is not bool and bool in map(type, values):
             raise InputError(f"{name} cannot be true or false")
-    count = definition.repeats * sum(prod(map(len, grid.values())) for grid in grids)
-    if count > MAX_RUNS:
-        raise InputError(f"the grid has more than the limit of {MAX_RUNS:,} runs")
+    _check_count(definition.repeats * sum(prod(map(len, grid.values())) for grid in grids))
     runs = {}
     for seed, grid in product(range(definition.seed, definition.seed + definition.repeats), grids):
         for choice in product(*grid.values()):
             chosen = dict(zip(grid, choice, strict=True), seed=seed)
+            for role in [name for name in PIECES if isinstance(chosen.get(name), _Piece)]:
+                chosen[role], own = chosen[role]
+                chosen.setdefault("parameters", {})[role] = own
             run = kind.model_validate(chosen, context=resources)
             runs[tuple(run.settings().items())] = run
     idle = set().union(*grids) - {name for settings in runs for name, _ in settings}
@@ -179,6 +191,44 @@ def _expand(definition: Definition, resources: Resources) -> tuple[Run, ...]:
             f"{', '.join(sorted(idle))} has no bearing on the data that this study uses"
         )
     return tuple(runs.values())
+
+
+class _Piece(NamedTuple):
+    name: str
+    parameters: dict[str, Any]
+
+
+def _values(setting: str, given: Any) -> list[Any]:
+    """A setting's values. A piece that is a table gives one for each choice of its parameters."""
+    values = given if isinstance(given, list) else [given]
+    if not values:
+        raise InputError(f"{setting} has no values")
+    if setting not in PIECES:
+        return values
+    pieces = []
+    for value in values:
+        if not isinstance(value, dict):
+            pieces.append(value)
+            continue
+        if "name" not in value:
+            raise InputError(
+                f'a table for {setting} needs a name, as in {{ name = "FILE.py:NAME" }}'
+            )
+        grid = {key: _values(f"{setting}.{key}", value[key]) for key in value if key != "name"}
+        for key, choices in grid.items():
+            if not key.isidentifier():
+                raise InputError(f"{key!r} cannot be the name of a parameter")
+            for text in (each for each in choices if isinstance(each, str)):
+                _check_name(text)
+        _check_count(len(pieces) + prod(map(len, grid.values())))
+        for choice in product(*grid.values()):
+            pieces.append(_Piece(value["name"], dict(zip(grid, choice, strict=True))))
+    return pieces
+
+
+def _check_count(runs: int) -> None:
+    if runs > MAX_RUNS:
+        raise InputError(f"the grid has more than the limit of {MAX_RUNS:,} runs")
 
 
 def _check_presentation(definition: Definition, runs: tuple[Run, ...]) -> None:
@@ -191,6 +241,8 @@ def _check_presentation(definition: Definition, runs: tuple[Run, ...]) -> None:
             choices = {"y": [*kind.CURVE], "colour": settings}
         else:
             choices = {"x": [*settings, *kind.CURVE], "y": [*kind.MEASURES], "colour": settings}
+        if plot.slopes and plot.log != "xy":
+            raise InputError('a figure with slopes needs log = "xy"')
         for role, names in choices.items():
             if getattr(plot, role) not in (None, *names):
                 raise InputError(f"this figure's {role} must be one of {', '.join(names)}")

@@ -1,9 +1,11 @@
 """A study's figures. Only seeds are ever averaged: every other setting gets a line or a panel."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -15,10 +17,16 @@ from nashplane.studies.findings import Findings
 from nashplane.studies.style import INK, label_axes, line_style, literal, plain_ticks
 
 MAX_PANELS = 24
+# In inches, for letter or A4 paper.
+TEXT_WIDTH, COLUMN_WIDTH = 6.5, 3.25
+GREY = "#666666"
 LABELS = {
     "bytes": COSTS["bytes"],
     "gap": GAP,
     "delay": "delay (seconds a round trip)",
+    "factor": "the gap's factor a round",
+    "staleness": "staleness (rounds)",
+    "sites": "sites a class",
     "accuracy": "held-out accuracy",
     "flipped": "fraction flipped",
     "level": "level of the CVaR",
@@ -37,7 +45,10 @@ def plots_for(findings: Findings) -> list[Plot]:
     plots = []
     if "gap" in study.kind.CURVE:
         colour = named or (varied[-1] if varied else None)
-        plots = [Plot(x=x, y="gap", colour=colour, log="xy") for x in ("round", "bytes", "seconds")]
+        plots = [
+            Plot(x=x, y="gap", colour=colour, log="xy", slopes=[-1, -2] * (x == "round"))
+            for x in ("round", "bytes", "seconds")
+        ]
     for x in numeric:
         y = "seconds" if x == "delay" else study.kind.MEASURES[0]
         plots.append(Plot(x=x, y=y, colour=named, log="xy" if "gap" in study.kind.CURVE else ""))
@@ -53,16 +64,29 @@ def text_of(value: Any) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
-def draw(findings: Findings, plot: Plot) -> tuple[Figure, str]:
+def draw(findings: Findings, plot: Plot, for_paper: bool = False) -> tuple[Figure, str]:
     """A figure, and a caption that says how to read it."""
+    with rc_context({"font.size": 8 if for_paper else 10}):
+        return _draw(findings, plot, for_paper)
+
+
+def _draw(findings: Findings, plot: Plot, for_paper: bool) -> tuple[Figure, str]:
     is_curve = plot.x in findings.study.kind.CURVE
-    table = findings.curves if is_curve else findings.runs
-    table = table[table[plot.x].notna()]
-    names = findings.varied([name for name in (plot.x, plot.colour) if name in findings.settings])
-    panels = list(table.groupby(names, dropna=False, sort=False)) if names else [((), table)]
-    shown = panels[:MAX_PANELS]
+    table = findings.runs
+    if is_curve:
+        table = findings.curves.join(table.set_index("run").filter(["predicted"]), on="run")
+    # A piece's parameters are part of its name in the legend.
+    own = [name for name in findings.settings if name.startswith(f"{plot.colour}.")]
+    given = [name for name in (plot.x, plot.colour, *own) if name in findings.settings]
+    table, names = table[table[plot.x].notna()], findings.varied(given)
+    if own := [name for name in own if name != plot.x]:
+        named = table[[plot.colour, *own]]
+        labels = [_title([*named], row) for row in named.itertuples(index=False)]
+        table = table.assign(**{str(plot.colour): labels})
+    panels = list(table.groupby(names, dropna=False, sort=False)) if names else []
+    shown = panels[:MAX_PANELS] or [((np.nan,) * len(names), table)]
     across = table[names[-1]].nunique() if names else 1
-    across = min(across if 1 < across <= 4 else 3, len(shown))
+    across = min(across if 1 < across <= (3 if for_paper else 4) else 3, len(shown))
     down = -(-len(shown) // across)
     figure = Figure(figsize=(3.3 * across + 2, 2.7 * down + 0.3), layout="constrained")
     series = table[plot.colour].drop_duplicates().tolist() if plot.colour else [None]
@@ -71,9 +95,8 @@ def draw(findings: Findings, plot: Plot) -> tuple[Figure, str]:
         ax = figure.add_subplot(down, across, index + 1, sharey=first)
         first = first or ax
         _draw_panel(ax, panel, plot, series, is_curve)
-        ax.set_title(literal(_title(names, values)), fontsize=9)
-        x, y = (LABELS.get(name, name.replace("_", " ")) for name in (plot.x, plot.y))
-        label_axes(ax, x, "" if index % across else y)
+        ax.set_title(literal(_title(names, values)), fontsize="medium")
+        label_axes(ax, _label(plot.x), "" if index % across else _label(plot.y))
     for ax in figure.axes:
         if is_curve and plot.y == "gap":
             # A game that ends exactly would squeeze all else into the top of the panel.
@@ -82,6 +105,30 @@ def draw(findings: Findings, plot: Plot) -> tuple[Figure, str]:
             plain_ticks(ax.xaxis)
         if ax.get_yscale() == "log":
             plain_ticks(ax.yaxis)
+        if ax.get_xscale() == ax.get_yscale() == "log":
+            _draw_slopes(ax, plot.slopes)
+    handles = _handles(table, plot, series)
+    place: dict[str, Any] = {"loc": "outside right center"}
+    if for_paper:
+        width, columns = (TEXT_WIDTH, 4) if across > 1 else (COLUMN_WIDTH, 2)
+        figure.set_size_inches(width, 1.9 * down + 0.5 + 0.17 * -(-len(handles) // columns))
+        place = {"loc": "outside lower center", "ncols": columns}
+    if handles:
+        title = plot.colour and literal(plot.colour)
+        figure.legend(handles=handles, title=title, frameon=False, **place)
+    notes = [plot.caption]
+    if table["seed"].nunique() > 1:
+        notes.append(_about_seeds(plot, is_curve).format(table["seed"].nunique()))
+    if len(shown) < len(panels):
+        notes.append(f"These are the first {len(shown)} of {len(panels)} panels.")
+    return figure, " ".join(notes).strip()
+
+
+def _label(name: str) -> str:
+    return LABELS.get(name, name.replace("_", " "))
+
+
+def _handles(table: pd.DataFrame, plot: Plot, series: list[Any]) -> list[Line2D]:
     handles = [
         Line2D([], [], label=literal(text_of(value) or "none"), **line_style(index))
         for index, value in enumerate(series)
@@ -89,14 +136,33 @@ def draw(findings: Findings, plot: Plot) -> tuple[Figure, str]:
     ]
     if _uncertified(table).any():
         handles.append(Line2D([], [], label="no certificate", color=INK, **UNCERTIFIED))
-    if handles:
-        figure.legend(handles=handles, title=plot.colour, loc="outside right center", frameon=False)
-    notes = [plot.caption]
-    if table["seed"].nunique() > 1:
-        notes.append(_about_seeds(plot, is_curve).format(table["seed"].nunique()))
-    if len(shown) < len(panels):
-        notes.append(f"These are the first {len(shown)} of {len(panels)} panels.")
-    return figure, " ".join(notes).strip()
+    if style := _prediction_style(table, plot):
+        handles.append(Line2D([], [], **style))
+    return handles
+
+
+def _prediction_style(table: pd.DataFrame, plot: Plot) -> dict[str, Any]:
+    """How this figure draws the predicted rate, if it does."""
+    if "predicted" not in table or table["predicted"].isna().all():
+        return {}
+    style = {"label": "predicted", "color": INK, "zorder": 3}
+    if plot.y == "factor":
+        return style | {"marker": "x", "ms": 8, "linestyle": "none"}
+    return style | {"lw": 0.7} if (plot.x, plot.y) == ("round", "gap") else {}
+
+
+def _draw_slopes(ax: Axes, slopes: Sequence[float]) -> None:
+    """Reference lines from a left corner of a panel with two logarithmic axes."""
+    left, right = np.log10(ax.get_xlim())
+    bottom, top = np.log10(ax.get_ylim())
+    ax.set_autoscale_on(False)
+    for slope in slopes:
+        run = 0.85 * min(right - left, (top - bottom) / (abs(slope) or 1e-9))
+        x = left + np.array([0, run])
+        y = (top if slope < 0 else bottom) + slope * (x - left)
+        ax.plot(10**x, 10**y, color=GREY, lw=0.7, linestyle=(0, (1, 2)), zorder=1)
+        end = 10 ** x[1], 10 ** y[1]
+        ax.annotate(f"slope {slope:g}", end, color=GREY, size="small", ha="center", va="bottom")
 
 
 def _title(names: list[str], values: tuple[Any, ...]) -> str:
@@ -109,11 +175,9 @@ def _title(names: list[str], values: tuple[Any, ...]) -> str:
 
 
 def _about_seeds(plot: Plot, is_curve: bool) -> str:
-    if is_curve:
-        return "Means of {} seeds." if plot.x == "level" else "A line for each of {} seeds."
-    if "y" in plot.log:
-        return "Medians and ranges of {} seeds."
-    return "Means of {} seeds, with bars of one standard deviation."
+    if plot.x != "level" if is_curve else "y" in plot.log:
+        return "Medians of {} seeds, in a band from the least to the most."
+    return "Means of {} seeds, in a band of one standard deviation."
 
 
 def _uncertified(table: pd.DataFrame) -> Any:
@@ -156,20 +220,47 @@ def _set_ticks(ax: Axes, column: pd.Series, log: bool) -> pd.Series:
 
 def _draw_curves(ax: Axes, rows: pd.DataFrame, plot: Plot, style: dict[str, Any]) -> None:
     if plot.x == "level":
-        means = rows.groupby(plot.x)[plot.y].mean()
-        ax.plot(means.index, means, markevery=5, **style)
+        groups = rows.groupby(plot.x)[plot.y]
+        middle, spread = groups.mean(), groups.std().fillna(0)
+        ax.plot(middle.index, middle, markevery=5, **style)
+        _band(ax, middle.index, middle - spread, middle + spread, style)
         return
-    for _, curve in rows.groupby("run"):
-        ax.plot(curve[plot.x], curve[plot.y], markevery=[-1], lw=1.3, **style)
+    curves = [curve.sort_values(plot.x) for _, curve in rows.groupby("run")]
+    x = np.unique(rows[plot.x])
+    # A game that has ended keeps its last value.
+    values = np.array([np.interp(x, each[plot.x], each[plot.y]) for each in curves])
+    _band(ax, x, values.min(axis=0), values.max(axis=0), style)
+    playing = x <= np.median([each[plot.x].iloc[-1] for each in curves])
+    x, middle = x[playing], np.median(values, axis=0)[playing]
+    ax.plot(x, middle, markevery=[-1], lw=1.3, **style)
+    if predicted := _prediction_style(rows, plot):
+        # Theory gives the slope alone, so its line is laid a little under the late rounds.
+        late = len(x) // 2
+        line = middle[late] / 3 * rows["predicted"].median() ** (x[late:] - x[late])
+        ax.plot(x[late:], line, **predicted)
 
 
 def _draw_measures(ax: Axes, rows: pd.DataFrame, plot: Plot, style: dict[str, Any]) -> None:
-    groups = rows[np.isfinite(rows[plot.y])].groupby("position")[plot.y]
+    groups = rows[np.isfinite(rows[plot.y])].groupby("position")
+    values = groups[plot.y]
     if "y" in plot.log:
-        middle = groups.median()
-        bars = [middle - groups.min(), groups.max() - middle]
+        middle, low, high = values.median(), values.min(), values.max()
     else:
-        middle, bars = groups.mean(), groups.std().fillna(0)
-    ax.errorbar(middle.index, middle, bars, capsize=2, elinewidth=0.8, **style)
+        middle, spread = values.mean(), values.std().fillna(0)
+        low, high = middle - spread, middle + spread
+    ax.plot(middle.index, middle, **style)
+    _band(ax, middle.index, low, high, style)
+    join = "median" if "y" in plot.log else "mean"
+    if f"{plot.y}_low" in rows:
+        ends = (groups[f"{plot.y}_{end}"].agg(join) for end in ("low", "high"))
+        ax.vlines(middle.index, *ends, color=style["color"], lw=0.8)
+    if predicted := _prediction_style(rows, plot):
+        ax.plot(middle.index, groups["predicted"].agg(join), **predicted)
     short = middle[middle.index.isin(rows["position"][_uncertified(rows)])]
     ax.plot(short.index, short, color=style["color"], **UNCERTIFIED)
+
+
+def _band(ax: Axes, x: Any, low: Any, high: Any, style: dict[str, Any]) -> None:
+    if (high > low).any():
+        # The outline keeps the band of a single x in sight.
+        ax.fill_between(x, low, high, color=style["color"], alpha=0.18, lw=2 * (len(x) == 1))

@@ -53,8 +53,10 @@ class Findings:
 def gather(study: Study, outcomes: Sequence[Outcome]) -> Findings:
     """Join each run's settings to its outcome."""
     settings = pd.DataFrame(run.settings() for run in study.runs)
-    names = [name for name in study.kind.model_fields if name in settings and name != "seed"]
-    whole = {name: "Int64" for name in names if study.kind.model_fields[name].annotation is int}
+    fields = study.kind.model_fields
+    # A piece's parameters, such as "strategy.step", follow the piece.
+    names = [name for each in fields for name in settings if name.split(".")[0] == each != "seed"]
+    whole = {n: "Int64" for n in names if n in fields and fields[n].annotation in (int, int | None)}
     settings = settings[[*names, "seed"]].astype(whole).rename_axis("run").reset_index()
     measures = [{"run": run, **each.measures} for run, each in enumerate(outcomes)]
     curves = [

@@ -15,6 +15,7 @@ from nashplane.studies.style import (
     COLOURS,
     INK,
     MARKERS,
+    choose_fonts,
     label_axes,
     line_style,
     literal,
@@ -47,7 +48,8 @@ def plot_game(
             ax.plot(*point, marker, color=colour, ms=8, mec=INK, zorder=4, label=f"{name}'s point")
     if len(last.ball):
         ax.plot(*last.ball.T, ":", color=INK, lw=1.2, label="the norm's ball")
-    ax.plot(*last.line.T, color=INK, lw=1.5, label="hyperplane")
+    if len(last.line):
+        ax.plot(*last.line.T, color=INK, lw=1.5, label="hyperplane")
     ax.set(xlim=scene.window[:, 0], ylim=scene.window[:, 1])
     if scene.to_scale:
         ax.set_aspect("equal")
@@ -98,6 +100,7 @@ def _legend_beside(ax: Axes) -> None:
     named = [each for each in ax.get_children() if each in (*ax.lines, *ax.patches)]
     handles = [each for each in named if not str(each.get_label()).startswith("_child")]
     ax.legend(handles=handles, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    choose_fonts(ax)
 
 
 def _draw_body(ax: Axes, body: Body, name: str, colour: str, marker: str) -> None:
@@ -120,4 +123,5 @@ def _draw_chart(chart: Chart, history: Sequence[Round], ax: Axes) -> Axes:
     label_axes(ax, COSTS["rounds"], chart.title)
     if len(chart.series) > 1:
         ax.legend(frameon=False)
+    choose_fonts(ax)
     return ax

@@ -1,30 +1,73 @@
 """A self-contained page that replays the rounds of a run."""
 
 from collections.abc import Sequence
-from html import escape
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
 import numpy as np
-from plotly import graph_objects as go
-from plotly.subplots import make_subplots
+from matplotlib.ticker import MaxNLocator
 
 from nashplane.arrays import Floats
-from nashplane.coordinator.display import NAMES, Chart, charts, costs, facts_html, headline
-from nashplane.coordinator.result import Result
+from nashplane.coordinator.display import (
+    GAP,
+    NAMES,
+    Chart,
+    charts,
+    costs,
+    facts_html,
+    gaps,
+    headline,
+)
+from nashplane.coordinator.result import Result, Round, Status
 from nashplane.hosting.seating import Party
 from nashplane.hosting.team import sites_of
 from nashplane.sets.base import ConvexSet
 from nashplane.storage import write_atomically
 from nashplane.studies.pages import render
 from nashplane.studies.scene import Scene, Snapshot, build_scene
-from nashplane.studies.style import COLOURS, INK
+from nashplane.studies.story import is_game, number, rules, tell_result, tell_round
+from nashplane.studies.style import COLOURS
 from nashplane.transport.recipe import Recipe
 
-Trace = dict[str, Any]
-SYMBOLS = ("circle", "square")
-# Neither the logo nor the sharing button, both of which lead off the page.
-CONFIG = {"displaylogo": False, "modeBarButtons": [["toImage", "zoom2d", "pan2d", "resetScale2d"]]}
+GAME_SIZE, CHART_SIZE = (400, 320), (300, 120)
+BOUNDS = {
+    "lower": "The sets are apart by at least",
+    "upper": "and by at most",
+    "gap": "Relative gap between the two",
+}
+
+
+@dataclass(frozen=True)
+class _Canvas:
+    """A window, from its lower left to its upper right corner, on so many units of an SVG."""
+
+    window: Floats
+    size: tuple[int, int]
+
+    def place(self, shape: Floats) -> Floats:
+        low, high = self.window
+        return (((shape - low) / (high - low) - [0, 1]) * self.size * [1, -1]).round(2)
+
+    def path(self, shape: Floats, joined: bool = True) -> str:
+        """Lines through the rows, broken at each NaN, or else a dot at each."""
+        steps, is_drawing = [], False
+        for x, y in self.place(shape):
+            if is_known := bool(np.isfinite(x + y)):
+                steps.append(f"L{x:g},{y:g}" if is_drawing else f"M{x:g},{y:g}h0")
+            is_drawing = is_known and joined
+        return "".join(steps)
+
+    def ticks(self, axis: int, form: str = ".12g", whole: bool = False) -> list[tuple[float, str]]:
+        values = np.array(
+            MaxNLocator(6, steps=[1, 2, 5], integer=whole).tick_values(*self.window[:, axis])
+        )
+        places = self.place(np.column_stack([values, values]))[:, axis]
+        return [
+            (place, f"{value + 0.0:{form}}")
+            for place, value in zip(places, values, strict=True)
+            if 0.02 < place / self.size[axis] < 0.98
+        ]
 
 
 def write_replay(
@@ -39,149 +82,164 @@ def write_replay(
     """Write the page for a run between `first` and `second`, as they were given to `solve`.
 
     Exact candidate points can be raw rows, and each is the other's mirror image in the hyperplane.
-    So both are left out, unless all sites are local or private, or `remote_points` is set.
+    So both are left out, unless both parties are local or private, or `remote_points` is set.
     """
-    sites = (site for party in (first, second) for site in sites_of([party]))
-    local = all(isinstance(site, ConvexSet | Recipe) for site in sites)
+    local = all(isinstance(site, ConvexSet | Recipe) for site in sites_of([first, second]))
     noisy = bool(result.spend) and all(result.spend)
     shown = local or noisy or remote_points
     scene = build_scene(result, (first, second), shown)
-    # Plotly reads a few HTML tags in its labels.
-    figure = _figure(scene, result, [escape(name, quote=False) for name in names])
+    canvas = _Canvas(_fitted_window(scene), GAME_SIZE)
+    games = _games(result)
+    frames = [_frame(each, canvas, result, games, names) for each in scene.snapshots]
+    panels = charts(result.history, names)
+    if result.status == Status.OVERLAPPING:
+        panels = [chart for chart in panels if chart.title != GAP]
     page = render(
         "replay.html",
         headline=headline(result),
         reason=result.reason,
+        rules=rules(result),
         names=names,
+        colours=COLOURS[:4],
+        width=GAME_SIZE[0],
+        height=GAME_SIZE[1],
+        labels=scene.labels,
+        ticks=[canvas.ticks(0), canvas.ticks(1)],
+        bodies=[
+            {kind: canvas.path(shape, kind != "rows") for kind, shape in vars(body).items()}
+            for body in scene.bodies
+        ],
+        frames=frames,
+        charts=[_chart(chart, result.history, games) for chart in panels],
+        figures=_figure_labels(result),
         facts=facts_html(result),
+        is_game=is_game(result),
+        has_points=any(each["points"] for each in frames),
+        has_planes=any(each["plane"] and not each["trial"] for each in frames),
+        has_trials=any(each["plane"] and each["trial"] for each in frames),
+        has_ball=any(each["ball"] for each in frames),
         projected=not scene.planar,
         withheld=not shown and any(each.points for each in result.history),
-        searched=bool(result.usable_nu or result.C),
-        sampled=len(scene.snapshots) < len(result.history),
-        plot=figure.to_html(config=CONFIG, full_html=False, auto_play=False, div_id="replay"),
+        searched=is_game(result) and max(games.values(), default=0) > 1,
+        sampled=len(scene.snapshots) <= len(result.history),
     )
     write_atomically(path, page.encode(errors="replace"), private=shown)
 
 
-def _figure(scene: Scene, result: Result, names: list[str]) -> Any:
-    panels, rounds = charts(result.history, names), costs(result.history)["rounds"]
-    figure = make_subplots(
-        rows=len(panels),
-        cols=2,
-        specs=[[{"rowspan": len(panels)}, {}], *([None, {}] for _ in panels[1:])],
-        column_widths=[0.6, 0.4],
-        horizontal_spacing=0.1,
-        vertical_spacing=0.08,
-    )
-    figure.add_traces(_backdrop(scene, names))
-    for panel, chart in enumerate(panels):
-        figure.add_traces(_curves(chart, rounds, panel))
-        kind = {"type": "log", "exponentformat": "power"} if chart.log else {}
-        figure.update_yaxes(title=chart.title, row=panel + 1, col=2, **kind)
-        figure.update_xaxes(matches="x2" if panel else None, row=panel + 1, col=2)
-        legend = {"x": 1.0, "xanchor": "left", "y": 1 - panel * 1.08 / len(panels)}
-        figure.update_layout({f"legend{panel + 2}": legend})
-    figure.update_xaxes(title="round", row=len(panels), col=2)
-
-    states = [_state(each, panels, rounds, names) for each in scene.snapshots]
-    moving = list(range(len(figure.data), len(figure.data) + len(states[-1])))
-    figure.add_traces(states[-1])
-    figure.frames = [
-        go.Frame(name=str(each.number), data=state, traces=moving)
-        for each, state in zip(scene.snapshots, states, strict=True)
-    ]
-    for axis, label, window in zip(("xaxis", "yaxis"), scene.labels, scene.window.T, strict=True):
-        title = escape(label, quote=False)
-        figure.update_layout({axis: {"title": title, "range": list(window), "zeroline": False}})
-    if scene.to_scale:
-        figure.update_layout(yaxis_scaleanchor="x")
-    figure.update_layout(
-        template="plotly_white",
-        height=700,
-        margin={"l": 60, "r": 20, "t": 70, "b": 40},
-        legend={"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
-        **_controls([str(each.number) for each in scene.snapshots]),
-    )
-    return figure
+def _fitted_window(scene: Scene) -> Floats:
+    """The scene's window, widened if both axes are to have one unit."""
+    low, high = scene.window
+    if not scene.to_scale:
+        return scene.window
+    half = ((high - low) / GAME_SIZE).max() * np.array(GAME_SIZE) / 2
+    return (low + high) / 2 + np.outer([-1, 1], half)
 
 
-def _trace(shape: Floats, name: str, mode: str, **style: Any) -> Trace:
-    x, y = shape.T.tolist()
-    return {"type": "scatter", "x": x, "y": y, "name": name, "mode": mode, **style}
+def _games(result: Result) -> dict[int, int]:
+    """For each round, which game of a search it belongs to: from 1, or 0 before the first.
+
+    Within a game the bounds only tighten, so a new one shows where either gives way.
+    """
+    is_plain = result.status == Status.SEPARATED and not (result.usable_nu or result.C)
+    may_search = result.margin == "balanced nu" or (result.margin in ("nu", "C") and not is_plain)
+    games, game, before = {}, 0, None
+    for now in result.history:
+        if not game:
+            game = int(now.upper < np.inf)
+        elif may_search and before and before.question != "Describe":
+            slack = 1e-9 * before.upper
+            game += now.lower < before.lower - slack or np.inf > now.upper > before.upper + slack
+        games[now.number], before = int(game), now
+    return games
 
 
-def _backdrop(scene: Scene, names: list[str]) -> list[Trace]:
-    traces = []
-    for body, name, colour, symbol in zip(scene.bodies, names, COLOURS, SYMBOLS, strict=False):
-        line, marker = {"color": colour, "width": 1}, {"color": colour, "symbol": symbol, "size": 4}
-        traces += [
-            _trace(body.outline, f"{name}: set", "lines", line=line, fill="toself", opacity=0.4),
-            _trace(body.rows, f"{name}: rows", "markers", marker=marker, opacity=0.6),
-            _trace(body.uncertainty, f"{name}: uncertainty", "lines", line=line, opacity=0.4),
-        ]
-    return [trace for trace in traces if trace["x"]]
+def _final_game(result: Result, games: dict[int, int]) -> int:
+    """The game that the result comes from, which need not be the last."""
+    upper = result.upper or 0.0
+    nearest = min(reversed(result.history), key=lambda each: abs(each.upper - upper), default=None)
+    return games[nearest.number] if nearest else 0
 
 
-def _on_panel(panel: int) -> dict[str, str]:
-    return {"xaxis": f"x{panel + 2}", "yaxis": f"y{panel + 2}"}
+def _figure_labels(result: Result) -> dict[str, str]:
+    if not is_game(result):
+        return {"objective": "Objective"} if isinstance(result.objective, float) else {}
+    is_overlapping = result.status == Status.OVERLAPPING
+    return {name: label for name, label in BOUNDS.items() if not (name == "gap" and is_overlapping)}
 
 
-def _curves(chart: Chart, rounds: Floats, panel: int) -> list[Trace]:
-    # The two bounds belong to neither player, so they do not take the players' colours.
-    colours = COLOURS if chart.title == "payoff" else COLOURS[2:]
-    return [
-        _trace(
-            np.column_stack([rounds, values]),
-            label,
-            "lines",
-            line={"color": colour, "dash": dash},
-            legend=f"legend{panel + 2}",
-            showlegend=len(chart.series) > 1,
-            **_on_panel(panel),
-        )
-        for (label, values), colour, dash in zip(
-            chart.series, colours, ("solid", "dash"), strict=False
-        )
-    ]
-
-
-def _state(now: Snapshot, panels: list[Chart], rounds: Floats, names: list[str]) -> list[Trace]:
-    """The traces that change from round to round."""
-    traces = [
-        _trace(now.line, "hyperplane", "lines", line={"color": INK}),
-        _trace(
-            now.ball, "the norm's ball", "lines", line={"color": INK, "dash": "dot", "width": 1}
-        ),
-    ]
-    for seat, name in enumerate(names):
-        marker = {"color": COLOURS[seat], "symbol": SYMBOLS[seat], "size": 12, "line_width": 1.5}
-        traces.append(
-            _trace(now.points[seat : seat + 1], f"{name}: point", "markers", marker=marker)
-        )
-    for panel, chart in enumerate(panels):
-        here = np.vstack(
-            [np.column_stack([rounds, v])[rounds == now.number] for _, v in chart.series]
-        )
-        style = {"marker": {"color": INK, "size": 8}, "showlegend": False, **_on_panel(panel)}
-        traces.append(_trace(here, "this round", "markers", **style))
-    return traces
-
-
-def _controls(frames: list[str]) -> dict[str, Any]:
-    def show(chosen: list[str | None] | None, milliseconds: int = 0) -> dict[str, Any]:
-        timing = {"frame": {"duration": milliseconds}, "transition": {"duration": 0}}
-        return {"method": "animate", "args": [chosen, {"mode": "immediate", **timing}]}
-
-    pace = int(np.clip(15_000 / len(frames), 80, 600))
-    buttons = [{"label": "Play", **show(None, pace)}, {"label": "Pause", **show([None])}]
-    anchor = {"y": 0, "yanchor": "top", "xanchor": "left"}
-    slider = {
-        "steps": [{"label": name, **show([name])} for name in frames],
-        "active": len(frames) - 1,
-        "currentvalue": {"prefix": "Round "},
-        "x": 0.16,
-        "len": 0.84,
-        "pad": {"t": 55},
+def _frame(
+    now: Snapshot, canvas: _Canvas, result: Result, games: dict[int, int], names: Sequence[str]
+) -> dict[str, Any]:
+    """All that changes on the page at one stop of the slider."""
+    record, count, final = now.record, max(games.values(), default=0), _final_game(result, games)
+    source: Round | Result = record or result
+    figures = {name: getattr(source, name, None) for name in _figure_labels(result)}
+    if record and "gap" in figures:
+        figures["gap"] = gaps([record])[0]
+    texts = {name: number(each) for name, each in figures.items()} | {"game-name": ""}
+    if record:
+        game, before = games[record.number], None
+        if games.get(record.number - 1) == game:
+            before = result.history[record.number - 1 - result.history[0].number]
+        texts["heading"] = f"Round {record.number} of {result.history[-1].number}"
+        texts["story"] = tell_round(record, before, result, names)
+    else:
+        game = final
+        texts |= {"heading": "The result", "story": tell_result(result)}
+    if is_game(result):
+        for seat in (0, 1):
+            for name, pair in (("payoff", source.payoffs), ("regret", source.regrets)):
+                texts[f"{name}-{seat}"] = number(pair and pair[seat])
+        if count > 1 and game:
+            role = "gives the result" if game == final else "only tries a margin"
+            texts["game-name"] = f"Game {game} of {count}, which {role}."
+    cursor = _round_canvas(result.history, 0, 1).path(np.array([[now.number, 0], [now.number, 1]]))
+    separates = min(source.payoffs or [-1]) >= 0 or (not record and bool(result.lower))
+    return {
+        "texts": texts,
+        "game": game,
+        "movers": record.moved if record else (),
+        "points": canvas.place(now.points).tolist(),
+        "plane": canvas.path(now.line),
+        "trial": is_game(result) and not separates,
+        "ball": canvas.path(now.ball),
+        "cursor": cursor if record else "",
     }
-    menu = {"type": "buttons", "direction": "right", "x": 0, "pad": {"t": 80}, "showactive": False}
-    return {"sliders": [slider | anchor], "updatemenus": [menu | anchor | {"buttons": buttons}]}
+
+
+def _round_canvas(history: Sequence[Round], low: float, high: float) -> _Canvas:
+    first, last = (history[0].number, history[-1].number) if history else (1, 1)
+    padding = 0.03 * (last - first) or 1
+    return _Canvas(np.array([[first - padding, low], [last + padding, high]]), CHART_SIZE)
+
+
+def _chart(chart: Chart, history: Sequence[Round], games: dict[int, int]) -> dict[str, Any]:
+    rounds, values = costs(history)["rounds"], np.array([each for _, each in chart.series], float)
+    values = np.log10(values) if chart.log else values
+    known = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+    padding = max(0.06 * np.ptp(known), 1e-3 * np.abs(known).max(), 0.1 * chart.log) or 1
+    canvas = _round_canvas(history, known.min() - padding, known.max() + padding)
+    starts = np.flatnonzero(np.diff([*games.values()]) * np.array([*games.values()][:-1])) + 1
+    low, high = canvas.window[:, 1]
+    rises = canvas.ticks(1, ".4g", whole=chart.log)
+    return {
+        "title": chart.title,
+        "series": [
+            {
+                "label": label,
+                # The bounds belong to neither player, so they do not take the players' colours.
+                "seat": index + 2 * (chart.title != "payoff"),
+                "path": canvas.path(
+                    np.insert(np.column_stack([rounds, values[index]]), starts, np.nan, axis=0)
+                ),
+            }
+            for index, (label, _) in enumerate(chart.series)
+        ],
+        "boundaries": "".join(
+            canvas.path(np.array([[x, low], [x, high]])) for x in rounds[starts] - 0.5
+        ),
+        "ticks": [
+            canvas.ticks(0, whole=True),
+            [(y, f"{10 ** float(text):.2g}" if chart.log else text) for y, text in rises],
+        ],
+    }

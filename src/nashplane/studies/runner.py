@@ -16,13 +16,13 @@ from nashplane.storage import write_atomically
 from nashplane.studies.definition import BUILT_IN, Study, load_study
 from nashplane.studies.experiments.base import Outcome, Resources, Run
 from nashplane.studies.findings import Findings, gather
-from nashplane.studies.report import SAVED, check_folder, write_report
+from nashplane.studies.report import SAVED, check_folder, write_index, write_study
 from nashplane.transport.ray.tasks import map_unordered
 
 #: Called with a study's name, its finished runs and all its runs.
 Progress = Callable[[str, int, int], None]
 # Part of every saved run's name, so that a run saved in another format is simply played again.
-FORMAT = 1
+FORMAT = 2
 
 
 def run_studies(
@@ -40,20 +40,20 @@ def run_studies(
     """Run built-in studies or TOML files, and write their tables, figures and index.html to `out`.
 
     A grid may name the caller's own `strategies`. Runs that `out` already holds are not repeated,
-    unless `fresh` is set or they use such a strategy, whose code may have changed.
+    unless `fresh` is set or they use the caller's own code, which may have changed.
     """
-    if figures not in ("png", "svg"):
-        raise InputError(f"figures must be png or svg, not {figures!r}")
+    if figures not in ("png", "svg", "pdf"):
+        raise InputError(f"figures must be png, svg or pdf, not {figures!r}")
     sources = [sources] if isinstance(sources, str | PathLike) else sources
     studies = [load_study(source, quick, seed, strategies) for source in sources]
     if len({study.name.casefold() for study in studies}) < len(studies):
         raise InputError("two studies have the same name, and would share a folder")
     check_folder(Path(out), [study.name for study in studies])
-    found = {
-        study.name: gather(study, _outcomes(study, Path(out), ray, fresh, progress))
-        for study in studies
-    }
-    write_report(Path(out), list(found.values()), quick, figures)
+    found = {}
+    for study in studies:
+        found[study.name] = gather(study, _outcomes(study, Path(out), ray, fresh, progress))
+        write_study(Path(out), found[study.name], quick, figures)
+        write_index(Path(out))
     return found
 
 
@@ -87,9 +87,10 @@ def _saved_paths(study: Study, folder: Path) -> dict[int, Path]:
     paths = {}
     for index, run in enumerate(study.runs):
         settings = run.settings()
-        if settings.get("strategy") not in study.resources.strategies:
+        if not run.uses_own_code(study.resources):
             files = digests.get(settings.get("data", ""))
-            identity = json.dumps([FORMAT, __version__, type(run).__name__, settings, files])
+            start = study.resources.starts.get(settings.get("start", ""))
+            identity = json.dumps([FORMAT, __version__, type(run).__name__, settings, files, start])
             paths[index] = folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:24]}.json"
     return paths
 

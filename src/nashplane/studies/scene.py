@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nashplane.arrays import Floats, Indices
-from nashplane.coordinator.result import Result, Round
+from nashplane.coordinator.result import Result, Round, Status
 from nashplane.protocol.game import MAX_FAN
 from nashplane.rows.memory import Rows
 from nashplane.sets.base import ConvexSet
@@ -21,9 +21,13 @@ NOTHING = np.empty((0, 2))
 
 @dataclass(frozen=True)
 class Snapshot:
-    """One round: the candidate pair, its hyperplane, and the ball that has the pair as diameter."""
+    """One round: the candidate pair, its hyperplane, and the ball that has the pair as diameter.
+
+    A scene's last snapshot shows the result, and has no `record`.
+    """
 
     number: int
+    record: Round | None
     points: Floats
     line: Floats
     ball: Floats
@@ -76,7 +80,11 @@ def build_scene(result: Result, parties: Sequence[object] = (), with_points: boo
 
     Without `with_points`, nothing in the scene is computed from the candidate points.
     """
-    records = _records(result, with_points)
+    played = _sample(result.history)
+    records = [*played, _ending(result)]
+    if not with_points or result.upper is None:
+        # A descent's only points are those of the game that it started from.
+        records = [replace(each, points=None) for each in records]
     assert records[-1].normal is not None
     size = len(records[-1].normal)
     scale = np.ones(size) if result.scale is None else result.scale
@@ -89,14 +97,17 @@ def build_scene(result: Result, parties: Sequence[object] = (), with_points: boo
     balls = [_ball(pair, result, scale) if planar and bodies else NOTHING for pair in pairs]
     shapes += [*pairs, balls[-1]]
     if not any(map(len, shapes)):
-        reach = max((each.upper for each in records if each.upper < np.inf), default=1.0) / 2
+        reach = max((each.upper for each in records if each.upper < np.inf), default=0) / 2 or 1
         center = view.project(_crossing(records, scale))
         shapes = [center + reach * np.outer([-1, 1], scale if planar else [1, 1])]
-    window = _window(np.vstack(shapes))
-    snapshots = [
-        Snapshot(record.number, pair, _line(record, pair, view, window), ball)
-        for record, pair, ball in zip(records, pairs, balls, strict=True)
-    ]
+    # The middle of the final line is its nearest point, which brings it into view.
+    line = _line(records[-1], pairs[-1], view, _window(np.vstack(shapes)))
+    window = _window(np.vstack([*shapes, line[:1] / 2 + line[1:] / 2]))
+    lines = [_line(each, pair, view, window) for each, pair in zip(records, pairs, strict=True)]
+    if result.status == Status.OVERLAPPING:
+        lines[-1] = balls[-1] = NOTHING
+    numbers = [each.number for each in records]
+    snapshots = [*map(Snapshot, numbers, [*played, None], pairs, lines, balls)]
     labels = ("across the final hyperplane", "along it, where play moved most")
     if planar:
         first, second = result.columns or ("first coordinate", "second coordinate")
@@ -108,17 +119,27 @@ def _spread(count: int, most: int) -> Indices:
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
 
 
-def _records(result: Result, with_points: bool) -> list[Round]:
-    """The early rounds and a sample of the later ones. The last carries the result itself."""
+def _sample(history: Sequence[Round]) -> list[Round]:
+    """The early rounds and a sample of the later ones."""
     half = MAX_SNAPSHOTS // 2
-    early, late = result.history[:half], result.history[half:]
-    records = [*early, *(late[index] for index in _spread(len(late), half))]
-    last = records.pop() if records else Round(result.rounds, "", 0, 0, 0)
+    early, late = history[:half], history[half:]
+    return [*early, *(late[index] for index in _spread(len(late), half - 1))]
+
+
+def _ending(result: Result) -> Round:
+    """The result's points and hyperplane, in the form of a round."""
+    last = Round(result.rounds, "", 0, 0, 0)
     if result.upper is not None:
-        last = replace(last, points=result.points, normal=result.normal, offset=result.offset)
-    else:
-        last = replace(last, normal=result.coef, offset=-(result.intercept or 0.0))
-    return [each if with_points else replace(each, points=None) for each in (*records, last)]
+        return replace(last, points=result.points, normal=result.normal, offset=result.offset)
+    # A descent that stopped before its first step has no classifier.
+    normal = np.zeros(_dimension(result)) if result.coef is None else result.coef
+    return replace(last, normal=normal, offset=-(result.intercept or 0.0))
+
+
+def _dimension(result: Result) -> int:
+    known = [result.spread, result.scale, result.columns or None]
+    known += [each.normal for each in result.history]
+    return next((len(each) for each in known if each is not None), 2)
 
 
 def _unit(vectors: Floats) -> Floats:

@@ -1,13 +1,17 @@
 """What all figures share. Every series differs in its dashes or marker as well as its colour."""
 
 import io
+import warnings
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
-from matplotlib import pyplot
+from matplotlib import font_manager, pyplot, rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, NullLocator
 
 # Okabe and Ito's palette without its pale yellow, then two of Paul Tol's muted colours.
@@ -63,8 +67,40 @@ def _plain_number(value: float, _: float) -> str:
     return np.format_float_scientific(value, 2, trim="-", exp_digits=1).replace("+", "")
 
 
+def choose_fonts(ax: Axes | Figure) -> bool:
+    """Add installed fonts for any letters that Matplotlib's own lacks. Says if all were found."""
+    is_drawable = True
+    for text in ax.findobj(Text):
+        families = {_family_with(letter) for letter in text.get_text() if not letter.isascii()}
+        is_drawable &= None not in families
+        if families:
+            text.set_fontfamily([*text.get_fontfamily(), *sorted(filter(None, families))])
+    return is_drawable
+
+
+@cache
+def _family_with(letter: str) -> str | None:
+    # Matplotlib's own list of fonts misses those that were installed after it was made.
+    for path in (font_manager.findfont("DejaVu Sans"), *_system_fonts()):
+        with suppress(RuntimeError, OSError):  # FreeType cannot read every kind of font.
+            font = font_manager.get_font(path)
+            if font.get_char_index(ord(letter)):
+                font_manager.fontManager.addfont(path)
+                return font.family_name
+    return None
+
+
+@cache
+def _system_fonts() -> list[str]:
+    return sorted(font_manager.findSystemFonts())
+
+
 def image_bytes(figure: Figure, kind: str = "png") -> bytes:
-    """A figure as the contents of a PNG or SVG file."""
+    """A figure as the contents of a PNG, SVG or PDF file. An SVG's text is drawn by its viewer."""
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, dpi=120)
+    # Publishers refuse Type 3 fonts, which are Matplotlib's default.
+    with rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}), warnings.catch_warnings():
+        if kind == "svg":
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(buffer, format=kind, dpi=120)
     return buffer.getvalue()

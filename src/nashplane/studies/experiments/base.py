@@ -15,10 +15,12 @@ MAX_ENTRIES = 200_000_000
 
 @dataclass(frozen=True)
 class Resources:
-    """What a study's settings may name besides the built-ins: pairs of files, and strategies."""
+    """What a study's settings may name besides the built-ins. Code is looked for in `folder`."""
 
     files: Mapping[str, tuple[Path, Path]] = field(default_factory=dict)
     strategies: Mapping[str, Strategy] = field(default_factory=dict)
+    starts: Mapping[str, tuple[list[float], list[float]]] = field(default_factory=dict)
+    folder: Path = Path()
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ class Run(BaseModel):
     def settings(self) -> dict[str, Any]:
         """The settings that bear on this run."""
         return self.model_dump(exclude_none=True)
+
+    def uses_own_code(self, resources: Resources) -> bool:
+        """Whether the outcome rests on the user's code, which may have changed since a last run."""
+        return False
 
     @abstractmethod
     def measure(self, resources: Resources) -> Outcome:

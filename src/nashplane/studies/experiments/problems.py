@@ -8,6 +8,7 @@ from sklearn import datasets
 
 from nashplane.arrays import Floats
 from nashplane.columns.schema import Schema
+from nashplane.errors import InputError
 from nashplane.sets.ellipsoid import Ellipsoid
 from nashplane.sources.table import read_table
 from nashplane.spaces.lp import conjugate, p_gradients, p_norms
@@ -20,6 +21,15 @@ BUNDLED = {
     "digits": ("load_digits", 3, 8),
     "iris": ("load_iris", 1, 2),
     "wine": ("load_wine", 0, 1),
+}
+ABOUT = {
+    "gaussian": "two generated normal classes",
+    "polytopes": "generated, and exactly the margin apart",
+    "ellipsoids": "generated, and exactly the margin apart",
+    "breast-cancer": "the Wisconsin table",
+    "digits": "the optical threes and eights",
+    "iris": "versicolor and virginica",
+    "wine": "the first two cultivars",
 }
 MAX_ELLIPSOID_DIMENSION = 1000
 
@@ -102,6 +112,18 @@ def _fold(rows: Floats, normal: Floats, step: Floats, face: int) -> None:
     heights[flat] = 0
     rows += np.outer(heights - scores, step)
     rows[flat] -= rows[flat].mean(axis=0)
+
+
+def share_rows(rows: Any, sites: int, skew: float, random: np.random.Generator) -> list[Any]:
+    """A class's rows at each site: dealt at random at a `skew` of 0, and in slices at 1."""
+    count = rows.shape[0]
+    if sites == 1:
+        return [rows]
+    if sites > count:
+        raise InputError(f"{sites} sites cannot share a class of {count} rows")
+    ranks = (rows @ random.standard_normal(rows.shape[1])).argsort().argsort()
+    order = np.argsort(skew * ranks + (1 - skew) * random.permutation(count))
+    return [rows[part] for part in np.array_split(order, sites)]
 
 
 def read_classes(name: str, resources: Resources) -> list[Any]:
