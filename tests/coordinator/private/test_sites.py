@@ -123,6 +123,21 @@ def test_a_nu_at_which_the_hulls_overlap_is_raised():
     assert accuracy(model) > BEST - 0.012
 
 
+def test_a_nu_that_would_take_nearly_a_whole_class_is_lowered():
+    (result,) = fit(sites(), nu=0.95).results
+    assert "nu was lowered" in result.reason
+    assert result.nu == pytest.approx(0.8, abs=0.03)
+
+
+def test_a_site_that_cannot_count_its_tail_is_named_before_a_given_nu_costs_anything(monkeypatch):
+    monkeypatch.setattr("nashplane.players.exact.ROW_QUESTIONS", ("Loss", "Histogram", "Release"))
+    players = [*sites(), exact_site(*table(100)[:2], "old")]
+    with pytest.raises(RefusedError, match="old runs an older release"):
+        fit(players, nu=0.35)
+    assert all(each.ledger.remaining() == 1 for each in players[:4])
+    assert accuracy(fit(players)) > BEST - 0.012
+
+
 def test_many_classes_split_each_sites_budget_over_its_own_games():
     random, held = np.random.default_rng(0), ["abc", "ab", "c"]
     centres, players = dict(zip("abc", 4 * np.eye(3), strict=True)), []
@@ -164,6 +179,12 @@ def test_one_site_with_other_bounds_is_named_at_no_cost():
     with pytest.raises(InputError, match=r"site 0 and odd declare.*-10 to 10 against -100 to 100"):
         fit(players)
     assert all(each.ledger.remaining() == 1 for each in players)
+
+
+def test_an_exact_site_outside_the_private_bounds_is_named():
+    X, y, _ = table(100)
+    with pytest.raises(InputError, match="site 0 and far declare"):
+        fit([*sites(), exact_site(X + 50, y, "far")], dry_run=True)
 
 
 def test_two_labels_of_a_private_site_cannot_be_one_class():

@@ -1,6 +1,7 @@
 """With --label, a row's label is covered like any other cell."""
 
 import tempfile
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from nashplane.protocol.codec import encode_answer
 from nashplane.protocol.game import Describe
 from nashplane.protocol.scores import Histogram
 from nashplane.tables.options import TableOptions
+from nashplane.transport.ray.shards import ShardedRows
 
 LABELS = st.sampled_from(["yes", "Yes", "no", "maybe", "1.5", "1.50", "+1", "1"])
 LINES = st.tuples(st.integers(-3, 3), st.sampled_from([-1e6, -1, 0, 0.5, 1e6]), LABELS)
@@ -151,6 +153,24 @@ def test_a_site_lists_its_declared_labels_and_no_size_of_a_class(tmp_path):
     assert site.answer(joint("count", 0.1, apart=True)).values.tolist() == [2, 1]
     assert site.answer(joint("sum", 0.1, radius=10.0)).values == pytest.approx([0.4, 0.5])
     assert site.answer(replace(release("count", 0.1), label="maybe")).values == [0]
+
+
+@pytest.mark.ray
+def test_a_site_over_shards_counts_each_class_in_every_file(tmp_path):
+    columns = [["a", -9, 9, ""], ["y", "", "", "yes|no"]]
+    bounds = write_csv(tmp_path / "bounds.csv", "column,low,high,categories", columns)
+    parts = [[1, "no"], [2, "no"]], [[3, "yes"], [4, "no"]]
+    files = [write_csv(tmp_path / f"{at}.csv", "a,y", lines) for at, lines in enumerate(parts)]
+    with ExitStack() as stack:
+        site = open_private_holder(
+            files,
+            bounds,
+            1.0,
+            ledger=tmp_path / "ledger",
+            options=TableOptions(label="y"),
+            store=lambda *given, **named: stack.enter_context(ShardedRows(*given, **named)),
+        )
+        assert site.answer(joint("count", 0.1, size=1, apart=True)).values.tolist() == [1, 3]
 
 
 def test_the_labels_must_be_declared_in_the_bounds_or_by_the_flag(tmp_path):

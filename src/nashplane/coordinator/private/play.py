@@ -182,6 +182,8 @@ def _conclude(
             notes.append(
                 f"at nu = {progress.nu:g} the hulls overlap, so nu was raised to {played['nu']:.3g}"
             )
+        elif given and k < given:
+            notes.append(f"nu was lowered to {played['nu']:.3g}, as the smaller class is too small")
     if position := progress.position:
         coef, intercept = progress.frame.classifier(position.normal, position.offset)
         played |= {"coef": coef, "intercept": intercept, **_plane(progress, plan.space)}
