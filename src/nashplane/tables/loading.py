@@ -168,6 +168,9 @@ def _label_coder(column: str, options: TableOptions) -> Coder:
     """A private table's labels are each compared with `only_class`, and never with each other."""
     if options.layout.private and options.only_class is not None:
         return Coder(column, [options.only_class.strip()], allow_unseen=True)
+    if options.layout.private and (declared := options.categories.get(options.label or "")):
+        # A format may name its own label column otherwise, and the list must still be closed.
+        return Coder(column, declared)
     (found,) = find_names([column], list(options.categories))
     return Coder(column, () if found is None else list(options.categories.values())[found])
 

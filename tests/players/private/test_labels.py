@@ -173,6 +173,15 @@ def test_a_site_over_shards_counts_each_class_in_every_file(tmp_path):
         assert site.answer(joint("count", 0.1, size=1, apart=True)).values.tolist() == [1, 3]
 
 
+@pytest.mark.parametrize("label", ["label", "2"])
+def test_a_formats_own_labels_are_coded_by_the_declaration_and_not_by_the_rows(tmp_path, label):
+    bounds = write_csv(tmp_path / "bounds.csv", "column,low,high", [["1", -9, 9]])
+    np.savez(tmp_path / "table.npz", X=np.eye(2), y=[7, 7])
+    options = TableOptions(label=label, categories={label: ("3", "7")})
+    site = open_private_holder(tmp_path / "table.npz", bounds, 1.0, options=options)
+    assert site.answer(joint("count", 0.1, "3", "7", size=1, apart=True)).values.tolist() == [0, 2]
+
+
 def test_the_labels_must_be_declared_in_the_bounds_or_by_the_flag(tmp_path):
     lines = [[1, 0, "yes"], [0, 5, "no"]]
     with pytest.raises(InputError, match="does not disclose which labels occur"):

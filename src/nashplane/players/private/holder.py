@@ -132,7 +132,7 @@ class PrivateHolder:
             deviation = ROUNDING_MARGIN * statistic.sensitivity / (self._mu * math.sqrt(paid))
             return add_gaussian_noise(statistic.compute(self._rows), deviation), deviation
 
-        key = hashlib.sha256(encode_request(replace(request, run=""))).digest()
+        key = hashlib.sha256(encode_request(request.stamped(run=""))).digest()
         only_class = self._class or ""
         return self.ledger.charge(key, statistic.name, share, measure, request.run, only_class)
 
