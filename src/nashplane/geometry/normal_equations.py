@@ -1,25 +1,35 @@
 """Solving with the interior-point method's matrix, which is symmetric and positive definite."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from nashplane.arrays import Floats, Indices
 from nashplane.compiled import compiled
 from nashplane.protocol.interior import MAX_SIDE, NewtonSums
 
-#: Takes right-hand sides as columns.
-Solver = Callable[[Floats], Floats]
 # The diagonal is raised by the first of these shares at which rounding leaves the matrix definite.
 RIDGES = 1e-15, 1e-13, 1e-11, 1e-9
 # Columns are eliminated one by one while the matrix is this sparse, and this many of them go.
 SPARSE_SHARE, LEAST_ELIMINATED = 0.05, 0.1
 SMALL_SIDE = 200
+
+
+class Solver(NamedTuple):
+    """`solve` takes right-hand sides as columns.
+
+    `pivot` is the least share of a diagonal entry that elimination left, or 0 if that is not known.
+    The matrix must be much more accurate than that.
+    """
+
+    solve: Callable[[Floats], Floats]
+    pivot: float = 0.0
 
 
 def factor(sums: NewtonSums, diagonal: Floats) -> Solver:
@@ -42,11 +52,18 @@ def _is_sparse(entries: int, size: int) -> bool:
 def _cholesky(lower: Callable[[], Floats], diagonal: Floats | float) -> Solver:
     for ridge in RIDGES:
         matrix = lower()
-        np.fill_diagonal(matrix, matrix.diagonal() * (1 + ridge) + diagonal)
+        np.fill_diagonal(matrix, whole := matrix.diagonal() * (1 + ridge) + diagonal)
         root, failed = lapack.dpotrf(matrix, lower=True, clean=False, overwrite_a=True)
         if not failed:
-            return lambda sides: lapack.dpotrs(root, sides, lower=True)[0]
+            pivot = float((root.diagonal() ** 2 / whole).min())
+            return Solver(partial(_substitute, root), pivot)
     raise LinAlgError("the matrix is not positive definite")
+
+
+def _substitute(root: Floats, sides: Floats) -> Floats:
+    # For so few sides, LAPACK's own routine spends most of its time copying the factor.
+    halfway = (blas.dtrsv(root, side, lower=True) for side in sides.T)
+    return np.array([blas.dtrsv(root, side, lower=True, trans=1) for side in halfway]).T
 
 
 @compiled
@@ -64,7 +81,9 @@ def _unlinked(columns: Indices, starts: Indices, order: Indices) -> NDArray[np.b
 def _eliminate(matrix: Any) -> Solver:
     """No row has two values of one category, so their block is diagonal and costs no factoring."""
     size, degrees = matrix.shape[0], np.diff(matrix.indptr)
-    chosen = _unlinked(matrix.indices, matrix.indptr, degrees.argsort(kind="stable"))
+    # A category's values stand side by side. Without categories, rare columns are the best to go.
+    orders = (key.argsort(kind="stable") for key in (degrees > size / 4, degrees))
+    chosen = max((_unlinked(matrix.indices, matrix.indptr, each) for each in orders), key=np.sum)
     gone, kept = np.flatnonzero(chosen), np.flatnonzero(~chosen)
     fill = min(np.square(degrees[gone], dtype=float).sum(), len(kept) ** 2)
     if len(gone) < LEAST_ELIMINATED * size or fill > MAX_SIDE**2:
@@ -72,18 +91,20 @@ def _eliminate(matrix: Any) -> Solver:
     pivots, rest = matrix.diagonal()[gone, None] * (1 + RIDGES[0]), matrix[kept]
     links = rest[:, gone]
     if not len(kept):
-        return lambda sides: sides / pivots
+        return Solver(lambda sides: sides / pivots)
     scaled = sparse.csr_array(links.T.multiply(1 / pivots))
     remainder = rest[:, kept] - links @ scaled
-    inner = (_eliminate if _is_sparse(remainder.nnz, len(kept)) else _dense)(remainder)
+    inner = (
+        _eliminate if len(kept) > MAX_SIDE or _is_sparse(4 * remainder.nnz, len(kept)) else _dense
+    )(remainder)
 
     def solve(sides: Floats) -> Floats:
         solution, own = np.empty_like(sides), sides[gone] / pivots
-        solution[kept] = others = inner(sides[kept] - links @ own)
+        solution[kept] = others = inner.solve(sides[kept] - links @ own)
         solution[gone] = own - scaled @ others
         return solution
 
-    return solve
+    return Solver(solve)
 
 
 def _dense(matrix: Any) -> Solver:

@@ -129,3 +129,32 @@ class CrossPolytope(_Polyhedral):
 
     def _score_changes(self, dz: Floats, extra: float) -> Floats:
         return np.concatenate([extra - dz, extra + dz]) / self._weight
+
+
+class Disc(Euclidean):
+    """For a unit Euclidean ball: w tends to z / |z|, smoothed as a barrier of this weight would.
+
+    The linearisation is Chan, Golub and Mulet's, which needs no line search.
+    """
+
+    def __init__(self, size: int, barrier: float, weight: float) -> None:
+        super().__init__(size)
+        self._weight, self._barrier, self._target = weight, barrier, barrier
+
+    def linearize(self, normal: Floats, difference: Floats) -> None:
+        length, smoothing = float(np.linalg.norm(difference)), self._weight * self._barrier
+        scale = smoothing + np.hypot(smoothing, length)
+        self.diagonal, self.border = np.full(len(normal), scale), normal
+        self.corner = float(normal @ normal - 1) / scale
+        self.gap = length - float(normal @ difference)
+        self._side = difference - scale * normal
+
+    def sides(self, target: float | None) -> tuple[Floats, float]:
+        self._target = target or self._target
+        return self._side, float(self.border @ self._side / self.diagonal[0])
+
+    def predict(self, change: Floats, extra: float) -> tuple[Floats, float]:
+        return np.array([self.gap, -self.gap, 0]), np.inf
+
+    def advance(self, length: float) -> None:
+        self._barrier += length * (self._target - self._barrier)

@@ -17,7 +17,7 @@ JOINING, SPARE = 100, 100
 PASSES = 3
 # An atom with no weight is dropped after this many rounds.
 MEMORY = 3
-OPTIONS = {
+OPTIONS: dict[str, Any] = {
     "output_flag": False,
     "presolve": "off",
     "threads": 1,

@@ -6,9 +6,9 @@ its start, so the answer never depends on what was asked before.
 
 import numpy as np
 
-from nashplane.arrays import Floats
 from nashplane.errors import InputError
 from nashplane.geometry.multipliers import Multipliers, starting_score
+from nashplane.players.moves import MovedDesign
 from nashplane.protocol.interior import MAX_ITERATIONS, Newton, NewtonSums
 from nashplane.rows.design import Design
 from nashplane.rows.memory import Rows
@@ -17,7 +17,7 @@ from nashplane.sets.hull import Hull
 
 def can_follow(hull: Hull) -> bool:
     """Whether this hull can answer `Newton` questions."""
-    return isinstance(hull.rows, Rows) and not hull.uncertainty
+    return isinstance(hull.rows, Rows) and (not hull.uncertainty or bool(hull.uncertainty.ball))
 
 
 class Follower:
@@ -36,7 +36,7 @@ class Follower:
             if last is None or hull.rows is not self._rows or not _continues(question, last):
                 self._start(hull, question)
             for event in range(self._events, len(question.directions) + len(question.lengths)):
-                self._follow(question, *divmod(event, 3))
+                (self._predict, self._correct, self._advance)[event % 3](question, event // 3)
                 self._events = event + 1
             answer = self._sums(question)
         self._last = question
@@ -48,38 +48,62 @@ class Follower:
     def _start(self, hull: Hull, question: Newton) -> None:
         self._rows = rows = hull.rows
         assert isinstance(rows, Rows)
-        self._design = Design(rows, question.center, question.stretch)
+        self._moves = hull.uncertainty and MovedDesign(rows, hull.uncertainty, question)
+        self._design = self._moves or Design(rows, question.center, question.stretch)
         self._multipliers = Multipliers(rows.weights, question.share, question.barrier)
-        self._scores = np.full(rows.count, starting_score(question.share, question.barrier))
-        self._multipliers.linearize(self._scores)
-        self._events = 0
+        score = starting_score(question.share, question.barrier)
+        self._plane = np.append(np.zeros(rows.dimension), -score)
+        self._scores, self._events = np.full(rows.count, score), 0
+        self._linearize()
 
-    def _follow(self, question: Newton, iteration: int, stage: int) -> None:
-        multipliers = self._multipliers
-        if stage == 2:
-            multipliers.advance(question.lengths[iteration])
-            self._scores += question.lengths[iteration] * self._changes
-            multipliers.linearize(self._scores)
-            return
-        self._changes: Floats = self._design.scores(question.directions[2 * iteration + stage])
-        if stage == 0:
-            self._gap, self._longest = multipliers.predict(self._changes)
-        else:
-            multipliers.aim(question.targets[iteration])
-            self._longest = multipliers.correct(self._changes)
+    def _linearize(self) -> None:
+        own = self._multipliers
+        own.linearize(self._scores)
+        if self._moves:
+            self._moves.linearize(own.values * own.weights, self._plane[:-1])
+
+    def _predict(self, question: Newton, iteration: int) -> None:
+        direction = question.directions[2 * iteration]
+        self._gap, self._longest = self._multipliers.predict(self._design.scores(direction))
+        if self._moves:
+            gap, longest = self._moves.predict(direction[:-1])
+            self._gap, self._longest = self._gap + gap, min(self._longest, longest)
+
+    def _correct(self, question: Newton, iteration: int) -> None:
+        direction, target = question.directions[2 * iteration + 1], question.targets[iteration]
+        self._changes = self._design.scores(direction)
+        self._multipliers.aim(target)
+        self._longest = self._multipliers.correct(self._changes)
+        if self._moves:
+            self._longest = min(self._longest, self._moves.correct(direction[:-1], target))
+
+    def _advance(self, question: Newton, iteration: int) -> None:
+        length = question.lengths[iteration]
+        self._multipliers.advance(length)
+        self._plane += length * question.directions[2 * iteration + 1]
+        self._scores += length * self._changes
+        if self._moves:
+            self._moves.advance(length)
+            self._scores = self._moves.scores(self._plane)
+        self._linearize()
 
     def _sums(self, question: Newton) -> NewtonSums:
-        own, design = self._multipliers, self._design
+        own, design, moves = self._multipliers, self._design, self._moves
         if question.stage == 2:
             return NewtonSums(longest=self._longest)
         if question.stage == 1:
-            return NewtonSums(design.sums(own.corrections * own.weights), self._gap, self._longest)
+            sums = design.sums(own.corrections * own.weights)
+            sums[:, :-1] += moves.corrections if moves else 0
+            return NewtonSums(sums, self._gap, self._longest)
         factors = np.array([own.values, own.pull, own.rates]) * own.weights
         try:
             matrix = design.scatter(factors[2], question.accuracy)
         except OverflowError:
             return NewtonSums(longest=0.0)
-        return NewtonSums(design.sums(factors), np.array([own.gap]), 1.0, *matrix)
+        sums = design.sums(factors)
+        sums[1, :-1] += moves.pull if moves else 0
+        gap = own.gap + (moves.model.gap if moves else 0)
+        return NewtonSums(sums, np.array([gap]), 1.0, *matrix)
 
 
 def _continues(question: Newton, last: Newton) -> bool:

@@ -10,6 +10,7 @@ from nashplane.protocol import Holder
 from nashplane.protocol.game import Project, is_wide
 from nashplane.rows.descent import CoordinateDescent
 from nashplane.rows.memory import Rows
+from nashplane.rows.moved_descent import MovedDescent
 from nashplane.sets.base import ConvexSet
 from nashplane.sets.hull import Hull
 from nashplane.spaces.base import Space
@@ -23,7 +24,7 @@ class Projector:
     def __init__(self, own: ConvexSet, holder: Callable[[ConvexSet], Holder]) -> None:
         self._set, self._holder = own, holder
         self._inner = InnerGame()
-        self._descent: CoordinateDescent | None = None
+        self._descent: CoordinateDescent | MovedDescent | None = None
 
     def project(self, question: Project, space: Space) -> Floats:
         """The point of the set nearest the question's target."""
@@ -38,9 +39,10 @@ class Projector:
 
     def _descent_for(
         self, own: Hull, scale: Floats | None, space: Space
-    ) -> CoordinateDescent | None:
-        """The faster way, which serves wide, certain rows in a Euclidean norm."""
-        if not isinstance(own.rows, Rows) or own.uncertainty:
+    ) -> CoordinateDescent | MovedDescent | None:
+        """The faster way, which serves wide rows in a Euclidean norm."""
+        moves = own.uncertainty
+        if not isinstance(own.rows, Rows) or (moves and not moves.ball):
             return None
         if not (isinstance(space, Lp) and space.p == 2 and is_wide(own.rows.count, own.dimension)):
             return None
@@ -48,5 +50,9 @@ class Projector:
             space.chart(own.dimension)
             scale = (1 if scale is None else scale) / np.sqrt(space.weights)
         if self._descent is None or not np.array_equal(self._descent.scale, scale):  # type: ignore[arg-type]
-            self._descent = CoordinateDescent(own.rows, scale)
+            if moves and moves.ball and isinstance(moves.lifted, Rows):
+                radius = float(moves.sizes.max())
+                self._descent = MovedDescent(moves.lifted, scale, *moves.ball, radius)
+            else:
+                self._descent = CoordinateDescent(own.rows, scale)
         return self._descent

@@ -53,6 +53,19 @@ def add_triangle(square: Floats, factor: float, packed: Floats) -> None:
 
 
 @compiled
+def _packed_scatter(by_rows: access.Matrix, factors: Floats, size: int, packed: Floats) -> None:
+    """Add each sparse row's products, times its factor, to a triangle that is packed by rows."""
+    data, columns, starts = by_rows
+    for row in range(len(factors)):
+        end = np.uint64(starts[row + 1])
+        for entry in range(np.uint64(starts[row]), end):
+            column, factor = np.int64(columns[entry]), factors[row] * data[entry]
+            start = np.uint64(column * size - column * (column + 1) // 2)
+            for other in range(entry, end):
+                packed[start + np.uint64(columns[other])] += factor * data[other]
+
+
+@compiled
 def _sparse_scatter(
     by_rows: access.Matrix, by_columns: access.Matrix, factors: Floats, out: Floats
 ) -> int:
@@ -87,6 +100,10 @@ def _sparse_scatter(
     return count
 
 
+def _parts(matrix: Any) -> access.Matrix:
+    return matrix.data, matrix.indices, matrix.indptr
+
+
 class Design:
     """Products with the rows y. Dense rows are read in place, and sparse ones are copied."""
 
@@ -113,40 +130,41 @@ class Design:
     def sums(self, factors: Floats) -> Floats:
         """For each row of `factors`, the sum of each y times its factor."""
         if self._sparse is not None:
-            totals = np.array([self._columns.T @ each for each in factors])
+            totals = np.array([self._columns @ each for each in factors])
         else:
             totals = np.zeros((len(factors), len(self._center)))
             _combine_each(self._rows.raw, self._rows.index, self._center, factors, totals)
             totals *= self._stretch
         return np.column_stack([totals, -factors.sum(axis=1)])
 
-    def scatter(
-        self, factors: Floats, accuracy: float, moves: Callable[[slice], Floats] | None = None
-    ) -> tuple[Floats, Floats | None]:
-        """The `matrix` and `positions` of `NewtonSums`. `moves` gives what to add to some rows."""
+    def scatter(self, factors: Floats, accuracy: float) -> tuple[Floats, Floats | None]:
+        """The `matrix` and `positions` of `NewtonSums`. Raises `OverflowError` past the limits."""
         own, size = self._sparse, len(self._center)
-        if own is None or moves or own.nnz > DENSE_SHARE * own.shape[0] * size:
-            return self._dense_scatter(factors, accuracy, moves), None
+        if own is None or own.nnz > DENSE_SHARE * own.shape[0] * size:
+            return self.dense_scatter(factors, accuracy), None
+        if size <= MAX_SIDE and self._most_entries > DENSE_SHARE * size**2:
+            packed = np.zeros(size * (size + 1) // 2)
+            _packed_scatter(_parts(own), factors, size, packed)
+            return packed, None
         out = np.empty((2, self._most_entries))
-        parts = [(each.data, each.indices, each.indptr) for each in (own, self._columns)]
-        count = _sparse_scatter(parts[0], parts[1], factors, out)
+        count = _sparse_scatter(_parts(own), _parts(self._columns), factors, out)
         if count < 0:
             raise OverflowError(f"the Newton matrix would have more than {MAX_ENTRIES:,} entries")
-        self._most_entries = count
-        return out[0, :count], out[1, :count]
+        return out[0, :count].copy(), out[1, :count].copy()
 
     @cached_property
     def _columns(self) -> Any:
-        return self._sparse.tocsc()
+        return self._sparse.T.tocsr()
 
     @cached_property
     def _most_entries(self) -> int:
         lengths, size = np.diff(self._sparse.indptr).astype(float), len(self._center)
         return int(min(lengths @ (lengths + 1) / 2, size * (size + 1) / 2, MAX_ENTRIES))
 
-    def _dense_scatter(
-        self, factors: Floats, accuracy: float, moves: Callable[[slice], Floats] | None
+    def dense_scatter(
+        self, factors: Floats, accuracy: float, moves: Callable[[slice], Floats] | None = None
     ) -> Floats:
+        """The matrix, packed. `moves` gives what to add to a slice of the rows."""
         rows, size = self._rows, len(self._center)
         if size > MAX_SIDE:
             raise OverflowError(f"a dense Newton matrix has at most {MAX_SIDE} columns, not {size}")

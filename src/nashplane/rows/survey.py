@@ -69,7 +69,8 @@ def _sampled_scale(rows: "Rows") -> Floats:
 
 
 def _correlation(rows: "Rows", mean: Floats, deviation: Floats) -> Floats | None:
-    if rows.dimension > MAX_CURVED_DIMENSION:
+    # On many sparse columns the dense sample would cost more than the whole game.
+    if rows.dimension > MAX_CURVED_DIMENSION / (2 if rows.is_sparse else 1):
         return None
     size = max(CORRELATION_ROWS_PER_COLUMN * rows.dimension, min(rows.count // 50, 20_000))
     sample = rows.centered(rows.spaced(size))

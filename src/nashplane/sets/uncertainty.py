@@ -20,7 +20,9 @@ from nashplane.protocol.game import MAX_CURVED_DIMENSION, Extremes, Moments
 from nashplane.protocol.tally import Band, Bins, Tally
 from nashplane.rows.memory import Rows
 from nashplane.rows.store import Origin, RowStore
+from nashplane.sets.ball import Ball
 from nashplane.sets.base import ConvexSet, Reordered
+from nashplane.sets.box import Box
 
 
 class ErrorBars:
@@ -47,6 +49,9 @@ class _Lift(NamedTuple):
 class Uncertainty(ABC):
     """Rows together with the ways in which they may move."""
 
+    #: (p, reach), if a radius of 1 allows reach times the unit p-ball, for p = 1, 2 or inf.
+    ball: tuple[float, Floats] | None = None
+
     def __init__(self, rows: RowStore, sizes: Floats) -> None:
         """`sizes` has a row of radii for each row of the caller's, or is one radius for all."""
         self.rows, self.sizes = rows, sizes
@@ -58,7 +63,8 @@ class Uncertainty(ABC):
             self.sizes = sizes[rows.index]
 
     @cached_property
-    def _lifted(self) -> RowStore:
+    def lifted(self) -> RowStore:
+        """The rows, with their radii as extra columns unless all have the same."""
         rows = self.rows
         if not (self.sizes.ndim and isinstance(rows, Rows)):
             return rows
@@ -71,7 +77,7 @@ class Uncertainty(ABC):
         """The same uncertainty on a fresh view of its rows."""
         other = copy(self)
         other.rows = rows
-        vars(other).pop("_lifted", None)
+        vars(other).pop("lifted", None)
         return other
 
     @abstractmethod
@@ -92,8 +98,8 @@ class Uncertainty(ABC):
     def tails(self, normals: Floats, k: float, curvature: bool, origin: Origin) -> Extremes:
         """The means of the k worst-case rows."""
         size, lift = self.rows.dimension, self._lift(normals)
-        curvature = curvature and self._lifted.dimension <= MAX_CURVED_DIMENSION
-        found = self._lifted.tails(lift.normals, k, curvature, self._padded(origin))
+        curvature = curvature and self.lifted.dimension <= MAX_CURVED_DIMENSION
+        found = self.lifted.tails(lift.normals, k, curvature, self._padded(origin))
         radii = found.points[:, size:] if self.sizes.ndim else self.sizes
         assert found.thresholds is not None
         hessian = found.curvature
@@ -105,10 +111,10 @@ class Uncertainty(ABC):
     def tally(self, question: Tally) -> Bins:
         """The sums of the worst-case rows, in bins of their scores."""
         size, (normals, moves, offsets) = self.rows.dimension, self._lift(question.normals)
-        ends = question.band if self._lifted.dimension <= MAX_CURVED_DIMENSION else None
+        ends = question.band if self.lifted.dimension <= MAX_CURVED_DIMENSION else None
         ends = None if ends is None else ends - offsets[0]
         edges, center = question.edges - offsets, self._padded(question.center)
-        found = self._lifted.tally(Tally(normals, edges, center, question.k, ends))
+        found = self.lifted.tally(Tally(normals, edges, center, question.k, ends))
         radii = found.sums[..., size:] if self.sizes.ndim else found.weights[..., None] * self.sizes
         band = found.band
         if band and ends is not None:
@@ -124,7 +130,7 @@ class Uncertainty(ABC):
     def _lift(self, normals: Floats) -> _Lift:
         moves = self.worst_moves(normals)
         losses = moves * normals
-        if self._lifted.dimension <= self.rows.dimension + 1:
+        if self.lifted.dimension <= self.rows.dimension + 1:
             losses = losses.sum(axis=1, keepdims=True)
         if self.sizes.ndim:
             return _Lift(np.hstack([normals, losses]), moves, np.zeros((len(normals), 1)))
@@ -132,7 +138,7 @@ class Uncertainty(ABC):
 
     def _padded(self, point: Origin) -> Floats:
         size = self.rows.dimension
-        return np.append(np.broadcast_to(point, size), np.zeros(self._lifted.dimension - size))
+        return np.append(np.broadcast_to(point, size), np.zeros(self.lifted.dimension - size))
 
     def _moved_scatter(
         self, scatter: Floats, normal: Floats, move: Floats, radius: float
@@ -149,7 +155,7 @@ class Uncertainty(ABC):
         rows, unit = self.rows.moments(origin), self._unit_moments()
         mean = most = self.sizes
         if self.sizes.ndim:
-            mean, most = self._lifted.moments().mean[self.rows.dimension :], self.sizes.max(axis=0)
+            mean, most = self.lifted.moments().mean[self.rows.dimension :], self.sizes.max(axis=0)
         return replace(
             rows,
             mean=rows.mean + mean * unit.mean,
@@ -165,14 +171,20 @@ class _ScaledSet(Uncertainty):
                 f"the uncertainty has dimension {shape.dimension}, the rows {rows.dimension}"
             )
         super().__init__(rows, radii[:, None] if radii.ndim else radii)
-        self._shape = shape
+        self._shape, ones = shape, np.ones(rows.dimension)
+        if isinstance(shape, Ball) and shape.p in (1, 2, np.inf) and not np.any(shape.center):
+            self.ball = shape.p, shape.radius * ones
+        elif isinstance(shape, Box) and (shape.low == -shape.high).all():
+            self.ball = np.inf, shape.high * ones
 
     def worst_moves(self, normals: Floats) -> Floats:
         return self._shape.extreme_points(normals)
 
     def reordered(self, rows: RowStore, order: Indices) -> Uncertainty:
         radii = self.sizes[:, 0] if self.sizes.ndim else self.sizes
-        return _ScaledSet(rows, Reordered(self._shape, order), radii)
+        other = _ScaledSet(rows, Reordered(self._shape, order), radii)
+        other.ball = self.ball and (self.ball[0], self.ball[1][order])
+        return other
 
     def _unit_moments(self) -> Moments:
         return self._shape.moments(self.rows.dimension)
@@ -182,6 +194,10 @@ class _ScaledSet(Uncertainty):
 
 
 class _CellBoxes(Uncertainty):
+    def __init__(self, rows: RowStore, widths: Floats) -> None:
+        super().__init__(rows, widths)
+        self.ball = np.inf, np.ones(rows.dimension)
+
     def worst_moves(self, normals: Floats) -> Floats:
         return -np.sign(normals)
 

@@ -49,7 +49,10 @@ def opening_for(game: Game) -> Opening:
         return Opening.SHARES
     if not (game.match.has_rows and isinstance(space, Lp)):
         return Opening.BUNDLE
-    can_descend = not any(each.uncertain or each.parts for each in described)
+    # Uncertain rows serve `Newton` if they move in a ball or a box, which also suits the descent.
+    can_descend = not any(
+        each.parts or (each.uncertain and Newton.__name__ not in each.serves) for each in described
+    )
     if space.p == 2 and can_descend and is_wide(_rows(game), game.dimension):
         return Opening.RESPONSES
     if not space.smooth and game.dimension > MAX_CURVED_DIMENSION:

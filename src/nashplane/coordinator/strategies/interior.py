@@ -24,6 +24,11 @@ from nashplane.spaces.lp import Lp
 # A step goes this share of the way to where a multiplier or a slack would reach zero.
 TO_BOUNDARY = 0.995
 LARGEST_SHARE = 0.9
+# The next matrix may be off by this share of the last one's least pivot, and by ever less once the
+# gap has fallen to this share of the first.
+ROUGH_MATRIX, ROUGH_UNTIL = 1e-3, 1e-4
+# The first slacks: against the scores along the means' difference, and where k is free, the margin.
+FIXED_START, FREE_START = 0.1, 2.0
 # The method gives up after this many iterations that do not halve the gap.
 PATIENCE = 12
 # The bounds are asked for whenever the gap has fallen by this factor, and near the tolerance.
@@ -110,16 +115,16 @@ class CentralPath:
             Newton(center, sign * stretch, float(share), barrier, *steps)
             for sign, share in zip((1, -1), shares, strict=True)
         ]
-        self._normal = np.zeros(size)
+        self._normal, self._first_gap = np.zeros(size), 0.0
         self._thresholds = -np.array([starting_score(share, barrier) for share in shares])
         self._count = 2 * self._factors @ self._weights + self._model.count
 
     def _start(self, deviation: Floats, shares: Floats) -> tuple[float, Euclidean]:
-        """A barrier that makes the first slacks as large as the last scores can be, and a model."""
+        """A barrier that makes the first slacks about as large as the last scores, and a model."""
         game, strength, size = self._game, self._strength, self._game.dimension
         least = float(min(shares.min(), 1 - shares.max()))
         if strength:
-            barrier = least
+            barrier = FREE_START * least
             if strength == np.inf:
                 scatter = self._weights.sum() * np.where(deviation > 0, deviation, 1) ** 2
                 return barrier, Free(1e-9 * scatter)
@@ -128,9 +133,11 @@ class CentralPath:
         difference = game.means[0] - game.means[1]
         if game.space.p == 2:
             spread = np.linalg.norm(difference * deviation) + difference @ difference
-            return least * float(spread), Euclidean(size, 1.0)
+            return FIXED_START * least * float(spread), Euclidean(size, 1.0)
         normal = game.hyperplane(*game.means)
-        barrier = least * float(np.linalg.norm(normal * deviation) + normal @ difference)
+        barrier = (
+            FIXED_START * least * float(np.linalg.norm(normal * deviation) + normal @ difference)
+        )
         rows = sum(each.rows or 0 for each in game.match.descriptions)
         weight = float(self._factors @ self._weights) / rows
         return barrier, (Cube if game.space.p == 1 else CrossPolytope)(size, barrier, weight)
@@ -143,6 +150,7 @@ class CentralPath:
                 answers = self._ask()
                 found = self._iterate(answers)
                 yield found
+                self._first_gap = self._first_gap or found.gap
                 mark, waited = (found.gap, 0) if found.gap < mark / 2 else (mark, waited + 1)
                 if waited > PATIENCE:
                     return
@@ -183,7 +191,7 @@ class CentralPath:
         ratio, second = factors[1] / factors[0], answers[1]
         if ratio != 1 and second.matrix is not None:
             second = replace(second, matrix=ratio * second.matrix)
-        solve = factor(answers[0] + second, model.diagonal / factors[0])
+        solve, pivot = factor(answers[0] + second, model.diagonal / factors[0])
         border = np.column_stack([*-rates[:, :-1], model.border])
         solved = solve(border) / factors[0]
         # The small system is in both thresholds, the model's extra unknown, and k.
@@ -215,6 +223,8 @@ class CentralPath:
         longest = min(model.correct(change, others[2]), *(each.longest for each in self._ask()))
         length = min(1.0, TO_BOUNDARY * longest)
         self._extend(lengths=[length, length])
+        accuracy = ROUGH_MATRIX * pivot * min(gap / self._first_gap / ROUGH_UNTIL, 1)
+        self._questions = [replace(each, accuracy=accuracy) for each in self._questions]
         model.advance(length)
         self._normal = self._normal + length * change
         self._thresholds += length * others[:2]
