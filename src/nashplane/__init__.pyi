@@ -2,6 +2,7 @@ from .api import solve as solve
 from .api import solve_path as solve_path
 from .api import solve_ramp as solve_ramp
 from .api import usable_nu as usable_nu
+from .checks import check_strategy as check_strategy
 from .coordinator.game import Game as Game
 from .coordinator.loop import Strategy as Strategy
 from .coordinator.network import Network as Network
@@ -28,6 +29,7 @@ from .sets.affine import MetricBall as MetricBall
 from .sets.ball import Ball as Ball
 from .sets.base import ConvexSet as ConvexSet
 from .sets.box import Box as Box
+from .sets.contract import check_set as check_set
 from .sets.ellipsoid import Ellipsoid as Ellipsoid
 from .sets.hull import Hull as Hull
 from .sets.minkowski import MinkowskiSum as MinkowskiSum
@@ -36,10 +38,13 @@ from .sets.polytope import Polytope as Polytope
 from .sets.uncertainty import ErrorBars as ErrorBars
 from .spaces.base import Space as Space
 from .spaces.charted import ChartedSpace as ChartedSpace
+from .spaces.contract import check_space as check_space
 from .spaces.functions import Lebesgue as Lebesgue
 from .spaces.functions import Sobolev as Sobolev
 from .spaces.lp import Lp as Lp
 from .spaces.mahalanobis import Mahalanobis as Mahalanobis
+from .strategic import Strategic as Strategic
+from .strategic import gain_from_lying as gain_from_lying
 from .transport.grpc.client import connect as connect
 from .transport.grpc.listener import listen as listen
 

@@ -293,19 +293,3 @@ def test_a_covariance_beyond_its_rounding_is_refused_with_the_figure():
         Ellipsoid([[1, 1.0001], [1.0001, 1]])
     with pytest.raises(ValueError, match=r"symmetric.*differ by 0\.1,"):
         Ellipsoid([[1, 0.1], [0.2, 1]])
-
-
-@pytest.mark.parametrize(
-    "strategy", ["simultaneous", "best-response", "momentum", "fictitious-play", "admm", "fan"]
-)
-def test_a_record_has_the_payoffs_of_its_own_points(strategy):
-    result = solve(Ellipsoid(np.diag([9, 1])), Ball(1, center=[4, 4]), strategy=strategy)
-    for record in result.history:
-        first, second = record.points
-        normal = (first - second) / np.linalg.norm(first - second)
-        middle = normal @ (first + second) / 2
-        own = -np.linalg.norm([3, 1] * normal) - middle, middle - normal @ [4, 4] - 1
-        assert record.payoffs == pytest.approx(own, abs=1e-9)
-    if strategy == "simultaneous":
-        early = [record.payoffs for record in result.history[1:3]]
-        assert np.round(early, 3).tolist() == [[1.399, 1.309], [1.371, 1.382]]

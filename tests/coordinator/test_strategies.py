@@ -2,7 +2,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from nashplane import Ball, Ellipsoid, Hull, InputError, Lp, solve
+from nashplane import Ball, Ellipsoid, Hull, InputError, Lp, check_strategy, solve
 from nashplane.coordinator.strategies import STRATEGIES
 from nashplane.coordinator.strategies.admm import Admm
 from nashplane.coordinator.strategies.simultaneous import Simultaneous
@@ -20,6 +20,11 @@ def reference_distance(first, second, p):
     a, b = cp.Variable(len(first), nonneg=True), cp.Variable(len(second), nonneg=True)
     limits = [cp.sum(a) == 1, cp.sum(b) == 1, a <= CAP, b <= CAP]
     return cp.Problem(cp.Minimize(cp.norm(a @ first - b @ second, p)), limits).solve(cp.CLARABEL)
+
+
+@pytest.mark.parametrize("name", STRATEGIES)
+def test_the_shipped_check_passes(name):
+    check_strategy(name)
 
 
 @pytest.mark.slow

@@ -15,11 +15,16 @@ from support.catalogue import (
     outside_by,
 )
 
-from nashplane import Hull, Lp, solve
+from nashplane import Hull, Lp, check_set, solve
 
 NORMALS = np.vstack([np.random.default_rng(2).normal(size=(2, D)), np.eye(D)[1], np.zeros(D)])
 FAR = ROWS[::-1] + np.array([7, -3, 5, 0, 2, -4])
 every_set = pytest.mark.parametrize("name", SETS)
+
+
+@every_set
+def test_the_shipped_check_passes(name):
+    check_set(SETS[name][0], D)
 
 
 @every_set

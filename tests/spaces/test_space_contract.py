@@ -8,13 +8,18 @@ import pytest
 from support import catalogue
 from support.catalogue import ROWS, SPACES, D, assert_certifies, hull, optimum
 
-from nashplane import Ball, Hull, solve
+from nashplane import Ball, Hull, check_space, solve
 from nashplane.spaces.specs import space_from_spec
 
 POINTS = np.vstack([np.random.default_rng(1).normal(size=(3, D)), np.eye(D)[2], np.ones(D)])
 OTHER = ROWS[::-1] * 0.7 + np.array([3, -1, 2, 0, 1, -2])
 every_space = pytest.mark.parametrize("name", SPACES)
 smooth_spaces = pytest.mark.parametrize("name", [n for n in SPACES if SPACES[n][0].smooth])
+
+
+@every_space
+def test_the_shipped_check_passes(name):
+    check_space(SPACES[name][0], D)
 
 
 @every_space

@@ -19,6 +19,7 @@ from nashplane import (
     Lp,
     Model,
     NashSVC,
+    Network,
     PlayerError,
     WassersteinClassifier,
     fit,
@@ -51,6 +52,7 @@ DATA = {
     "inside": [frames([60], 1.5)[0], frames([3000], 0)[0]],
 }
 RAMP = {"loss": "ramp"}
+START, LOSSY = [[3, -1, 0], [-1, 3, 0.5]], Network(loss=0.3, staleness=2, seed=1)
 # The data, the settings as `fit` takes them, and the refusal in exact and in private play.
 CASES = [
     ("two", {}, None, None),
@@ -75,6 +77,16 @@ CASES = [
     ("two", {"max_rounds": 0}, "max_rounds must be", "max_rounds must be"),
     ("two", {"time_limit": 600.0}, None, None),
     ("two", {"time_limit": -1.0}, "time_limit must be", "time_limit must be"),
+    ("two", {"nu": 0.5, "start": START, "max_rounds": 3}, None, "start cannot be private"),
+    ("three", {"nu": 0.5, "start": START}, "each of two classes", "start cannot be private"),
+    ("two", {"start": START}, "start applies to one game", "start applies to one game"),
+    ("two", {"nu": 0.5, "start": [[0], [1]]}, "start has 1 coord", "start cannot be private"),
+    ("two", {"patience": 50}, None, "patience cannot be private"),
+    ("two", {"patience": 0}, "patience must be", "patience must be"),
+    ("three", {"nu": 0.5, "network": LOSSY}, None, "network cannot be private"),
+    ("apart", {"hard": True, "network": Network(bits=12)}, None, "network cannot be private"),
+    ("two", {"network": Network(delay=2)}, None, "network cannot be private"),
+    ("two", {"C": 1.0, "network": LOSSY}, "network applies to one", "network applies to one"),
     ("two", RAMP, None, None),
     ("three", RAMP, None, None),
     ("two", {**RAMP, "max_rounds": 12}, None, None),
@@ -134,7 +146,12 @@ def by_command(classes, settings, private, capsys):
     flags = ["--model", "command.json"]
     for name, value in settings.items():
         flag = f"--{'no-' * (value is False)}{name.replace('_', '-')}"
-        flags.append(flag if isinstance(value, bool) else f"{flag}={value}")
+        if name == "start":
+            flags += [f"{flag}={','.join(map(str, point))}" for point in value]
+        elif name == "network":
+            flags += [flag, ",".join(f"{key}={each}" for key, each in vars(value).items() if each)]
+        else:
+            flags.append(flag if isinstance(value, bool) else f"{flag}={value}")
     sites = [f"site-{at}" for at in range(len(classes))]
     with ExitStack() as stack:
         if private:
@@ -181,6 +198,13 @@ def test_one_model_or_one_refusal(data, settings, exactly, privately, private, c
             assert theirs.scale == pytest.approx(ours.scale)
             assert (theirs.spend, bool(theirs.certificate)) == (ours.spend, bool(ours.certificate))
             assert theirs.training.keys() == ours.training.keys()
+
+
+@pytest.mark.parametrize("setting", [{"patience": 5}, {"network": LOSSY}])
+def test_the_ramp_loss_refuses_the_settings_of_play(setting, capsys):
+    for route in (by_fit, lambda *given: by_command(*given, capsys)):
+        with pytest.raises(InputError, match=f"{next(iter(setting))} applies only to the hinge"):
+            route(DATA["two"], RAMP | setting, False)
 
 
 def test_where_no_nu_separates_the_command_says_what_was_played(capsys):

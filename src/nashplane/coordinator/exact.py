@@ -17,6 +17,7 @@ from nashplane.coordinator.plan import AutomaticNu, Cost, Nu, Plan
 from nashplane.coordinator.result import Result
 from nashplane.coordinator.team.seating import seat_teams
 from nashplane.errors import InputError
+from nashplane.spaces import contract
 
 TOLERANCE = 1e-6
 
@@ -54,6 +55,8 @@ def play(match: Match, plan: Plan, start: Floats | None = None) -> Result:
 
 
 def frame_of(match: Match, plan: Plan) -> Frame:
+    if contract.is_users(plan.space):
+        contract.check_space(plan.space, match.dimension)
     match = centred(match, plan.space)
     seat_teams(match, plan.space)
     return Frame(match, plan.space, match.joint_scale() if plan.standardize else None)

@@ -11,8 +11,11 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from nashplane.coordinator.game import Game
+from nashplane.coordinator.referee import Referee
 from nashplane.coordinator.result import Result, Status, Verdict, stalled
 from nashplane.errors import FalseAnswerError
+from nashplane.pieces import is_built_in
+from nashplane.spaces import contract
 
 PATIENCE = 30
 # Sets whose extreme points come from a solver may cross the bounds by this share, and no others.
@@ -93,7 +96,10 @@ def run(
 def _play(game: Game, strategy: Strategy, enough: Callable[[Game], bool]) -> Verdict:
     first_round = improved = game.match.exchange.rounds
     least_upper, most_width = np.inf, -np.inf
-    for _ in chain([None], strategy.play(game)):
+    steps = (
+        strategy.play(game) if is_built_in(strategy, "play") else Referee(game, strategy).steps()
+    )
+    for _ in chain([None], steps):
         if verdict := _certificate(game):
             return verdict
         if enough(game):
@@ -142,6 +148,7 @@ def _is_at_precision(game: Game) -> bool:
 def _certificate(game: Game) -> Verdict | None:
     """The verdict that the bounds prove, if there is one."""
     if game.lower > game.upper * (1 + CONTRADICTION) + game.frame.touching:
+        _check_space(game)
         names = " or ".join(game.match.names)
         raise FalseAnswerError(names, "the answers contradict each other: no certificate")
     if game.certifies(game.pair):
@@ -156,6 +163,12 @@ def _certificate(game: Game) -> Verdict | None:
     return Verdict(Status.OVERLAPPING, reason)
 
 
+def _check_space(game: Game) -> None:
+    """Check a user's own norm at the pair and the slab that the bounds rest on."""
+    if game.slab and contract.is_users(game.space):
+        contract.check_near(game.space, [game.pair.first - game.pair.second], [game.slab.normal])
+
+
 def _is_mostly_rounding(game: Game, share: float) -> bool:
     """Whether the gap, less the allowance for coarse columns, is within this share of that."""
     if game.slab is None or not game.frame.is_coarse:
@@ -168,6 +181,7 @@ def _is_mostly_rounding(game: Game, share: float) -> bool:
 def conclude(game: Game, verdict: Verdict, **fields: Any) -> Result:
     """The result of a finished game in the players' own units, with these `fields` for its own."""
     match, frame, pair, slab = game.match, game.frame, game.pair, game.slab
+    _check_space(game)
     whole = pair._replace(distance=frame.with_constants(game.upper))
     if verdict is SEPARATED and not game.certifies(whole):
         verdict = HIDDEN

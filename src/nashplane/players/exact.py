@@ -32,6 +32,7 @@ from nashplane.protocol.private import SERVES_TAIL, Release
 from nashplane.protocol.scores import Histogram, Loss
 from nashplane.protocol.tally import Bins, Tally
 from nashplane.rows.memory import Rows
+from nashplane.sets import contract
 from nashplane.sets.base import ConvexSet
 from nashplane.sets.hull import Hull
 from nashplane.sources.plain import PlainSource, Source
@@ -45,14 +46,17 @@ ROW_QUESTIONS = ("Tally", "Loss", "Histogram", "Release", SERVES_TAIL)
 class ExactHolder:
     """Answers every question about a set without noise. `spaces` are the user's own norms."""
 
-    def __init__(self, source: ConvexSet | Source, spaces: Iterable[Space] = ()) -> None:
+    def __init__(
+        self, source: ConvexSet | Source, spaces: Iterable[Space] = (), is_checked: bool = False
+    ) -> None:
+        self._is_checked = is_checked
         self._source = PlainSource(source) if isinstance(source, ConvexSet) else source
         self._spaces, self._instance = tuple(spaces), secrets.token_hex(8)
         self._lock = threading.Lock()
         self._columns: tuple[str, ...] = ()
         self._origin: Floats | None = None
         self._set = self._source.select(())
-        self._projector = Projector(self._set, ExactHolder)
+        self._projector = Projector(self._set, _inner_holder)
         self._follower = Follower()
 
     def answer(self, request: Request) -> Answer:
@@ -65,7 +69,7 @@ class ExactHolder:
                 return self._project(question)
             if isinstance(question, Describe):
                 # A new game starts cold, so that it repeats whatever was asked before.
-                self._projector = Projector(own, ExactHolder)
+                self._projector = Projector(own, _inner_holder)
                 return self._describe(question)
             if isinstance(own, Hull) and isinstance(question, Tally):
                 return self._tally(own, question)
@@ -82,12 +86,12 @@ class ExactHolder:
         """See the set in these columns and, if it is a hull, from this origin."""
         if columns != self._columns:
             self._set, self._columns, self._origin = self._source.select(columns), columns, None
-            self._projector = Projector(self._set, ExactHolder)
+            self._projector = Projector(self._set, _inner_holder)
         if isinstance(own := self._set, Hull) and not is_same_origin(origin, self._origin):
             if origin is not None:
                 self._check(origin, 1, "the origin")
             self._set, self._origin = own.about(0.0 if origin is None else origin), origin
-            self._projector = Projector(self._set, ExactHolder)
+            self._projector = Projector(self._set, _inner_holder)
 
     def _check(self, vectors: Floats, rank: int, name: str) -> None:
         size = self._set.dimension or (vectors.shape[-1:] and vectors.shape[-1])
@@ -112,6 +116,10 @@ class ExactHolder:
             moments=own.moments(dimension) if dimension else None,
             instance=self._instance,
         )
+        # A game may ask too few normals to find a fault in a user's own set.
+        if description.moments and not self._is_checked and contract.is_users(own):
+            contract.check_extremes(own, description.moments)
+            self._is_checked = True
         if isinstance(own, Hull):
             description = replace(
                 description,
@@ -164,6 +172,11 @@ class ExactHolder:
             extremes = self._extremes(Extreme(question.normals, question.k))
         space = space_from_spec(question.space, self._spaces, len(question.target))
         return Projection(self._projector.project(question, space), extremes)
+
+
+def _inner_holder(own: ConvexSet) -> ExactHolder:
+    """For the game that finds a projection."""
+    return ExactHolder(own, is_checked=True)
 
 
 def _row_digest(rows: Rows) -> Floats:

@@ -12,6 +12,7 @@ from nashplane.rows.descent import CoordinateDescent
 from nashplane.rows.memory import Rows
 from nashplane.rows.moved_descent import MovedDescent
 from nashplane.sets.base import ConvexSet
+from nashplane.sets.contract import ClosedForm
 from nashplane.sets.hull import Hull
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import Lp
@@ -25,10 +26,15 @@ class Projector:
         self._set, self._holder = own, holder
         self._inner = InnerGame()
         self._descent: CoordinateDescent | MovedDescent | None = None
+        self._closed_form = ClosedForm(own)
 
     def project(self, question: Project, space: Space) -> Floats:
         """The point of the set nearest the question's target."""
         own = self._set
+        if question.scale is None and question.k is None:
+            point = self._closed_form.project(question.target, space)
+            if point is not None:
+                return point
         if isinstance(own, Hull):
             k = own.tail_weight(question.k)
             if descent := self._descent_for(own, question.scale, space):

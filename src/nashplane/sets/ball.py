@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from nashplane.arrays import Floats, finite_array, nonnegative_array
 from nashplane.protocol.game import Moments
 from nashplane.sets.base import ConvexSet
+from nashplane.spaces.base import Space
 from nashplane.spaces.lp import Lp, p_gradients, p_hessian
 
 
@@ -41,6 +42,16 @@ class Ball(ConvexSet):
 
     def curvature(self, normal: Floats) -> Floats | None:
         return self.radius * p_hessian(normal, self._space.q) if self._space.smooth else None
+
+    def nearest_point(self, target: Floats, space: Space) -> Floats | None:
+        is_own_norm = type(space) is Lp and space.p == self.p and space.weights is None
+        if type(self) is not Ball or not is_own_norm:
+            return None
+        center = 0.0 if self.center is None else self.center
+        length = space.norm(target - center)
+        return (
+            target if length <= self.radius else center + self.radius / length * (target - center)
+        )
 
     def moments(self, dimension: int) -> Moments:
         center = np.zeros(dimension) if self.center is None else self.center

@@ -6,6 +6,7 @@ import numpy as np
 
 from nashplane.arrays import Floats, Indices
 from nashplane.protocol.game import MAX_FAN, Moments
+from nashplane.spaces.base import Space
 
 
 class ConvexSet(ABC):
@@ -39,6 +40,10 @@ class ConvexSet(ABC):
 
     def curvature(self, normal: Floats) -> Floats | None:
         """Minus the derivative of the extreme point, if known. It only speeds up play."""
+        return None
+
+    def nearest_point(self, target: Floats, space: Space) -> Floats | None:
+        """The point nearest the target in this norm, if a formula gives it. It only saves time."""
         return None
 
     def moments(self, dimension: int) -> Moments:

@@ -2,7 +2,10 @@
 
 from nashplane.coordinator.loop import Strategy
 from nashplane.coordinator.strategies.admm import Admm
+from nashplane.coordinator.strategies.asynchronous import Asynchronous
+from nashplane.coordinator.strategies.away_steps import AwaySteps
 from nashplane.coordinator.strategies.best_response import BestResponse
+from nashplane.coordinator.strategies.douglas_rachford import DouglasRachford
 from nashplane.coordinator.strategies.fan import Fan
 from nashplane.coordinator.strategies.gilbert import Gilbert
 from nashplane.coordinator.strategies.momentum import Momentum
@@ -15,11 +18,14 @@ STRATEGIES: dict[str, Strategy] = {
     "flat-fan": Fan(curvature=False, interior=False),
     "wolfe": Fan(width=1, curvature=False, responses=False, interior=False),
     "gilbert": Gilbert(),
+    "away-steps": AwaySteps(),
     "best-response": BestResponse(),
+    "asynchronous": Asynchronous(),
     "simultaneous": Simultaneous(),
     "momentum": Momentum(),
     "fictitious-play": FictitiousPlay(),
     "admm": Admm(),
+    "douglas-rachford": DouglasRachford(),
 }
 
 
