@@ -19,7 +19,7 @@ SETS = Ellipsoid(np.diag([9.0, 1.0])), Ball(1, center=[4, 4])
 def test_payoffs_and_regrets_are_those_of_the_records_points(strategy, network):
     result = solve(*SETS, strategy=strategy, network=network, max_rounds=40)
     paid = [each for each in result.history if each.payoffs]
-    assert len(paid) >= (3 if network else result.rounds - 1)
+    assert len(paid) >= (3 if network else result.rounds - (result.stop == "round limit"))
     for record in paid:
         first, second = record.points
         distance = np.linalg.norm(first - second)

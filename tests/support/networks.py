@@ -21,7 +21,7 @@ def random_set(random, size):
 
 
 def random_game(random):
-    """Two sets, a norm and their distance: their extreme points along one normal face each other."""
+    """Two sets whose extreme points along one normal face each other, a norm and the distance."""
     size, p = random.integers(2, 6), random.choice([2, 2, 2, 1.5, 3])
     distance = random.choice([0, 0.05, 1, 5], p=[0.1, 0.2, 0.5, 0.2])
     direction = random.normal(size=size)

@@ -171,7 +171,7 @@ class Game:
         Parameters
         ----------
         first, second : ndarray
-            Convex combinations of each player's own points. The upper bound trusts them.
+            Convex combinations of each player's own points, since the upper bound rests on them.
         normal : ndarray, optional
             An element of M(first - second), if the strategy knows a better one.
         """

@@ -95,6 +95,7 @@ class ImperfectGame(Game):
             return self.frame.original_points(self._response(0), 0)
 
         question = self._projection(self.frame.original_points(point, 0), normals, accuracy)
+        self._completed = []
         _, second = self.match.ask_in_turn(question, relay, k=self.ks)
         self._post(1, normals, second)
         return self._move([self._response(0), self._response(1)])
