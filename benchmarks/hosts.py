@@ -15,7 +15,7 @@ from scipy import sparse
 from benchmarks.command import main
 from benchmarks.data import load
 from benchmarks.page import Table, section
-from nashplane import Hull, connect, solve
+from nashplane import Hull, Team, connect, solve
 from nashplane.transport.grpc.kits import provision
 from nashplane.transport.ray.shards import ShardedRows
 from tests.hosts.network import NASHPLANE, Network
@@ -92,17 +92,40 @@ def write_shards(folder, count):
     return paths
 
 
+def warm_up(shard=None):
+    """Load the compiled loops, which every process does once, and map all of a shard's file."""
+    if shard:
+        shard.matrix[:, 0].sum()
+    first, second = (gaussian_rows(4000, sign, 0) for sign in (1, -1))
+    solve(Team(Hull(first[:2000]), Hull(first[2000:])), Hull(second), nu=0.5)
+
+
 def play_on_shards(paths):
-    """The result, its seconds, the bytes to and from the actors, and each process's peak."""
+    """The result, its seconds and CPU, the bytes to and from actors, and each process's peak."""
     with (
         ShardedRows(paths[:SHARDS_A_CLASS], actors=SHARDS_A_CLASS) as first,
         ShardedRows(paths[SHARDS_A_CLASS:], actors=SHARDS_A_CLASS) as second,
     ):
-        start = time.perf_counter()
+
+        def used():
+            clocks = (store.each(lambda _: time.process_time()) for store in (first, second))
+            cpu = sum(map(sum, clocks)) + time.process_time()
+            return np.array([time.perf_counter(), cpu, first.bytes_moved + second.bytes_moved])
+
+        warm_up(), first.each(warm_up), second.each(warm_up)
+        before = used()
         result = solve(Hull(first), Hull(second), nu=0.5)
-        seconds, moved = time.perf_counter() - start, first.bytes_moved + second.bytes_moved
-        pids = [os.getpid(), *first.pids(), *second.pids()]
-        return result, seconds, moved, [peak_bytes(pid) for pid in pids]
+        spent, pids = used() - before, [os.getpid(), *first.pids(), *second.pids()]
+        return result, *spent, [peak_bytes(pid) for pid in pids]
+
+
+def unsplit_cpu(paths):
+    """The CPU seconds of the same game on two arrays in this process."""
+    groups = paths[:SHARDS_A_CLASS], paths[SHARDS_A_CLASS:]
+    classes = [np.concatenate([np.load(path, "r") for path in group]) for group in groups]
+    start = time.process_time()
+    solve(*map(Hull, classes), nu=0.5)
+    return time.process_time() - start
 
 
 def shard_tables(rows, folder):
@@ -119,12 +142,16 @@ def shard_tables(rows, folder):
             result.rounds,
             f"{moved / result.rounds / MB:.2f}",
             f"{s:.1f}",
+            f"{cpu:.2f}",
+            f"{cpu / unsplit_cpu(files):.2f}",
         ]
-        for count, (result, s, moved, _) in sizes.items()
+        for (count, (result, s, cpu, moved, _)), files in zip(
+            sizes.items(), (small, paths), strict=True
+        )
     ]
     header = ["Rows, 50 float32 columns", "Status", "Rounds", "MB to and from actors a round", "s"]
-    yield header, traffic
-    (driver, *actors), (driver_peak, *peaks) = sizes[100_000][3], sizes[rows][3]
+    yield [*header, "CPU s", "CPU over unsplit play's"], traffic
+    (driver, *actors), (driver_peak, *peaks) = sizes[100_000][-1], sizes[rows][-1]
     shard = paths[0].stat().st_size
     processes = [(f"actor {n}", shard, min(actors), peak) for n, peak in enumerate(peaks, 1)]
     processes.append(("driver", 0, driver, driver_peak))
@@ -148,7 +175,8 @@ def slow_link(data: str | None = None) -> Iterator[Table]:
 @section("Ray shards")
 def shards(rows: int = 10_000_000) -> Iterator[Table]:
     """Two Gaussian classes at nu = 0.5, each over two shards. Peak memory counts the mapped file,
-    and start-up memory is the peak of the same game on 100,000 rows.
+    and start-up memory is the peak of the same game on 100,000 rows. CPU time is that of the driver
+    and all actors, once each has loaded its compiled loops and its file.
     """
     with tempfile.TemporaryDirectory() as folder:
         yield from shard_tables(rows, Path(folder))

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 
 from benchmarks.command import main
 from benchmarks.data import load
 from benchmarks.page import Table, section
-from nashplane import Hull, Strategy, solve
+from nashplane import Hull, Strategy, Team, solve
 from nashplane.coordinator.result import Round
 from nashplane.coordinator.strategies import STRATEGIES
 from nashplane.coordinator.strategies.admm import Admm
@@ -25,6 +26,8 @@ CASES = {
     "a9a": (0.36, False),
     "sonar": (None, False),
 }
+SPREAD = CASES | {"mnist_3v8": (0.1, False)}
+SITES_A_CLASS = (1, 2, 8, 32)
 PENALTIES = (0.1, 0.3, 0.03, 0.01, 0.001)
 
 
@@ -34,7 +37,7 @@ class _OutOfTimeError(Exception):
 
 def _classes(name: str, folder: str) -> tuple[list[Any], float]:
     rows, labels = load(name, folder)
-    nu, standardize = CASES[name]
+    nu, standardize = SPREAD[name]
     if not sparse.issparse(rows):
         rows = rows - rows.mean(axis=0, dtype=float)
         rows = rows / rows.std(axis=0) if standardize else rows
@@ -85,6 +88,33 @@ def rounds(data: str, seconds: float = 6) -> Iterator[Table]:
     ]
     labels = [*(f"`{name}`" for name in STRATEGIES), "ADMM, tuned penalty"]
     yield ["Strategy", *CASES], zip(labels, *columns, strict=True)
+
+
+def _team(rows: Any, sites: int) -> Hull | Team:
+    """Sorted by the column that varies most, so that the sites differ."""
+    sample = rows[:: 1 + rows.shape[0] // 500]
+    spread = (sample.toarray() if sparse.issparse(rows) else sample).std(axis=0)
+    order = (rows @ np.eye(1, len(spread), spread.argmax())[0]).argsort(kind="stable")
+    parts = [Hull(rows[at]) for at in np.array_split(order, sites)]
+    return Team(*parts) if sites > 1 else parts[0]
+
+
+def _over_sites(name: str, folder: str) -> list[str]:
+    (classes, _), cells = _classes(name, folder), [name]
+    for sites in SITES_A_CLASS:
+        result = solve(*(_team(rows, sites) for rows in classes), nu=SPREAD[name][0], tol=TOL)
+        cells.append(f"{result.rounds}" if result.status == "separated" else f">{result.rounds}")
+    return cells
+
+
+@section("Rounds against the number of sites")
+def teams(data: str) -> Iterator[Table]:
+    """Rounds to a certified relative gap of 1e-6, set-up included, with each class sorted by one
+    column and cut into equal sites. The cases are those above, and mnist_3v8 (784 columns) at
+    nu = 0.1.
+    """
+    header = ["Sites a class", *map(str, SITES_A_CLASS)]
+    yield header, (_over_sites(name, data) for name in SPREAD)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 from nashplane.arrays import Floats
 from nashplane.pooling import total
 from nashplane.protocol.game import MAX_CURVED_DIMENSION, Extreme, Extremes, Moments, Project
-from nashplane.protocol.tally import Bins, Tally
+from nashplane.protocol.tally import MAX_RUNGS, Bins, Tally
 
 # Weights add up with rounding: a tail this close to a row's edge ends at that edge.
 SNAP = 1e-13
@@ -24,6 +24,8 @@ SNAP = 1e-13
 RESOLUTION = 1e-14
 # The rungs on each side of the prediction, as shares of the way to the ladder's end.
 RUNGS = np.geomspace(1, 1 / 64, 8)
+# A normal is asked again to make it exact. It gets these rungs, in a fan of so few numbers.
+FINE_RUNGS, FINE_NUMBERS = np.geomspace(1, 1 / 128, MAX_RUNGS // 2), 4096
 # A ladder reaches this many deviations of the change in the scores, and a first one of the scores.
 REACH = 2.0
 # The reach grows while ladders miss, and otherwise shrinks to this.
@@ -149,7 +151,12 @@ class Ladder:
         low, guess, high, *band = self._predict(
             normals / extents[:, None], k, np.array([k, middle - half, middle + half])
         ) * extents  # fmt: skip
-        below, above = np.outer(low - guess, RUNGS), np.outer(high - guess, RUNGS[::-1])
+        first = normals[0] / extents[0]
+        is_fine = normals.size <= FINE_NUMBERS and any(
+            np.abs(each.normal - first) @ self._range <= SAME for each in self._profiles
+        )
+        rungs = FINE_RUNGS if is_fine else RUNGS
+        below, above = np.outer(low - guess, rungs), np.outer(high - guess, rungs[::-1])
         edges = guess[:, None] + np.hstack([below, above])
         curved = curvature and normals.shape[1] <= MAX_CURVED_DIMENSION
         return Tally(normals, edges, self.center, k, np.array(band)[:, 0] if curved else None)

@@ -281,7 +281,8 @@ class Game:
         for _ in range(MAX_REFINEMENTS):
             if not (self.slab and self.slab.doubt):
                 return
-            self.extremes(np.array([self.slab.normal, *self.unanswered()]))
+            others = self.unanswered() if self.pair.payoffs is None else ()
+            self.extremes(np.array([self.slab.normal, *others]))
 
     def rest(self) -> bool:
         """Move the players back to the nearest pair, and say whether they had left it."""
