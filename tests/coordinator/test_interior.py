@@ -55,12 +55,13 @@ def test_distance(seed, k, p):
     assert_certifies(result, pooled_distance(first, second, k, p))
 
 
+@pytest.mark.parametrize(("p", "q"), [(2, 2), (1, np.inf), (np.inf, 1)])
 @pytest.mark.parametrize("C", [1e-3, 1, 100])
-def test_c_form(C):
+def test_c_form(C, p, q):
     first, second = classes(1, columns=8, shift=0.7)
-    result = inside(Hull(first), Hull(second), C=C)
+    result = inside(Hull(first), Hull(second), Lp(p), C=C)
     assert result.status == "separated"
-    assert result.objective == pytest.approx([pooled_svm(first, second, C)] * 2, rel=2e-6)
+    assert result.objective == pytest.approx([pooled_svm(first, second, C, q)] * 2, rel=2e-6)
 
 
 def test_automatic_nu_starts_from_the_least_hinge_loss():

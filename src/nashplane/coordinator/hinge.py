@@ -121,9 +121,7 @@ def _follow_path(margins: SoftMargins, bounds: _Bounds, tol: float) -> None:
     schedule = Schedule(tol)
 
     def is_enough(found: Iterate) -> bool:
-        least = found.k * CLOSEST / max(tol, CLOSEST)
-        scale = max(float(found.normal @ found.normal) / bounds.strength, least)
-        if not (found.normal.any() and schedule.is_due(found.gap / scale)):
+        if not (found.size and schedule.is_due(found.gap / found.size)):
             return False
         game = margins.visit(found, tol, bounds.observe)
         bounds.has_told_enough(game)

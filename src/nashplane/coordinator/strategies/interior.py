@@ -29,6 +29,8 @@ LARGEST_SHARE = 0.9
 ROUGH_MATRIX, ROUGH_UNTIL = 1e-3, 1e-4
 # The first slacks: against the scores along the means' difference, and where k is free, the margin.
 FIXED_START, FREE_START = 0.1, 2.0
+# The least hinge loss has no unique normal. This share of the scatter keeps the steps finite.
+FREE_RIDGE = 1e-9
 # The method gives up after this many iterations that do not halve the gap.
 PATIENCE = 12
 # The bounds are asked for whenever the gap has fallen by this factor, and near the tolerance.
@@ -38,14 +40,15 @@ BETWEEN_BOUNDS, NEAR = 100, 3
 class Iterate(NamedTuple):
     """A point of each reduced hull at `k`, a normal, and the method's own estimate of its gap.
 
-    Where k is free, `gap` is in units of the hinge loss, and `residual` is the part of that loss
-    which the gap leaves out.
+    The gap is relative to `size`. For the least hinge loss it is in units of that loss, which may
+    be off by `residual` more.
     """
 
     k: float
     points: list[Floats]
     normal: Floats
     gap: float
+    size: float
     residual: float
 
 
@@ -69,8 +72,7 @@ def interior_point(game: Game) -> Iterator[None]:
     for found in CentralPath(game).iterates():
         before = game.upper, game.lower
         offer(game, found)
-        length = game.upper * game.space.dual_norm(found.normal)
-        if length and not game.is_touching and schedule.is_due(found.gap / length):
+        if found.size and not game.is_touching and schedule.is_due(found.gap / found.size):
             probe(game, found)
         # The loop would take the time spent catching up with an earlier method for a stall.
         if (game.upper, game.lower) != before:
@@ -123,21 +125,18 @@ class CentralPath:
         """A barrier that makes the first slacks about as large as the last scores, and a model."""
         game, strength, size = self._game, self._strength, self._game.dimension
         least = float(min(shares.min(), 1 - shares.max()))
-        if strength:
-            barrier = FREE_START * least
-            if strength == np.inf:
-                scatter = self._weights.sum() * np.where(deviation > 0, deviation, 1) ** 2
-                return barrier, Free(1e-9 * scatter)
-            return barrier, Euclidean(size, strength)
+        if strength == np.inf:
+            scatter = self._weights.sum() * np.where(deviation > 0, deviation, 1) ** 2
+            return FREE_START * least, Free(FREE_RIDGE * scatter)
+        if strength and game.space.smooth:
+            return FREE_START * least, Euclidean(size, strength)
         assert isinstance(game.space, Lp)
         difference = game.means[0] - game.means[1]
-        if game.space.p == 2:
-            spread = np.linalg.norm(difference * deviation) + difference @ difference
-            return FIXED_START * least * float(spread), Euclidean(size, 1.0)
-        normal = game.hyperplane(*game.means)
-        barrier = (
-            FIXED_START * least * float(np.linalg.norm(normal * deviation) + normal @ difference)
-        )
+        normal = difference if game.space.smooth else game.hyperplane(*game.means)
+        spread = float(np.linalg.norm(normal * deviation) + normal @ difference)
+        barrier = (FREE_START if strength else FIXED_START) * least * (spread or 1.0)
+        if game.space.smooth:
+            return barrier, Euclidean(size)
         rows = sum(each.rows or 0 for each in game.match.descriptions)
         weight = float(self._factors @ self._weights) / rows
         return barrier, (Cube if game.space.p == 1 else CrossPolytope)(size, barrier, weight)
@@ -182,7 +181,21 @@ class CentralPath:
             self._model.linearize(self._normal, difference)
         gap = float(self._factors @ [_gap(each)[0] for each in answers]) + self._model.gap
         residual = abs(float(difference @ self._normal)) + abs(2 - self._thresholds.sum()) * ks[0]
-        return Iterate(float(ks.min()), points, self._normal, gap, residual)
+        space, self._k = self._game.space, float(ks.min())
+        self._distance = np.float64(space.norm(difference))
+        size = float(self._distance) * space.dual_norm(self._normal)
+        return Iterate(self._k, points, self._normal, gap, size, residual)
+
+    def _equation_for_k(self) -> tuple[list[float], float]:
+        """Its factors of the thresholds' changes, of the extra unknown and of k, and its side."""
+        width = float(self._thresholds.sum())
+        if not self._strength:
+            return [0, 0, 0, 1], 1.0
+        if self._strength == np.inf or self._game.space.smooth:
+            return [1, 1, 0, 0], 2 - width
+        # The normal is a unit one, so width * |z| = 2 / C. And |z| rises with k by the width.
+        slope = max(width, self._distance / self._k) ** 2 / self._distance
+        return [1, 1, 0, slope], 2 / (self._strength * self._distance) - width + slope * self._k
 
     def _step(self, answers: list[NewtonSums], gap: float) -> None:
         model, factors = self._model, self._factors
@@ -198,8 +211,7 @@ class CentralPath:
         corner = np.zeros((4, 4))
         corner[:3, :3] = np.diag([*-rates[:, -1], model.corner]) - border.T @ solved
         corner[:2, 3] = -1
-        corner[3] = [1, 1, 0, 0] if self._strength else [0, 0, 0, 1]
-        last = 2 - self._thresholds.sum() if self._strength else 1.0
+        corner[3], last = self._equation_for_k()
 
         def direction(pulls: Floats, target: float | None) -> tuple[Floats, Floats]:
             side, extra = model.sides(target)
