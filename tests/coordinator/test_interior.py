@@ -143,6 +143,15 @@ def test_many_categories_take_few_rounds(count, values):
     assert width == pytest.approx(result.upper, rel=2e-6)
 
 
+def test_rare_categories_that_overlap_are_told_their_usable_range():
+    first, second = table(6, 2000, 150)
+    result = solve(Hull(first), Hull(second), nu=0.05)
+    assert (result.status, result.rounds <= 150) == ("overlapping", True)
+    low = result.usable_nu[0]
+    assert pooled_distance(first, second, 1000 * (low - 0.002)) < 1e-7
+    assert solve(Hull(first), Hull(second), nu=low + 0.002).status == "separated"
+
+
 @pytest.mark.parametrize("margin", [{"nu": 0.5}, {"C": 0.1}, {"nu": "auto"}])
 @pytest.mark.parametrize(
     "backend",

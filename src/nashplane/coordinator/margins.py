@@ -91,7 +91,7 @@ class SoftMargins:
         Newton's method from above. The answer is never too small. It is too large by at most
         `precision` times the usable range, which is `proven` by an overlap or else estimated.
         """
-        k, least = self.largest_k, np.inf
+        k, least, overlapping = self.largest_k, np.inf, 0.0
 
         def observe(k: float, normals: Floats, widths: Floats, thresholds: Floats) -> None:
             nonlocal least
@@ -101,14 +101,17 @@ class SoftMargins:
             least = float(roots.min(initial=least))
 
         def is_near(found: Iterate) -> bool:
-            nonlocal k
+            nonlocal k, overlapping
             doubt, room = found.gap + found.residual, self.largest_k - found.k
             if doubt > precision * room / 2:
                 return doubt < NO_ROOM * self.largest_k
-            probed = self._new_game(found.k + doubt, COLD).continued(ROUGH, observe)
-            probed.extremes(found.normal[None])
-            k = probed.k if least < np.inf else k
-            return least < np.inf
+            if least == np.inf:
+                probed = self._new_game(found.k + doubt, COLD).continued(ROUGH, observe)
+                probed.extremes(found.normal[None])
+                k = probed.k if least < np.inf else k
+            if self.frame.coincide(*found.points):
+                overlapping = found.k
+            return least - overlapping <= precision * room or (least < np.inf and not proven)
 
         self.follow_path(np.inf, is_near)
         is_apart = least < np.inf
@@ -119,7 +122,7 @@ class SoftMargins:
             is_apart = verdict.status == Status.SEPARATED
         while is_apart:
             margin = precision * (self.largest_k - least)
-            if least <= margin or (not proven and k - least <= margin):
+            if least - overlapping <= margin or (not proven and k - least <= margin):
                 break
             # A proof needs a game below the limit; an estimate is cheaper from just above it.
             k = least + (-margin if proven else 0.1 * (k - least))

@@ -68,15 +68,28 @@ class Schedule:
 
 def interior_point(game: Game) -> Iterator[None]:
     """Play until floating point ends the progress."""
-    schedule = Schedule(game.tol)
-    for found in CentralPath(game).iterates():
+    schedule, path, may_meet = Schedule(game.tol), CentralPath(game), game.space.smooth
+    for found in path.iterates():
         before = game.upper, game.lower
         offer(game, found)
+        if may_meet and path.is_creeping and found.gap > found.size and not game.lower:
+            may_meet = False
+            _meet(game)
         if found.size and not game.is_touching and schedule.is_due(found.gap / found.size):
             probe(game, found)
         # The loop would take the time spent catching up with an earlier method for a stall.
         if (game.upper, game.lower) != before:
             yield
+
+
+def _meet(game: Game) -> None:
+    """Look for a common point of the hulls: a linear program, whose iterates do not creep."""
+    distances: list[float] = []
+    for found in CentralPath(game, meets=True).iterates():
+        offer(game, found)
+        distances.append(game.space.norm(found.points[0] - found.points[1]))
+        if game.is_touching or distances[-1] > min(distances[:-3], default=np.inf) / 2:
+            return
 
 
 def offer(game: Game, found: Iterate) -> None:
@@ -96,9 +109,10 @@ class CentralPath:
 
     With a `strength`, which is C in the frame's unit, k is free and the goal is the C form. With
     an infinite one the goal is the least hinge loss, which is twice the k at which the hulls part.
+    With `meets`, it is any common point of the hulls.
     """
 
-    def __init__(self, game: Game, strength: float | None = None) -> None:
+    def __init__(self, game: Game, strength: float | None = None, meets: bool = False) -> None:
         self._game, self._strength, size = game, strength, game.dimension
         frame, described = game.frame, game.match.descriptions
         self._weights = np.array(game.match.weights("the interior-point method"))
@@ -111,7 +125,7 @@ class CentralPath:
         mean = self._weights / self._weights.sum() @ [each.mean for each in game.match.moments()]
         center = np.where(np.abs(frame.directions(mean)) > 2 * deviation, mean, 0.0)
         self._center, stretch = frame.points(center), frame.directions(np.ones(size))
-        barrier, self._model = self._start(deviation, shares)
+        barrier, self._model = self._start(deviation, shares, meets)
         steps = np.empty((0, size + 1)), np.empty(0), np.empty(0)
         self._questions = [
             Newton(center, sign * stretch, float(share), barrier, *steps)
@@ -121,12 +135,17 @@ class CentralPath:
         self._thresholds = -np.array([starting_score(share, barrier) for share in shares])
         self._count = 2 * self._factors @ self._weights + self._model.count
 
-    def _start(self, deviation: Floats, shares: Floats) -> tuple[float, Euclidean]:
+    @property
+    def is_creeping(self) -> bool:
+        """Whether the last two steps were whole, as they are where the distance tends to zero."""
+        return self._questions[0].lengths[-2:].tolist() == [1, 1]
+
+    def _start(self, deviation: Floats, shares: Floats, meets: bool) -> tuple[float, Euclidean]:
         """A barrier that makes the first slacks about as large as the last scores, and a model."""
         game, strength, size = self._game, self._strength, self._game.dimension
         least = float(min(shares.min(), 1 - shares.max()))
-        if strength == np.inf:
-            scatter = self._weights.sum() * np.where(deviation > 0, deviation, 1) ** 2
+        if strength == np.inf or meets:
+            scatter = self._factors @ self._weights * np.where(deviation > 0, deviation, 1) ** 2
             return FREE_START * least, Free(FREE_RIDGE * scatter)
         if strength and game.space.smooth:
             return FREE_START * least, Euclidean(size, strength)
