@@ -12,6 +12,7 @@ from sklearn.datasets import load_breast_cancer
 
 from nashplane import Ball, Ellipsoid, Hull, solve
 from nashplane.coordinator.strategies import STRATEGIES
+from nashplane.coordinator.strategies.simultaneous import Simultaneous
 from nashplane.studies.plots import plot_convergence
 from nashplane.studies.scene import build_scene
 from nashplane.studies.style import COLOURS, INK, MARKERS, image_bytes
@@ -20,9 +21,9 @@ SIZE = 7.0, 3.8
 
 
 def game() -> Iterator[Figure]:
-    """Each round of best responses between an ellipse and a ball of the 3-norm."""
+    """Each round of damped best responses between an ellipse and a ball of the 3-norm."""
     sets = Ellipsoid([[5, 1.6], [1.6, 1.2]], [-1.4, 1.3]), Ball(1.4, 3, center=[1.9, -0.9])
-    result = solve(*sets, strategy="best-response", start=([-4, 0], [4, -3]), tol=1e-4)
+    result = solve(*sets, strategy=Simultaneous(0.5), start=([-4, 0], [4, -3]), tol=5e-4)
     scene, trail = build_scene(result, sets), []
     for now in scene.snapshots[1:]:
         source = now.record or result
@@ -30,19 +31,20 @@ def game() -> Iterator[Figure]:
             continue
         trail.append(now.points)
         figure = Figure(SIZE)
-        ax = figure.add_axes((0, 0, 1, 0.9), aspect="equal")
-        for seat, (x, y) in enumerate([(0.01, 0.86), (0.76, 0.3)]):
+        ax = figure.add_axes((0, 0, 0.92, 0.9), aspect="equal")
+        for seat, (x, y) in enumerate([(0.01, 0.86), (0.79, 0.55)]):
             colour, marker, path = COLOURS[seat], MARKERS[seat], np.array(trail)[:, seat]
             ax.fill(*scene.bodies[seat].outline.T, fc=f"{colour}30", ec=colour)
             ax.plot(*path.T, color=colour, marker=marker, ms=4, lw=1)
             ax.plot(*path[-1], marker, color=colour, ms=11, mec=INK)
             payoff, regret = source.payoffs[seat], source.regrets[seat]
             text = f"payoff {payoff:.3f}\ncould gain {regret:.3f}"
-            figure.text(x, y, text, color=colour, size=14, va="top")
+            figure.text(x, y, text, color=colour, size=13, va="top")
         ax.plot(*now.line.T, color=INK, lw=1.5)
         ax.set(xlim=scene.window[:, 0], ylim=scene.window[:, 1])
         ax.set_axis_off()
-        title = f"Round {now.number}: each player moves nearest to the other's point"
+        title = f"Round {now.number}: each moves halfway to its best response"
+        title = title if trail[1:] else "Each player picks a point of its own set"
         figure.suptitle(title if now.record else "A Nash equilibrium: neither can gain", size=15)
         yield figure
 
@@ -75,7 +77,7 @@ def main() -> None:
     out.mkdir(parents=True, exist_ok=True)
     picture(convergence()).save(out / "convergence.png", optimize=True)
     first, *rest = map(picture, game())
-    pauses = [900] * len(rest) + [3000]
+    pauses = [600] * len(rest) + [3000]
     first.save(out / "game.gif", save_all=True, append_images=rest, duration=pauses, loop=0)
 
 

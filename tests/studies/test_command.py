@@ -49,7 +49,7 @@ def already_done(grid, **options):
 
 def test_quick_runs_every_study_into_one_page(tmp_path, capsys, open_page):
     assert main(["study", "--quick", "--out", str(tmp_path)]) == 0
-    assert "strategies: 18 of 18 runs" in capsys.readouterr().err
+    assert "strategies: 24 of 24 runs" in capsys.readouterr().err
     page = open_page(tmp_path / "index.html")
     assert page.locator("section").count() == len(BUILT_IN)
     widths = page.locator("section img").evaluate_all("all => all.map(each => each.naturalWidth)")

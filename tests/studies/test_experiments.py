@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from nashplane.studies.experiments.base import Resources
 from nashplane.studies.experiments.game import GameRun
+from nashplane.studies.experiments.lying import LyingRun
 from nashplane.studies.experiments.privacy import PrivacyRun
 from nashplane.studies.experiments.problems import share_rows
 from nashplane.studies.experiments.wasserstein import FlipsRun, MinimiserRun
@@ -112,6 +113,20 @@ def test_sites_share_the_rows_and_reach_the_pooled_distance():
 def test_distorted_replies_leave_a_gap_around_the_true_distance(fault):
     found = measures(GameRun(seed=0, data="ellipsoids", dimension=3, max_rounds=40, **fault))
     assert 0.95 < found["lower"] < 1 - 1e-4 < 1 + 1e-4 < found["upper"] < 1.05
+
+
+@pytest.mark.parametrize("data", ["ellipsoids", "polytopes"])
+@pytest.mark.parametrize("lie", ["inflate", "approach"])
+def test_claiming_to_be_nearer_wins_half_of_the_claim(data, lie):
+    found = measures(LyingRun(seed=0, data=data, rows=40, dimension=3, margin=2, lie=lie, size=0.6))
+    assert found == pytest.approx({"gain": 0.3, "harm": 0.3}, abs=1e-3)
+
+
+def test_a_lie_sideways_between_discs_has_its_closed_form():
+    found = measures(LyingRun(seed=0, dimension=2, margin=1, lie="sideways", size=0.5))
+    claimed = np.hypot(3, 0.5)
+    # The true centre lies 9 / claimed along the new normal, and the boundary at claimed / 2.
+    assert found["gain"] == pytest.approx(9 / claimed - claimed / 2 - 1.5, abs=1e-3)
 
 
 def test_a_projection_extends_a_known_cost():

@@ -24,7 +24,7 @@ from nashplane.studies.projection import Projection
 FOLDER = Path(__file__).with_name("definitions")
 BUILT_IN = (
     *("strategies", "norms", "smoothness", "rates", "growth", "sites"),
-    *("staleness", "noise", "bits", "privacy", "minimisers", "flips"),
+    *("staleness", "noise", "bits", "lying", "privacy", "minimisers", "flips"),
 )
 MAX_BYTES = 100_000
 MAX_RUNS = 10_000
@@ -59,7 +59,7 @@ class Definition(_Design):
 
     title: str = ""
     description: str = ""
-    experiment: Literal["game", "privacy", "minimisers", "flips"] = "game"
+    experiment: Literal["game", "lying", "privacy", "minimisers", "flips"] = "game"
     seed: int = Field(0, ge=0)
     files: dict[str, tuple[Path, Path]] = {}
     starts: dict[str, tuple[list[FiniteFloat], list[FiniteFloat]]] = {}
