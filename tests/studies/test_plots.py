@@ -96,23 +96,24 @@ def test_a_long_game_is_sampled_up_to_its_last_round():
 
 
 def test_a_figure_has_a_band_over_seeds_reference_slopes_and_the_predicted_rate(tmp_path):
-    (tmp_path / "discs.toml").write_text("""
+    (tmp_path / "mine.toml").write_text("""
         repeats = 3
         [grid]
         data = "ellipsoids"
         dimension = 2
-        margin = 0.25
+        margin = 0.02
+        conditioning = 3
         strategy = "best-response"
         start = "random"
     """)
-    study = load_study(tmp_path / "discs.toml")
+    study = load_study(tmp_path / "mine.toml")
     findings = gather(study, [run.measure(study.resources) for run in study.runs])
     (ax,) = draw(findings, Plot(x="round", y="gap", log="xy", slopes=[-2]))[0].axes
     median, predicted, reference = (line.get_xydata() for line in ax.lines)
     gaps = np.sort(findings.curves.query("round == 10")["gap"])
     band = ax.collections[0].get_paths()[0].vertices
     assert sorted([median[9, 1], *band[band[:, 0] == 10, 1]]) == pytest.approx(gaps)
-    assert predicted[1, 1] / predicted[0, 1] == pytest.approx(1.25**-4)
+    assert predicted[1, 1] / predicted[0, 1] == pytest.approx(findings.runs["predicted"].median())
     run, rise = np.log(reference[1] / reference[0])
     assert rise / run == pytest.approx(-2)
 

@@ -235,8 +235,8 @@ def _draw_curves(ax: Axes, rows: pd.DataFrame, plot: Plot, style: dict[str, Any]
     ax.plot(x, middle, markevery=[-1], lw=1.3, **style)
     if predicted := _prediction_style(rows, plot):
         # Theory gives the slope alone, so its line is laid a little under the late rounds.
-        late = len(x) // 2
-        line = middle[late] / 3 * rows["predicted"].median() ** (x[late:] - x[late])
+        late, factor = len(x) // 2, rows.groupby("run")["predicted"].first().median()
+        line = middle[late] / 3 * factor ** (x[late:] - x[late])
         ax.plot(x[late:], line, **predicted)
 
 
