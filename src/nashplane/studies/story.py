@@ -85,7 +85,7 @@ def _moves(now: Round, before: Round | None, names: Sequence[str]) -> str:
 
 def _standing(now: Round, names: Sequence[str]) -> str:
     if now.payoffs is None or now.regrets is None:
-        return "The players were never shown this boundary, so its payoffs are not known."
+        return "The players did not both answer this boundary, so its payoffs are not known."
     seat = int(now.regrets[1] > now.regrets[0])
     cut = [f"“{name}”" for name, payoff in zip(names, now.payoffs, strict=True) if payoff < 0]
     place = f"cuts into {' and '.join(cut)}" if cut else "leaves each set on its own side"
