@@ -18,7 +18,7 @@ from nashplane.studies.style import INK, label_axes, line_style, literal, plain_
 
 MAX_PANELS = 24
 # In inches, for letter or A4 paper.
-TEXT_WIDTH, COLUMN_WIDTH = 6.5, 3.25
+TEXT_WIDTH, COLUMN_WIDTH, LETTER_WIDTH = 6.5, 3.25, 0.065
 GREY = "#666666"
 LABELS = {
     "bytes": COSTS["bytes"],
@@ -81,7 +81,8 @@ def _draw(findings: Findings, plot: Plot, for_paper: bool) -> tuple[Figure, str]
     table, names = table[table[plot.x].notna()], findings.varied(given)
     if own := [name for name in own if name != plot.x]:
         named = table[[plot.colour, *own]]
-        labels = [_title([*named], row) for row in named.itertuples(index=False)]
+        short = [name.rpartition(".")[2] for name in named]
+        labels = [_title(short, row) for row in named.itertuples(index=False)]
         table = table.assign(**{str(plot.colour): labels})
     panels = list(table.groupby(names, dropna=False, sort=False)) if names else []
     shown = panels[:MAX_PANELS] or [((np.nan,) * len(names), table)]
@@ -110,7 +111,9 @@ def _draw(findings: Findings, plot: Plot, for_paper: bool) -> tuple[Figure, str]
     handles = _handles(table, plot, series)
     place: dict[str, Any] = {"loc": "outside right center"}
     if for_paper:
-        width, columns = (TEXT_WIDTH, 4) if across > 1 else (COLUMN_WIDTH, 2)
+        width = TEXT_WIDTH if across > 1 else COLUMN_WIDTH
+        longest = max((len(str(each.get_label())) for each in handles), default=0)
+        columns = max(1, int(width / (0.5 + LETTER_WIDTH * longest)))
         figure.set_size_inches(width, 1.9 * down + 0.5 + 0.17 * -(-len(handles) // columns))
         place = {"loc": "outside lower center", "ncols": columns}
     if handles:
@@ -230,7 +233,7 @@ def _draw_curves(ax: Axes, rows: pd.DataFrame, plot: Plot, style: dict[str, Any]
     # A game that has ended keeps its last value.
     values = np.array([np.interp(x, each[plot.x], each[plot.y]) for each in curves])
     _band(ax, x, values.min(axis=0), values.max(axis=0), style)
-    playing = x <= np.median([each[plot.x].iloc[-1] for each in curves])
+    playing = x <= sorted(each[plot.x].iloc[-1] for each in curves)[len(curves) // 2]
     x, middle = x[playing], np.median(values, axis=0)[playing]
     ax.plot(x, middle, markevery=[-1], lw=1.3, **style)
     if predicted := _prediction_style(rows, plot):

@@ -55,7 +55,9 @@ def label_axes(ax: Axes, x: str, y: str) -> None:
 def plain_ticks(axis: Axis) -> None:
     """Label a logarithmic axis, once its range is known, with a few plain numbers."""
     decades = np.ptp(np.log10(axis.get_view_interval()))
-    steps = (1,) if decades > 2.5 else (1, 3) if decades > 1.3 else (1, 2, 5)
+    steps: tuple[float, ...] = (1,) if decades > 2.5 else (1, 3) if decades > 1.3 else (1, 2, 5)
+    if decades < 0.8:
+        steps = (1, 1.5, 2, 3, 4, 6, 8)
     axis.set_major_locator(LogLocator(subs=steps, numticks=7))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(_plain_number)
