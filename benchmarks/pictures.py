@@ -18,6 +18,7 @@ from nashplane.studies.scene import build_scene
 from nashplane.studies.style import COLOURS, INK, MARKERS, image_bytes
 
 SIZE = 7.0, 3.8
+OCTREE = Image.Quantize.FASTOCTREE
 
 
 def game() -> Iterator[Figure]:
@@ -32,14 +33,14 @@ def game() -> Iterator[Figure]:
         trail.append(now.points)
         figure = Figure(SIZE)
         ax = figure.add_axes((0, 0, 0.92, 0.9), aspect="equal")
-        for seat, (x, y) in enumerate([(0.01, 0.86), (0.79, 0.55)]):
+        for seat, (x, y) in enumerate([(0.01, 0.86), (0.78, 0.6)]):
             colour, marker, path = COLOURS[seat], MARKERS[seat], np.array(trail)[:, seat]
             ax.fill(*scene.bodies[seat].outline.T, fc=f"{colour}30", ec=colour)
             ax.plot(*path.T, color=colour, marker=marker, ms=4, lw=1)
             ax.plot(*path[-1], marker, color=colour, ms=11, mec=INK)
             payoff, regret = source.payoffs[seat], source.regrets[seat]
             text = f"payoff {payoff:.3f}\ncould gain {regret:.3f}"
-            figure.text(x, y, text, color=colour, size=13, va="top")
+            figure.text(x, y, text, color=colour, size=12, va="top")
         ax.plot(*now.line.T, color=INK, lw=1.5)
         ax.set(xlim=scene.window[:, 0], ylim=scene.window[:, 1])
         ax.set_axis_off()
@@ -65,9 +66,7 @@ def convergence() -> Figure:
 
 
 def picture(figure: Figure) -> Image.Image:
-    """With a palette, which makes the file a third of the size."""
-    image = Image.open(io.BytesIO(image_bytes(figure)))
-    return image.convert("RGB").quantize(64, Image.Quantize.FASTOCTREE)
+    return Image.open(io.BytesIO(image_bytes(figure))).convert("RGB")
 
 
 def main() -> None:
@@ -75,8 +74,11 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default="docs/images", metavar="DIR")
     out = parser.parse_args().out
     out.mkdir(parents=True, exist_ok=True)
-    picture(convergence()).save(out / "convergence.png", optimize=True)
-    first, *rest = map(picture, game())
+    picture(convergence()).quantize(64, OCTREE).save(out / "convergence.png", optimize=True)
+    frames = [*map(picture, game())]
+    # With one palette for all, a frame stores only what has changed.
+    palette = frames[0].quantize(24, OCTREE)
+    first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
     pauses = [600] * len(rest) + [3000]
     first.save(out / "game.gif", save_all=True, append_images=rest, duration=pauses, loop=0)
 

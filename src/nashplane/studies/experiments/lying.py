@@ -47,6 +47,6 @@ class LyingRun(DataRun):
             aside -= (aside @ normal) * normal
             liar = Strategic(own, length * aside / (np.linalg.norm(aside) or 1))
         found = gain_from_lying(liar, other)
-        assert found.honest_result.payoffs and found.lying_result.payoffs
-        harm = found.honest_result.payoffs[1] - found.lying_result.payoffs[1]
+        # The other player is honest, so at either equilibrium its payoff is half the distance.
+        harm = (honest.lower - (found.lying_result.lower or 0)) / 2
         return Outcome({"gain": found.gain / honest.lower, "harm": harm / honest.lower})
