@@ -65,6 +65,12 @@ def test_noise_leaves_a_gap_of_its_own_size_and_is_named(noise, settings):
     assert result.lower < clean.lower <= clean.upper < result.upper < result.lower + 30 * noise
 
 
+def test_noise_hides_whether_sets_meet():
+    result = solve(Hull(ROWS[0]), Hull(ROWS[0] + 0.5), network=Network(noise=1e-3))
+    assert (result.status, result.lower) == ("undecided", 0)
+    assert "overlap, or are nearer than the network's noise" in result.reason
+
+
 def test_a_team_plays_behind_one_link():
     team = Team(Hull(ROWS[0, :15]), Hull(ROWS[0, 15:]))
     result = solve(team, Hull(ROWS[1]), nu=0.4, network=Network(loss=0.3, staleness=2))

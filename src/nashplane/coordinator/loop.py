@@ -42,6 +42,10 @@ BLURRED = stalled(
     "the network's noise and rounding keep the bounds apart: lower its noise, raise its bits, or "
     "raise tol"
 )
+DROWNED = stalled(
+    "the sets overlap, or are nearer than the network's noise and rounding can tell: lower its "
+    "noise, or raise its bits"
+)
 RESIGNED = stalled("the strategy made no further move")
 
 
@@ -138,7 +142,9 @@ def _stall(game: Game, waited: int) -> Verdict:
 
 
 def _coarse(game: Game) -> Verdict:
-    return BLURRED if game.match.exchange.network.distorts else COARSE
+    if not game.match.exchange.network.distorts:
+        return COARSE
+    return BLURRED if game.lower else DROWNED
 
 
 def _is_at_precision(game: Game) -> bool:
@@ -175,7 +181,9 @@ def _is_mostly_rounding(game: Game, share: float) -> bool:
         return False
     distance = game.space.norm(game.pair.first - game.pair.second)
     allowance = game.upper - distance
-    return allowance > 0 and distance - game.slab.width <= share * allowance
+    # Inexact points never show that sets meet, so there a distance near 0 is all there is to find.
+    width = max(game.slab.width, 0 if game.match.exchange.network.distorts else -np.inf)
+    return allowance > 0 and distance - width <= share * allowance
 
 
 def conclude(game: Game, verdict: Verdict, **fields: Any) -> Result:
