@@ -41,7 +41,8 @@ def plots_for(findings: Findings) -> list[Plot]:
     if study.definition.figure:
         return study.definition.figure
     numeric = [name for name in varied if findings.runs[name].dtype.kind in "if"]
-    named = next((name for name in ("strategy", "loss") if name in varied), None)
+    words = [name for name in varied if name not in numeric]
+    named = next((name for name in ("strategy", "loss", "lie") if name in words), None)
     plots = []
     if "gap" in study.kind.CURVE:
         colour = named or (varied[-1] if varied else None)
@@ -50,7 +51,7 @@ def plots_for(findings: Findings) -> list[Plot]:
             for x in ("round", "bytes", "seconds")
         ]
     for x in numeric:
-        y = "seconds" if x == "delay" else study.kind.MEASURES[0]
+        y = {"delay": "seconds", "noise": "gap", "bits": "gap"}.get(x, study.kind.MEASURES[0])
         plots.append(Plot(x=x, y=y, colour=named, log="xy" if "gap" in study.kind.CURVE else ""))
     return plots
 
