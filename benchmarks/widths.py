@@ -18,6 +18,8 @@ NARROWEST, STEP, NU = 16, 1.1, 0.45
 RANK, CATEGORIES = 12, 8
 # A run shorter than this many seconds is repeated, and the quickest counts.
 SHORT, REPEATS = 0.05, 3
+# Between them, these shapes compile the inner loops of every method.
+WARM_UP = (32, 16), (4000, 40), (300, 600), (1500, 150), (3000, 1000)
 
 
 def _classes(kind: str, count: int, width: int) -> list[Any]:
@@ -52,7 +54,8 @@ def _sweep(kind: str, depth: int, widest: int, entries: float) -> Row:
     count = int(np.ceil(np.log(widest / NARROWEST) / np.log(STEP))) + 1
     widths = np.geomspace(NARROWEST, widest, count).round().astype(int)
     widths = widths[depth * widths * (CATEGORIES if kind == "one-hot" else widths) <= entries]
-    _play(_classes(kind, 600, 300))  # Compiles the inner loops.
+    for shape in WARM_UP:
+        _play(_classes(kind, *shape))
     found = np.array([_play(_classes(kind, depth * width, width)) for width in widths.tolist()])
     seconds, rounds, undecided = found.T
     jumps = np.exp(np.abs(np.diff(np.log(seconds))))

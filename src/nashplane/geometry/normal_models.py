@@ -132,9 +132,10 @@ class CrossPolytope(_Polyhedral):
 
 
 class Disc(Euclidean):
-    """For a unit Euclidean ball: w tends to z / |z|, smoothed as a barrier of this weight would.
+    """For a unit Euclidean ball: z = scale * w, and scale * (1 - |w|^2) / 2 is the weighted target.
 
-    The linearisation is Chan, Golub and Mulet's, which needs no line search.
+    The scale is set afresh from |z| at each iterate, so this model never limits a step. The caller
+    brings w back into the ball.
     """
 
     def __init__(self, size: int, barrier: float, weight: float) -> None:
@@ -145,13 +146,14 @@ class Disc(Euclidean):
         length, smoothing = float(np.linalg.norm(difference)), self._weight * self._barrier
         scale = smoothing + np.hypot(smoothing, length)
         self.diagonal, self.border = np.full(len(normal), scale), normal
-        self.corner = float(normal @ normal - 1) / scale
+        self._room = max(float(1 - normal @ normal), 0.0) / 2
+        self.corner = -self._room / scale
         self.gap = length - float(normal @ difference)
         self._side = difference - scale * normal
 
     def sides(self, target: float | None) -> tuple[Floats, float]:
         self._target = target or self._target
-        return self._side, float(self.border @ self._side / self.diagonal[0])
+        return self._side, self._room - self._weight * (target or 0.0) / float(self.diagonal[0])
 
     def predict(self, change: Floats, extra: float) -> tuple[Floats, float]:
         return np.array([self.gap, -self.gap, 0]), np.inf
