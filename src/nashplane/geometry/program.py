@@ -69,7 +69,11 @@ class Program:
         block = np.c_[np.eye(2)[groups], atoms[:, self._columns] * (-self._signs / self._unit)]
         lowest, highest = np.full(len(atoms), -np.inf), atoms @ self._base / self._unit
         self._highs.addRows(len(atoms), lowest, highest, *_compressed(block))
-        self.atoms = np.concatenate([self.atoms[kept], atoms])
+        # The atoms are about as large as the players' rows, so they are moved in place.
+        for new, old in enumerate(np.flatnonzero(kept)):
+            self.atoms[new] = self.atoms[old]
+        self.atoms.resize((kept.sum() + len(atoms), atoms.shape[1]), refcheck=False)
+        self.atoms[kept.sum() :] = atoms
         self.groups = np.r_[self.groups[kept], groups]
         self._idle = np.r_[self._idle[kept], np.zeros(len(atoms))]
 
@@ -94,11 +98,12 @@ class Program:
 
     def points(self, weights: Floats) -> list[tuple[Floats, Floats]]:
         """For each player, its weights that are above zero and their points."""
-        used = [(weights > 0) & (self.groups == group) for group in (0, 1)]
-        return [
-            (weights[own], self.middle + sign * self.atoms[own])
-            for own, sign in zip(used, (1, -1), strict=True)
-        ]
+        found = []
+        for group, shift in enumerate((np.add, np.subtract)):
+            used = (weights > 0) & (self.groups == group)
+            own = self.atoms[used]
+            found.append((weights[used], shift(self.middle, own, out=own)))
+        return found
 
     def _price(self, difference: Floats, level: float) -> int:
         """Let the columns join that would raise the objective fastest, and count them."""

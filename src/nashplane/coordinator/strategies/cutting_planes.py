@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nashplane.arrays import Floats
 from nashplane.coordinator.game import Game
 from nashplane.spaces.lp import Lp
 
@@ -32,10 +33,15 @@ def cutting_planes(game: Game) -> Iterator[None]:
             return
         assert game.slab is not None
         (weights, toward), center = solution, game.slab.normal
-        (shares, first), (others, second) = program.points(weights)
-        game.offer(shares @ first, others @ second, toward)
-        game.remember(normal=center, points=[first, second])
+        game.remember(normal=center, points=())  # Frees the old points before new ones are made.
+        _offer(game, program.points(weights), toward)
         yield
         normals = center + LINE * (toward - center)
         waited = 0 if game.upper - game.slab.width < gap else waited + 1
         gap = game.upper - game.slab.width
+
+
+def _offer(game: Game, parts: list[tuple[Floats, Floats]], normal: Floats) -> None:
+    (shares, first), (others, second) = parts
+    game.offer(shares @ first, others @ second, normal)
+    game.remember(points=[first, second])
