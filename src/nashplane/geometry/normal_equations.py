@@ -45,7 +45,7 @@ def factor(sums: NewtonSums, diagonal: Floats) -> Solver:
     return _eliminate(upper + upper.T + sparse.diags_array(diagonal - upper.diagonal()))
 
 
-def _is_sparse(entries: int, size: int) -> bool:
+def _is_sparse(entries: float, size: int) -> bool:
     return size > SMALL_SIDE and entries < SPARSE_SHARE * size**2
 
 
@@ -78,6 +78,19 @@ def _unlinked(columns: Indices, starts: Indices, order: Indices) -> NDArray[np.b
     return chosen
 
 
+@compiled
+def _less_products(
+    square: Floats, data: Floats, columns: Indices, starts: Indices, factors: Floats
+) -> Floats:
+    """Take each sparse row's products, times its factor, from the upper triangle of `square`."""
+    for row in range(len(factors)):
+        for entry in range(starts[row], starts[row + 1]):
+            target, factor = square[columns[entry]], factors[row] * data[entry]
+            for other in range(entry, starts[row + 1]):
+                target[columns[other]] -= factor * data[other]
+    return square
+
+
 def _eliminate(matrix: Any) -> Solver:
     """No row has two values of one category, so their block is diagonal and costs no factoring."""
     size, degrees = matrix.shape[0], np.diff(matrix.indptr)
@@ -87,16 +100,20 @@ def _eliminate(matrix: Any) -> Solver:
     gone, kept = np.flatnonzero(chosen), np.flatnonzero(~chosen)
     fill = min(np.square(degrees[gone], dtype=float).sum(), len(kept) ** 2)
     if len(gone) < LEAST_ELIMINATED * size or fill > MAX_SIDE**2:
-        return _dense(matrix)
+        if size > MAX_SIDE:
+            raise LinAlgError("too many columns are left for a dense matrix")
+        return _cholesky(lambda: matrix.toarray().T, 0.0)
     pivots, rest = matrix.diagonal()[gone, None] * (1 + RIDGES[0]), matrix[kept]
     links = rest[:, gone]
     if not len(kept):
         return Solver(lambda sides: sides / pivots)
     scaled = sparse.csr_array(links.T.multiply(1 / pivots))
-    remainder = rest[:, kept] - links @ scaled
-    inner = (
-        _eliminate if len(kept) > MAX_SIDE or _is_sparse(4 * remainder.nnz, len(kept)) else _dense
-    )(remainder)
+    if len(kept) > MAX_SIDE or _is_sparse(fill, len(kept)):
+        inner = _eliminate(rest[:, kept] - links @ scaled)
+    else:
+        scaled.sort_indices()
+        parts = scaled.data, scaled.indices, scaled.indptr, pivots[:, 0]
+        inner = _cholesky(lambda: _less_products(rest[:, kept].toarray(), *parts).T, 0.0)
 
     def solve(sides: Floats) -> Floats:
         solution, own = np.empty_like(sides), sides[gone] / pivots
@@ -105,9 +122,3 @@ def _eliminate(matrix: Any) -> Solver:
         return solution
 
     return Solver(solve)
-
-
-def _dense(matrix: Any) -> Solver:
-    if matrix.shape[0] > MAX_SIDE:
-        raise LinAlgError("too many columns are left for a dense matrix")
-    return _cholesky(lambda: matrix.toarray().T, 0.0)
