@@ -143,6 +143,15 @@ def test_many_categories_take_few_rounds(count, values):
     assert width == pytest.approx(result.upper, rel=2e-6)
 
 
+def test_a_numeric_column_that_dwarfs_many_categories():
+    stretch = sparse.diags_array(np.r_[np.ones(2000), 1e4])
+    first, second = (rows @ stretch for rows in table(6, 2000, 1000))
+    result = solve(Hull(first), Hull(second), nu=0.5)
+    assert (result.status, result.rounds <= 120) == ("separated", True)
+    width = slab_width(first, second, result.k, result.normal)
+    assert width == pytest.approx(result.upper, rel=2e-6)
+
+
 def test_rare_categories_that_overlap_are_told_their_usable_range():
     first, second = table(6, 2000, 150)
     result = solve(Hull(first), Hull(second), nu=0.05)

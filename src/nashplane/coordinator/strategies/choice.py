@@ -89,6 +89,8 @@ class Handover:
         played = game.match.exchange.rounds - self._first
         gap = max(1 - game.lower / (game.upper or 1), EPS)
         self._gaps[played] = gap
+        if played >= OPENING_ROUNDS / 2 and gap == 1 and opening_for(game) is Opening.RESPONSES:
+            return True  # They have not even found a slab, as when one column dwarfs the others.
         if not 0 < self._least <= played:
             return not self._least
         earlier = self._gaps.get(played // 2, 1.0)
