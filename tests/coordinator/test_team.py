@@ -206,3 +206,15 @@ def test_a_member_that_cannot_tally_is_named():
     ask(player, Describe())
     with pytest.raises(RefusedError, match=r"north .* upgraded"):
         ask(player, Extreme(np.eye(2), 2.0))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_team_is_paid_no_more_than_its_pooled_rows_and_half_the_distance_at_the_end(seed):
+    random = np.random.default_rng(seed)
+    first, second = (random.normal(shift, 1, (200, 2)) for shift in (1, -1))
+    result = solve(team(first, 2), team(second, 2), nu=random.uniform(0.35, 0.6))
+    for each in (record for record in result.history if record.payoffs):
+        scores = first @ each.normal - each.offset, each.offset - second @ each.normal
+        pooled = [tail_mean(own, result.k) for own in scores]
+        assert np.all(np.less_equal(each.payoffs, np.add(pooled, 1e-9)))
+    np.testing.assert_allclose(result.payoffs, result.upper / 2, rtol=1e-3)

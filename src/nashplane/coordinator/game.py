@@ -354,10 +354,11 @@ class Game:
         frame = self.frame
         first, second = framed = [frame.extremes(each, seat) for seat, each in enumerate(answers)]
         widths = np.vecdot(first.points - second.points, units)
-        doubts = np.zeros(len(units))
-        for each in answers:
+        doubts, shortfalls = np.zeros(len(units)), np.zeros((2, len(units)))
+        for seat, each in enumerate(answers):
             if isinstance(each, Estimates):
-                widths, doubts = widths - each.shortfalls / frame.unit, doubts + each.doubts
+                shortfalls[seat] = each.shortfalls / frame.unit
+                widths, doubts = widths - shortfalls[seat], doubts + each.doubts
         bounds = widths - np.abs(units) @ frame.error if frame.is_coarse else widths
         excess = bounds - frame.noise(units)
         best = excess.argmax()
@@ -373,14 +374,18 @@ class Game:
             self.slab = Slab(
                 units[best], width, thresholds[best], bound, float(excess[best]), doubts[best]
             )
-        self._pay(normals, units, first.points, widths)
+        self._pay(normals, units, first.points, shortfalls[0], widths)
         return Slabs(units, widths, framed)
 
-    def _pay(self, normals: Floats, units: Floats, firsts: Floats, widths: Floats) -> None:
-        """Give their payoffs to the pairs whose hyperplanes have been answered."""
+    def _pay(
+        self, normals: Floats, units: Floats, firsts: Floats, shortfalls: Floats, widths: Floats
+    ) -> None:
+        """Give their payoffs to the pairs whose hyperplanes have been answered. A team's least
+        score may be below its point's by its shortfall, so it gets the payoff that is proved."""
 
         def payoffs(pair: Pair, row: int) -> tuple[float, float]:
-            share = float((firsts[row] - (pair.first + pair.second) / 2) @ units[row])
+            midpoint = (pair.first + pair.second) / 2
+            share = float((firsts[row] - midpoint) @ units[row] - shortfalls[row])
             return share, float(widths[row]) - share
 
         def paid(pair: Pair) -> Pair:
