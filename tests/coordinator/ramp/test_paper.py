@@ -82,7 +82,7 @@ def test_theorem_2_6_the_robust_classifier_has_the_best_cvar(p):
         model = np.array([np.cos(angle), np.sin(angle)]), intercept
         return cvar(distances_to_error(model, X, y, Lp(p)), level)
 
-    own = cvar(distances_to_error(best, X, y, Lp(p)), level)
+    own = cvar(distances_to_error((best.coef, best.intercept), X, y, Lp(p)), level)
     assert level * own == pytest.approx(0.05)
     grid = list(product(np.linspace(-np.pi, np.pi, 48), np.linspace(-1.5, 1.5, 13)))
     start = max(grid, key=lambda point: tail(*point))
