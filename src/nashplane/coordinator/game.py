@@ -389,13 +389,12 @@ class Game:
             return share, float(widths[row]) - share
 
         def paid(pair: Pair) -> Pair:
-            for row in (normals[:, 0] == pair.normal[0]).nonzero()[0]:
-                if pair.payoffs is None and normals[row].tobytes() == pair.normal.tobytes():
-                    return pair._replace(payoffs=payoffs(pair, row))
-            return pair
+            row = rows.get(pair.normal.tobytes()) if pair.payoffs is None else None
+            return pair if row is None else pair._replace(payoffs=payoffs(pair, row))
 
+        rows = {normals[row].tobytes(): row for row in reversed(range(len(normals)))}
         nearest = paid(self.pair)
         self.current = nearest if self.current is self.pair else paid(self.current)
         if nearest is not self.pair:
             self._settled = self.pair = nearest
-        self._trajectory.answered(normals, payoffs)
+        self._trajectory.answered(rows, payoffs)

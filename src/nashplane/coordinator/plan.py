@@ -152,7 +152,7 @@ class Plan:
         given = {
             "start": None if self.start is None else np.asarray(self.start, np.float64),
             "patience": self.patience,
-            "network": changed_fields(self.network) or None,
+            "network": None if self.network == PERFECT else changed_fields(self.network),
         }
         return {name: value for name, value in given.items() if value is not None}
 

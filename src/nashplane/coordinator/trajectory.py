@@ -47,12 +47,10 @@ class Trajectory:
         return tuple(seat for seat, (new, old) in enumerate(ends) if np.count_nonzero(new != old))
 
     def answered(
-        self, normals: Floats, payoffs: Callable[[Pair, int], tuple[float, float]]
+        self, rows: dict[bytes, int], payoffs: Callable[[Pair, int], tuple[float, float]]
     ) -> None:
-        """Give `payoffs(pair, row)` to the records whose hyperplane is a row of `normals`."""
-        for row, normal in enumerate(normals):
-            if not self._waiting:
-                return
-            for number, pair in self._waiting.pop(normal.tobytes(), {}).items():
-                first, second = payoffs(pair, row)
+        """Give `payoffs(pair, row)` to the records whose normal is among `rows`, by its bytes."""
+        for normal in self._waiting.keys() & rows.keys():
+            for number, pair in self._waiting.pop(normal).items():
+                first, second = payoffs(pair, rows[normal])
                 self._exchange.amend(number, payoffs=(first * self._unit, second * self._unit))
