@@ -5,6 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 from support.needs import lack
 
 pytest_plugins = ["support.command", "support.noise", "support.serving"]
@@ -18,6 +19,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the literals of imported modules, which vary with the tests that ran before.
+providers.is_local_module_file = lambda _: False
 
 
 def pytest_addoption(parser):

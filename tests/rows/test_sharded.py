@@ -68,8 +68,10 @@ def test_tails_and_thresholds_equal_the_pooled_ones(seed, sizes, spread, share, 
         threshold = store.threshold(_FirstScores(normals[0]), k)
     for normal, point, thresholds in zip(normals, found.points, found.thresholds, strict=True):
         mean, last, following = sorted_tail(rows, pooled, normal, k)
-        if k > pooled.min():  # At a hard margin, any of the rows that tie will do.
-            np.testing.assert_allclose(point, mean, atol=1e-11 * spread)
+        # Rows that tie at the k-th score may share its weight in any way.
+        scores = rows @ normal
+        slack = np.ptp(rows[scores == last], axis=0) * (1 - pooled[scores < last].sum() / k)
+        assert (np.abs(point - mean) <= slack * (last == following) + 1e-9 * spread).all()
         found_scores = [point @ normal, *thresholds]
         assert found_scores == pytest.approx([mean @ normal, last, following], abs=1e-10 * spread)
     assert threshold == sorted_tail(rows, pooled, normals[0], k)[1]
