@@ -97,9 +97,12 @@ def test_other_settings_are_refused(path):
 def with_a_flipped_answer(data):
     with closing(sqlite3.connect(":memory:")) as database:
         database.deserialize(data)
-        query = "SELECT substr(value, 50, 16) FROM entries WHERE name LIKE '%answer%'"
-        at = data.index(database.execute(query).fetchone()[0])
-    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+        query = "SELECT name, value FROM entries WHERE name LIKE '%answer%'"
+        name, value = database.execute(query).fetchone()
+        flipped = value[:50] + bytes([value[50] ^ 1]) + value[51:]
+        with database:
+            database.execute("UPDATE entries SET value = ? WHERE name = ?", (flipped, name))
+        return database.serialize()
 
 
 @pytest.mark.parametrize(
