@@ -1,6 +1,7 @@
 """The README's figures, which are read from docs/performance.md."""
 
 import re
+from itertools import takewhile
 
 from benchmarks.page import PAGE, Row, markdown, read_table, replace_block
 
@@ -26,7 +27,8 @@ def _speed(*sections: str) -> str:
 def _rows() -> list[Row]:
     rounds = {row.pop("Strategy"): [*row.values()] for row in read_table("rounds")}
     admm = min(map(_number, rounds["ADMM, tuned penalty"]))
-    million, *peers = read_table("large")[:3]
+    million, *following = read_table("large")
+    peers = takewhile(lambda row: not row["Case"], following)
     rivals = [
         f"{_number(each['Peer / ours']):.1f} times as fast as {each['Peer']}" for each in peers
     ]
