@@ -44,6 +44,12 @@ def add_layout_flags(parser: argparse.ArgumentParser) -> None:
     add.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ','")
     add.add_argument("--encoding", metavar="NAME", help="such as cp1252, if it is not Unicode")
     add.add_argument("--sheet", metavar="NAME", help="a workbook's sheet, or an .npz file's array")
+    add.add_argument(
+        "--transpose",
+        action="store_true",
+        default=None,
+        help="samples are in columns, and the first column names the features",
+    )
 
 
 def add_table_flags(parser: argparse.ArgumentParser) -> None:
@@ -138,4 +144,4 @@ def layout_from(args: argparse.Namespace) -> Layout:
     given = {
         each.name: getattr(args, each.name) for each in fields(Layout) if each.name != "private"
     }
-    return Layout(**{**given, "names": tuple(args.names)})
+    return Layout(**{**given, "names": tuple(args.names), "transpose": bool(args.transpose)})

@@ -55,6 +55,20 @@ Blocks = Callable[[Sequence[int], Sequence[int]], Iterator[Block]]
 
 
 @dataclass(frozen=True)
+class Metadata:
+    """What a file itself says about its columns, by their indices. No row decides any of it."""
+
+    #: A data frame's index, with or without a name.
+    index: frozenset[int] = frozenset()
+    #: Dates, times and durations. Their texts are in ISO 8601.
+    dates: frozenset[int] = frozenset()
+    #: Columns declared as categories, even if their values look like numbers.
+    categorical: frozenset[int] = frozenset()
+    #: The column that the file suggests as the label. --label overrides it.
+    output: int | None = None
+
+
+@dataclass(frozen=True)
 class Table:
     """An open table. Without a header it is not `named`, and its `names` are "1", "2", ...
 
@@ -70,6 +84,7 @@ class Table:
     text: frozenset[int] = frozenset()
     label: int | None = None
     notation: Notation = POINT
+    metadata: Metadata = Metadata()
 
 
 def distinct(cells: Iterable[Cell]) -> tuple[Indices, list[str]]:

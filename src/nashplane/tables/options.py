@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-FORMATS = ("csv", "parquet", "excel", "numpy", "libsvm")
+FORMATS = ("csv", "parquet", "excel", "numpy", "libsvm", "arff", "stata", "spss", "sas", "xpt")
 #: In order of preference, since a comma may be a decimal mark.
 DELIMITERS = ("\t", ";", "|", ",")
 MAX_CLASSES = 32
@@ -35,6 +35,7 @@ class Layout:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    transpose: bool = False
     private: bool = False
 
 
