@@ -8,6 +8,7 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.coordinator.display import result_html
 from nashplane.protocol.game import Category
+from nashplane.protocol.view import Split
 from nashplane.spaces.base import Space
 
 
@@ -167,6 +168,18 @@ class Result:
         The norm, and what each column was divided by before it was applied.
     spread : ndarray
         Each column's standard deviation over the classes; an estimate in private play.
+    center, fill : ndarray
+        Each column's mean over all classes, and the value that stands in a gap there.
+    gaps : ndarray
+        The share of each column's cells that were filled, if exact sites had any gaps.
+    clamp : tuple of ndarray
+        The least and the greatest value to which private play brought each column.
+    holdout : Split
+        Which rows were left out of training, if any were.
+    resamples : ndarray
+        With a bootstrap, a row of coefficients and the intercept for each resample.
+    study : str
+        The sites' schema as JSON, or "" if they have none.
     columns, categories : tuple
         The names of the coordinates, and the text columns behind them.
     """
@@ -206,6 +219,13 @@ class Result:
     space: Space
     scale: Floats | None = field(default=None, repr=False)
     spread: Floats | None = field(default=None, repr=False)
+    center: Floats | None = field(default=None, repr=False)
+    fill: Floats | None = field(default=None, repr=False)
+    gaps: Floats | None = field(default=None, repr=False)
+    clamp: tuple[Floats, Floats] | None = field(default=None, repr=False)
+    holdout: Split | None = field(default=None, repr=False)
+    resamples: Floats | None = field(default=None, repr=False)
+    study: str = field(default="", repr=False)
     columns: tuple[str, ...] = field(default=(), repr=False)
     categories: tuple[Category, ...] = field(default=(), repr=False)
 

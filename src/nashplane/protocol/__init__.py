@@ -14,6 +14,7 @@ from nashplane.protocol.interior import Newton, NewtonSums
 from nashplane.protocol.private import Release, Released, Reserve, Reserved
 from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
 from nashplane.protocol.tally import Bins, Tally
+from nashplane.protocol.view import RowView
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class Request:
     `origin` is the zero of every point and score in `Describe`, `Extreme`, `Project` and their
     answers, for a player whose description repeats it. Other questions have an offset of their own.
 
-    `label` names the class that is asked, at a site whose description lists classes.
+    `label` names the class that is asked, at a site whose description lists classes. `view` says
+    which rows are meant, and how they are seen, if not all as they are.
     """
 
     question: Question
@@ -76,6 +78,7 @@ class Request:
     run: str = ""
     origin: Floats | None = None
     label: str = ""
+    view: RowView | None = None
 
     @property
     def parts(self) -> tuple["Request", ...]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.protocol.private import Policy
+from nashplane.protocol.view import Gaps
 
 # A question holds at most this many normals.
 MAX_FAN = 64
@@ -92,6 +93,12 @@ class Description:
     parts: int = 0
     #: How many values the rows store, if the player serves `Newton`.
     entries: int | None = None
+    #: An exact holder's empty cells, if it has any. It has no `moments` until a view fills them.
+    gaps: Gaps | None = None
+    #: How many rows of an exact site's table were left out because they have no label.
+    unlabelled: int = 0
+    #: The text of the study's schema, if the site was given one.
+    study: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ import google.protobuf.internal.containers
 import google.protobuf.message
 import nashplane.v1.array_pb2
 import nashplane.v1.private_pb2
+import nashplane.v1.view_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
@@ -120,6 +121,9 @@ class Description(google.protobuf.message.Message):
     LABEL_FIELD_NUMBER: builtins.int
     PARTS_FIELD_NUMBER: builtins.int
     ENTRIES_FIELD_NUMBER: builtins.int
+    GAPS_FIELD_NUMBER: builtins.int
+    UNLABELLED_FIELD_NUMBER: builtins.int
+    STUDY_FIELD_NUMBER: builtins.int
     dimension: builtins.int
     rows: builtins.int
     weight: builtins.float
@@ -137,6 +141,10 @@ class Description(google.protobuf.message.Message):
     """How many shards hold the rows, if they are best asked through Tally. Otherwise 0."""
     entries: builtins.int
     """How many values the rows store, if the player serves Newton."""
+    unlabelled: builtins.int
+    """How many rows of an exact site's table were left out because they have no label."""
+    study: builtins.str
+    """The text of the study's schema, if the site was given one."""
     @property
     def serves(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The names of the questions that this player answers."""
@@ -156,6 +164,10 @@ class Description(google.protobuf.message.Message):
     @property
     def classes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___HeldClass]:
         """The classes of a site that holds several. Every other question must then name one."""
+
+    @property
+    def gaps(self) -> nashplane.v1.view_pb2.Gaps:
+        """An exact holder's empty cells, if it has any. It has no `moments` until a view fills them."""
 
     def __init__(
         self,
@@ -178,13 +190,18 @@ class Description(google.protobuf.message.Message):
         label: builtins.str = ...,
         parts: builtins.int = ...,
         entries: builtins.int | None = ...,
+        gaps: nashplane.v1.view_pb2.Gaps | None = ...,
+        unlabelled: builtins.int = ...,
+        study: builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_dimension", b"_dimension", "_entries", b"_entries", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "dimension", b"dimension", "entries", b"entries", "hard_k", b"hard_k", "k", b"k", "moments", b"moments", "origin", b"origin", "policy", b"policy", "rows", b"rows", "weight", b"weight"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_dimension", b"_dimension", "_entries", b"_entries", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "categories", b"categories", "classes", b"classes", "columns", b"columns", "dimension", b"dimension", "entries", b"entries", "fingerprint", b"fingerprint", "hard_k", b"hard_k", "instance", b"instance", "k", b"k", "label", b"label", "moments", b"moments", "origin", b"origin", "parts", b"parts", "policy", b"policy", "rows", b"rows", "serves", b"serves", "uncertain", b"uncertain", "weight", b"weight"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_dimension", b"_dimension", "_entries", b"_entries", "_gaps", b"_gaps", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "dimension", b"dimension", "entries", b"entries", "gaps", b"gaps", "hard_k", b"hard_k", "k", b"k", "moments", b"moments", "origin", b"origin", "policy", b"policy", "rows", b"rows", "weight", b"weight"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_dimension", b"_dimension", "_entries", b"_entries", "_gaps", b"_gaps", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "categories", b"categories", "classes", b"classes", "columns", b"columns", "dimension", b"dimension", "entries", b"entries", "fingerprint", b"fingerprint", "gaps", b"gaps", "hard_k", b"hard_k", "instance", b"instance", "k", b"k", "label", b"label", "moments", b"moments", "origin", b"origin", "parts", b"parts", "policy", b"policy", "rows", b"rows", "serves", b"serves", "study", b"study", "uncertain", b"uncertain", "unlabelled", b"unlabelled", "weight", b"weight"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_dimension", b"_dimension"]) -> typing.Literal["dimension"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_entries", b"_entries"]) -> typing.Literal["entries"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_gaps", b"_gaps"]) -> typing.Literal["gaps"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_hard_k", b"_hard_k"]) -> typing.Literal["hard_k"] | None: ...
     @typing.overload

@@ -14,6 +14,7 @@ import nashplane.v1.interior_pb2
 import nashplane.v1.private_pb2
 import nashplane.v1.scores_pb2
 import nashplane.v1.tally_pb2
+import nashplane.v1.view_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
@@ -92,6 +93,7 @@ class Request(google.protobuf.message.Message):
     RUN_FIELD_NUMBER: builtins.int
     ORIGIN_FIELD_NUMBER: builtins.int
     LABEL_FIELD_NUMBER: builtins.int
+    VIEW_FIELD_NUMBER: builtins.int
     id: builtins.str
     """A request that is sent again keeps its id, so that a private holder charges it once."""
     run: builtins.str
@@ -128,6 +130,10 @@ class Request(google.protobuf.message.Message):
         only for a player whose Description repeats it.
         """
 
+    @property
+    def view(self) -> nashplane.v1.view_pb2.RowView:
+        """The rows that are meant, if not all of the holder's as they are."""
+
     def __init__(
         self,
         *,
@@ -146,11 +152,14 @@ class Request(google.protobuf.message.Message):
         run: builtins.str = ...,
         origin: nashplane.v1.array_pb2.Array | None = ...,
         label: builtins.str = ...,
+        view: nashplane.v1.view_pb2.RowView | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_origin", b"_origin", "batch", b"batch", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "loss", b"loss", "newton", b"newton", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "tally", b"tally"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_origin", b"_origin", "batch", b"batch", "columns", b"columns", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "id", b"id", "label", b"label", "loss", b"loss", "newton", b"newton", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "run", b"run", "tally", b"tally"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_origin", b"_origin", "_view", b"_view", "batch", b"batch", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "loss", b"loss", "newton", b"newton", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "tally", b"tally", "view", b"view"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_origin", b"_origin", "_view", b"_view", "batch", b"batch", "columns", b"columns", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "id", b"id", "label", b"label", "loss", b"loss", "newton", b"newton", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "run", b"run", "tally", b"tally", "view", b"view"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_origin", b"_origin"]) -> typing.Literal["origin"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_view", b"_view"]) -> typing.Literal["view"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["question", b"question"]) -> typing.Literal["describe", "extreme", "project", "loss", "histogram", "release", "reserve", "batch", "tally", "newton"] | None: ...
 
