@@ -1,0 +1,1 @@
+"""Feature maps, which give the game curved boundaries."""
