@@ -213,7 +213,7 @@ def _array_file(path: Path) -> Any:
     from nashplane.tables.loading import load
 
     with blaming(path):
-        table = load(path, TableOptions(Layout(header=False)), served=False)
+        table = load(path, TableOptions(Layout(header=False), missing="refuse"), served=False)
     if table.categories or table.classes:
         raise InputError(f"{path.name} must hold only numbers, with no header or row names")
     return table.numbers

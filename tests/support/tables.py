@@ -52,9 +52,9 @@ def read(path, served=False, names=(), **settings):
 
 
 def refusal(path, **settings):
-    """What the holder's own terminal shows."""
+    """What the holder's own terminal shows, if gaps are refused too."""
     try:
-        read(path, **settings)
+        read(path, **{"missing": "refuse", **settings})
     except InputError as error:
         return describe(error)
     raise AssertionError(f"{path} was accepted")

@@ -128,7 +128,7 @@ def test_a_mark_for_a_gap_is_no_category_and_no_class(mark):
     write("t.csv", f"x,kind\n1,a\n2,{mark}\n3,b\n")
     assert re.search(r"'kind' has a missing value.*\(row 3\)", refusal("t.csv"))
     with pytest.raises(InputError, match="'kind' has a missing value"):
-        read_site("t.csv", TableOptions(label="kind"), find_label=True)
+        read_site("t.csv", TableOptions(label="kind", missing="refuse"), find_label=True)
     declared = {"kind": ("a", "b", mark)}
     assert read("t.csv", categories=declared).matrix()[1].tolist() == [2, 0, 0, 1]
     assert mark in read_site(

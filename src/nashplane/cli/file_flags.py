@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import fields
 
 from nashplane.descriptions import SET_HELP
-from nashplane.tables.options import FORMATS, Layout
+from nashplane.tables.options import FORMATS, MISSING_POLICIES, Layout
 from nashplane.transport.grpc.addresses import JoiningSite
 
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -55,6 +55,9 @@ def add_layout_flags(parser: argparse.ArgumentParser) -> None:
 def add_table_flags(parser: argparse.ArgumentParser) -> None:
     """What the columns mean, how the rows may move, and how the file was saved."""
     add = parser.add_argument_group("columns (numbered from 1 in a file with no header)")
+    add.add_argument(
+        "--schema", metavar="FILE", help="the study's columns, roles, ranges, categories and codes"
+    )
     for flag, text in (("--columns", "use only these"), ("--ignore", "leave these out")):
         add.add_argument(flag, type=comma_list, action="extend", metavar="A,B", help=text)
     add.add_argument(
@@ -69,6 +72,12 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
         "--class", dest="only_class", metavar="VALUE", help="use only the rows with this label"
     )
     add.add_argument("--weights", metavar="COLUMN", help="the column that holds each row's weight")
+    add.add_argument(
+        "--missing",
+        choices=MISSING_POLICIES,
+        help="fill a gap with its column's mean over all sites (the default), refuse it, or train "
+        "against every value that it could have",
+    )
 
     add = parser.add_argument_group("uncertain rows")
     add.add_argument("--radius", type=float, metavar="R", help="how far every row may move")

@@ -61,6 +61,10 @@ def read_settings(path: str | Path | None, flags: Mapping[str, Any] | None = Non
     for name, value in (flags or {}).items():
         if value not in (None, (), []):
             given[name] = dict(value) if name == "categories" else value
+    if isinstance(given.get("schema"), str):
+        from nashplane.tables.schema_file import read_schema  # Late: --help reads no table.
+
+        given["schema"] = read_schema(given["schema"])
     layout, table = (
         {each.name: given.pop(each.name) for each in fields(kind) if each.name in given}
         for kind in (Layout, TableOptions)
@@ -88,7 +92,8 @@ def _explain(problem: Any) -> str:
 def _read_file(path: Path) -> dict[str, Any]:
     layout_flags, values = argparse.ArgumentParser(exit_on_error=False), {}
     add_layout_flags(layout_flags)
-    placeholders = {name: flag.placeholder for name, flag in FLAGS.items()} | {"uncertainty": "SET"}
+    placeholders = {name: flag.placeholder for name, flag in FLAGS.items()}
+    placeholders |= {"uncertainty": "SET", "schema": "FILE"}
     for key, value in parse_toml(read_text(path, MAX_FILE_BYTES)).items():
         name = RENAMED.get(key, key.replace("-", "_"))
         if name in values:

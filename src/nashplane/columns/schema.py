@@ -53,6 +53,9 @@ class Schema:
     The `inputs` are the table's own columns. A numeric one is one coordinate, and a text one is a
     coordinate for each of its `categories`. `columns` names the coordinates, as in messages and
     model files. Without names, tables are matched by position.
+
+    A `Category` with no values marks a column that has only gaps. It counts as numeric, unless
+    another site has text in it.
     """
 
     columns: tuple[str, ...] = ()
@@ -65,7 +68,7 @@ class Schema:
     @classmethod
     def from_inputs(cls, inputs: Sequence[str], categories: Sequence[Category]) -> Self:
         """The schema of a table with these columns, of which `categories` are text."""
-        text = {each.column: each.values for each in categories}
+        text = {each.column: each.values for each in categories if each.values}
         columns: list[str] = []
         for name in inputs:
             columns += [coordinate(name, value) for value in text[name]] if name in text else [name]
@@ -97,19 +100,27 @@ class Schema:
             )
         for other in named[1:]:
             _check_same_inputs(*named[0], *other)
-        first_name, first = named[0]
-        if first.categories and len(named) < len(sites):
+        _check_same_kinds(named)
+        first = named[0][1]
+        categories = _joint_categories(sites, first.inputs)
+        if categories and len(named) < len(sites):
             unnamed = names[[bool(site.columns) for site in sites].index(False)]
+            text_name, text = next(each for each in named if each[1].text)
             raise InputError(
-                f"{first_name} has text in {listed(list(first.text))}, but {unnamed} has only "
+                f"{text_name} has text in {listed(list(text.text))}, but {unnamed} has only "
                 "numbers, in columns with no names"
             )
-        return cls.from_inputs(first.inputs, _joint_categories(sites))
+        return cls.from_inputs(first.inputs, categories)
 
     @cached_property
     def text(self) -> dict[str, tuple[str, ...]]:
         """Each text column's categories."""
-        return {each.column: each.values for each in self.categories}
+        return {each.column: each.values for each in self.categories if each.values}
+
+    @property
+    def empty(self) -> list[str]:
+        """The inputs that have only gaps, and so could be of either kind."""
+        return [each.column for each in self.categories if not each.values]
 
     @cached_property
     def origins(self) -> tuple[str, ...]:
@@ -141,6 +152,11 @@ class Schema:
         stop = start + len(self.columns)
         return range(start, stop) if self.columns == self.indexed(start, stop).columns else None
 
+    def without(self, inputs: Sequence[str]) -> "Schema":
+        """The schema that lacks these inputs."""
+        left = unmatched(self.inputs, inputs)[0]
+        return self.from_inputs(left, [each for each in self.categories if each.column in left])
+
     def or_numbered(self, dimension: int) -> "Schema":
         """This schema or, if it has no names, one with the columns' numbers as their names."""
         return self if self.columns else Schema(tuple(numbered(dimension)))
@@ -152,9 +168,21 @@ class Schema:
         missing, extra = unmatched(self.columns, columns, found)
         if extra and self.index_range and Schema(tuple(columns)).index_range:
             extra = []
-        prefixes = tuple(name_key(coordinate(name, "")) for name in self.text)
-        unknown = [name for name in extra if not name_key(name).startswith(prefixes)]
-        return Alignment(indices, missing, unknown)
+        open_ended = [*self.text, *(name for name in self.empty if name in missing)]
+        added = _categories_among(extra, open_ended)
+        missing = [name for name in missing if not added.get(name)]
+        known = {extra[at] for own in added.values() for at in own}
+        return Alignment(indices, missing, [name for name in extra if name not in known])
+
+    def others(self, columns: Sequence[str], indices: Indices) -> dict[str, Indices]:
+        """For each text or empty input, where `columns` has the categories that this table lacks.
+
+        `indices` is where `align` has found this table's own coordinates.
+        """
+        free = np.setdiff1d(np.arange(len(columns)), indices)
+        absent = [name for name in self.empty if indices[self.columns.index(name)] == ABSENT]
+        found = _categories_among([columns[at] for at in free], [*self.text, *absent])
+        return {name: free[own] for name, own in found.items()}
 
     def order(self, columns: Sequence[str]) -> Indices:
         """The index here of each of `columns`, which must be these coordinates in any order."""
@@ -169,18 +197,29 @@ class Schema:
     def check_serves(self, model: "Schema", subject: str) -> None:
         """Refuse a table that lacks one of a model's inputs, or holds it as the other kind."""
         if not (self.index_range and model.index_range):
-            require_names(list(model.text), list(self.text), f"{subject} no text column")
+            require_names(list(model.text), [*self.text, *self.empty], f"{subject} no text column")
             require_names(model.numeric, self.numeric, f"{subject} no numeric column")
 
 
-def _joint_categories(sites: Sequence[Named]) -> list[Category]:
+def _categories_among(columns: Sequence[str], inputs: Sequence[str]) -> dict[str, list[int]]:
+    """For each input, the places of the coordinates that are named as its categories."""
+    found: dict[str, list[int]] = {name: [] for name in inputs}
+    owners = {name_key(coordinate(name, "")): name for name in inputs}
+    for at, key in enumerate(map(name_key, columns if inputs else ())):
+        prefixes = (key[: end + 1] for end, letter in enumerate(key) if letter == "=")
+        for prefix in [each for each in prefixes if each in owners][-1:]:
+            found[owners[prefix]].append(at)
+    return found
+
+
+def _joint_categories(sites: Sequence[Named], inputs: Sequence[str]) -> list[Category]:
     """Each text column with the categories of all sites, spelled as by the first that has them."""
     joint: dict[str, list[str]] = {}
     for site in sites:
-        known = list(joint)
-        indices = find_names([each.column for each in site.categories], known)
-        for own, index in zip(site.categories, indices, strict=True):
-            values = joint.setdefault(own.column if index is None else known[index], [])
+        text = [each for each in site.categories if each.values]
+        indices = find_names([each.column for each in text], inputs)
+        for own, index in zip(text, indices, strict=True):
+            values = joint.setdefault(own.column if index is None else inputs[index], [])
             values += unmatched(own.values, values)[0]
             if len(values) > MAX_CATEGORIES:
                 raise InputError(
@@ -191,14 +230,24 @@ def _joint_categories(sites: Sequence[Named]) -> list[Category]:
 
 
 def _check_same_inputs(first_name: str, first: Schema, second_name: str, second: Schema) -> None:
-    indices = find_names(first.inputs, second.inputs)
     own = zip((first_name, second_name), unmatched(first.inputs, second.inputs), strict=True)
     if differences := [f"only {name} has {listed(columns)}" for name, columns in own if columns]:
         advice = "rename them, or use --ignore or --columns"
         if any(all(map(str.isdigit, schema.inputs)) for schema in (first, second)):
             advice = "a file with no header needs --names"
         raise InputError(f"the columns differ: {', and '.join(differences)}; {advice}")
-    for name, index in zip(first.inputs, indices, strict=True):
-        if index is not None and (name in first.text) != (second.inputs[index] in second.text):
-            text, numbers = (first_name, second_name)[:: 1 if name in first.text else -1]
-            raise InputError(f"column {name!r} holds text at {text} but numbers at {numbers}")
+
+
+def _check_same_kinds(named: Sequence[tuple[str, Schema]]) -> None:
+    inputs = named[0][1].inputs
+    holders: dict[int | None, dict[bool, str]] = {}
+    for site, schema in named if any(schema.text for _, schema in named) else ():
+        empty = set(schema.empty)
+        for name, index in zip(schema.inputs, find_names(schema.inputs, inputs), strict=True):
+            kinds = holders.setdefault(index, {})
+            if name not in empty:
+                kinds.setdefault(name in schema.text, site)
+            if len(kinds) == 2:
+                raise InputError(
+                    f"column {name!r} holds text at {kinds[True]} but numbers at {kinds[False]}"
+                )

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
+from os import PathLike
 from typing import Any
 
 from nashplane.hosting.sites import Reach
 from nashplane.tables.options import Layout, TableOptions
+from nashplane.tables.schema_file import read_schema
 
 
 def split_settings(settings: Mapping[str, Any]) -> tuple[TableOptions, Reach, dict[str, Any]]:
@@ -20,6 +22,8 @@ def split_settings(settings: Mapping[str, Any]) -> tuple[TableOptions, Reach, di
     for given in (layout, table):
         for name in given.keys() & {"names", "columns", "ignore"}:
             given[name] = (given[name],) if isinstance(given[name], str) else tuple(given[name])
+    if isinstance(table.get("schema"), str | PathLike):
+        table["schema"] = read_schema(table["schema"])
     table["categories"] = {
         name: tuple(each) for name, each in dict(table.get("categories", ())).items()
     }

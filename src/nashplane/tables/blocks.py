@@ -26,6 +26,15 @@ def error_at(message: str, row: int) -> InputError:
     return error
 
 
+#: Takes a fault, and the numbers of the rows that have it.
+Report = Callable[[str, Indices], None]
+
+
+def refuse(fault: str, rows: Indices) -> None:
+    """The `Report` that stops at the first fault."""
+    raise error_at(fault, rows[0])
+
+
 def check_blank_rows(count: int, row: int, private: bool) -> None:
     """Refuse `count` rows in a row that hold no data, if they are too many."""
     if count and private:

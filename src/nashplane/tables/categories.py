@@ -8,17 +8,19 @@ import numpy as np
 from nashplane.arrays import Indices
 from nashplane.columns.limits import MAX_CATEGORIES
 from nashplane.columns.names import find_names, listed, name_key
+from nashplane.columns.study import Column
 from nashplane.errors import InputError
-from nashplane.tables.blocks import Block, error_at
+from nashplane.tables.blocks import Block, Report, refuse
 from nashplane.tables.cells import MISSING_TEXT, disguised_numbers, is_missing, parse_number
 
 Label = str | int
-UNSEEN = -1
+#: The codes of a value that is no known category, and of a missing one.
+UNSEEN, GAP = -1, -2
 # A text column with this many rows and no repeat is an identifier.
 IDENTIFIER_ROWS = 20
 MISSING_CATEGORY = (
     "a missing value, such as NA: fill it in or remove the row (if it is a category, list it "
-    "with the others in --categories or the bounds file)"
+    "with the others in --categories or the schema)"
 )
 
 
@@ -31,53 +33,53 @@ def value_key(text: str) -> str:
 class Coder:
     """Numbers the values of one text column, block by block.
 
-    `declared` values are a closed list. Without them, values are collected, and those that differ
-    only in case or spacing are one. A mark such as NA is a missing cell unless it is declared.
+    The column's `categories` are a closed list. Without them, values are collected, and those that
+    differ only in case or spacing are one. A mark such as NA is a gap unless it is declared.
     """
 
     def __init__(
-        self, column: str, declared: Sequence[str] = (), allow_unseen: bool = False
+        self,
+        column: Column,
+        allow_unseen: bool = False,
+        keeps_gaps: bool = False,
+        report: Report = refuse,
     ) -> None:
-        self.column, self.values = column, list(declared)
-        self._is_closed, self._allow_unseen = bool(declared), allow_unseen
-        self._exact = {value: code for code, value in enumerate(declared)}
+        self.column, self.values = column.name, list(column.categories)
+        self._is_closed, self._report = bool(self.values), report
+        self._allowed = {UNSEEN: allow_unseen, GAP: keeps_gaps}
+        own = {value: code for code, value in enumerate(self.values)}
+        self._exact = {text: own[value] for text, value in column.spellings} | own
+        self._exact |= dict.fromkeys(column.missing, GAP)
         self._loose: dict[str, int] = {}
-        for code, value in enumerate(declared):
-            self._loose[value_key(value)] = UNSEEN if value_key(value) in self._loose else code
+        for text, code in self._exact.items():
+            if self._loose.setdefault(value_key(text), code) != code:
+                self._loose[value_key(text)] = UNSEEN
         #: Whether two spellings were taken for one value.
         self.merged = False
-        if len(self._exact) < len(declared) or "" in self._exact or len(declared) > MAX_CATEGORIES:
-            raise InputError(
-                f"the categories of {column!r} must be distinct, not empty, and at most "
-                f"{MAX_CATEGORIES:,} in number"
-            )
 
     def codes(self, block: Block, column: int) -> Indices:
         """The code of each row of a block."""
         indices, texts = block.texts(column)
-        codes = np.empty(len(texts), np.int64)
-        for index, text in enumerate(texts):
-            codes[index] = self._code(text)
-            if codes[index] != UNSEEN:
-                continue
-            if text.lower() in MISSING_TEXT:
-                cause = MISSING_CATEGORY if text else "an empty cell"
-            elif self._allow_unseen:
-                continue
-            else:
-                cause = "a value that is not among its categories"
-            row = block.rows[np.argmax(indices == index)]
-            raise error_at(f"column {self.column!r} has {cause}", row)
+        codes = np.array([self._code(text) for text in texts], np.int64)
+        faults: dict[str, list[int]] = {}
+        for index in np.flatnonzero(codes < 0).tolist():
+            if codes[index] == GAP and not self._allowed[GAP]:
+                cause = MISSING_CATEGORY if texts[index] else "an empty cell"
+                faults.setdefault(cause, []).append(index)
+            elif not self._allowed[codes[index]]:
+                faults.setdefault("a value that is not among its categories", []).append(index)
+        for cause, own in faults.items():
+            self._report(f"column {self.column!r} has {cause}", block.rows[np.isin(indices, own)])
         return codes[indices]
 
     def _code(self, text: str) -> int:
-        if text in self._exact or not text:
-            return self._exact.get(text, UNSEEN)
-        key = value_key(text)
+        if text in self._exact:
+            return self._exact[text]
+        key, is_mark = value_key(text), text.lower() in MISSING_TEXT
         if self._is_closed:
-            return self._loose.get(key, UNSEEN)
-        if text.lower() in MISSING_TEXT:
-            return UNSEEN
+            return self._loose.get(key, GAP if is_mark else UNSEEN) if text else GAP
+        if is_mark or self._loose.get(key) == GAP:
+            return GAP
         if key in self._loose:
             self.merged = True
         elif len(self.values) == MAX_CATEGORIES:
@@ -96,7 +98,7 @@ class Coder:
             return codes
         order = sorted(range(len(self.values)), key=lambda code: name_key(self.values[code]))
         self.values = [self.values[code] for code in order]
-        return np.argsort(order)[codes]
+        return np.append(np.argsort(order), [GAP, UNSEEN])[codes]
 
 
 class TooManyValuesError(InputError):

@@ -11,14 +11,23 @@ import numpy as np
 
 from nashplane.arrays import Indices
 from nashplane.columns.limits import MAX_CATEGORIES
-from nashplane.columns.names import find_names
+from nashplane.columns.names import find_names, unmatched
+from nashplane.columns.study import Column, StudySchema
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
-from nashplane.tables.blocks import Matrix, error_at
-from nashplane.tables.categories import Coder, TooManyValuesError, check_is_categorical
-from nashplane.tables.formats import TableFile, open_table
+from nashplane.tables.blocks import Matrix, MatrixBlock, dense, error_at
+from nashplane.tables.categories import (
+    GAP,
+    UNSEEN,
+    Coder,
+    TooManyValuesError,
+    check_is_categorical,
+    value_key,
+)
+from nashplane.tables.formats import TableFile
+from nashplane.tables.gaps import has_gaps
 from nashplane.tables.options import TableOptions
-from nashplane.tables.reading import Reading
+from nashplane.tables.reading import Reading, open_for
 from nashplane.tables.roles import assign_roles
 
 log = logging.getLogger(__name__)
@@ -33,6 +42,9 @@ class Contents:
     `extras` may hold each row's "weights", "radii", "bars" and "labels", the last as positions
     in `classes`, or -1 for the rows of a private table that are not of its one class. Columns
     that are not `named` are matched by position.
+
+    A gap is NaN among the `numbers`, and `GAP` among the `codes`. A column that has only gaps could
+    be of either kind: it is one of the `numbers`, and has a `Category` with no values.
     """
 
     inputs: tuple[str, ...]
@@ -42,12 +54,50 @@ class Contents:
     codes: Indices
     extras: dict[str, Any] = field(default_factory=dict)
     classes: tuple[str, ...] = ()
+    #: The schema by which the table was read.
+    study: StudySchema | None = None
+    #: How many rows have no label. They are left out, or in a private table belong to no class.
+    unlabelled: int = 0
 
     @property
     def numeric(self) -> list[str]:
         """The names of the columns of `numbers`."""
-        text = {each.column for each in self.categories}
+        text = set(self._text)
         return [name for name in self.inputs if name not in text]
+
+    @property
+    def _text(self) -> list[str]:
+        return [each.column for each in self.categories if each.values]
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether any feature has a missing cell."""
+        return has_gaps(self.numbers) or bool(self.codes.min(initial=0) == GAP)
+
+    def without(self, names: Sequence[str]) -> "Contents":
+        """The table without those of these features that it has."""
+        inputs = unmatched(self.inputs, names)[0]
+        if len(inputs) == len(self.inputs):
+            return self
+        if not inputs:
+            raise InputError("no column is left to use")
+        kept = set(inputs)
+        numeric, text = (
+            [at for at, name in enumerate(own) if name in kept]
+            for own in (self.numeric, self._text)
+        )
+        is_dense = isinstance(self.numbers, np.ndarray)
+        return replace(
+            self,
+            inputs=tuple(inputs),
+            categories=tuple(each for each in self.categories if each.column in kept),
+            numbers=self.numbers.take(numeric, axis=1) if is_dense else self.numbers[:, numeric],
+            codes=self.codes[:, text],
+            extras={
+                name: each[:, numeric] if name == "bars" else each
+                for name, each in self.extras.items()
+            },
+        )
 
     def of_class(self, position: int) -> "Contents":
         """The rows with one label."""
@@ -101,7 +151,7 @@ def load(
 
     Another thread can `stop` the reading.
     """
-    table = open_table(path, options.layout, expected)
+    table = open_for(path, options, expected)
     roles = assign_roles(path, table, options, expected, find_label)
     undeclared = [roles.features[at] for at, values in roles.categories.items() if not values]
     if served and undeclared:
@@ -110,7 +160,8 @@ def load(
             f"from its rows: declare them with --categories '{undeclared[0]}=A,B,...', or leave "
             "the column out with --ignore"
         )
-    reading, labels = Reading(table, roles), _label_coder(table.names[roles.label or 0], options)
+    reading = Reading(table, roles, keeps_gaps=options.keeps_gaps)
+    labels = label_coder(reading, options)
     sized: dict[str, Sequence[int | None]] = {
         "weights": [roles.weights],
         "radii": [roles.radii],
@@ -119,6 +170,7 @@ def load(
     sizes = {name: [at for at in indices if at is not None] for name, indices in sized.items()}
     stacks: dict[str, _Stack] = {}
     size_indices, last_row = [at for indices in sizes.values() for at in indices], 0
+    unlabelled, may_be_text = 0, False
     for part in reading.parts(size_indices, () if roles.label is None else [roles.label]):
         if stop is not None and stop.is_set():
             raise CancelledError
@@ -131,13 +183,22 @@ def load(
                 raise InputError(
                     f"the label {labels.column!r} has more than {MAX_CATEGORIES:,} values"
                 ) from None
+            lacking = found["labels"] == GAP
+            unlabelled += int(lacking.sum())
+            if options.layout.private:  # Its number of rows is public.
+                found["labels"][lacking] = UNSEEN
+            elif lacking.any():
+                found = {name: block[np.flatnonzero(~lacking)] for name, block in found.items()}
         for name, block in found.items():
             stacks.setdefault(name, _Stack()).add(block)
         last_row = part.block.rows[-1]
+        may_be_text = not (isinstance(part.block, MatrixBlock) or expected or options.schema)
     if not stacks:
         raise InputError("there are no rows")
     extras = {name: stack.whole() for name, stack in stacks.items()}
     numbers, codes = extras.pop("numbers"), extras.pop("codes")
+    if not len(codes):
+        raise InputError(f"no row has a label in column {labels.column!r}")
     for column, (index, coder) in zip(codes.T, reading.coders.items(), strict=True):
         column[:] = coder.sort(column)
         if not roles.categories[index]:
@@ -150,29 +211,65 @@ def load(
         extras["bars"] = widths
     contents = Contents(
         tuple(roles.features.values()),
-        table.named or bool(expected) or bool(reading.coders),
+        table.named or bool(expected or options.schema) or bool(reading.coders),
         tuple(Category(coder.column, tuple(coder.values)) for coder in reading.coders.values()),
         numbers,
         codes,
         extras,
         () if roles.label is None else tuple(labels.values),
+        options.schema,
+        unlabelled,
     )
     if isinstance(numbers, np.ndarray) and numbers.size and len(numbers) >= TELLING_ROWS:
         _refuse_totals(numbers, last_row)
-        if not expected and not options.columns:
+        if not (expected or options.columns or options.schema):
             _note_counter(path, contents)
-    return contents
+    return _with_empty_columns(contents, may_be_text)
 
 
-def _label_coder(column: str, options: TableOptions) -> Coder:
+def label_coder(reading: Reading, options: TableOptions) -> Coder:
     """A private table's labels are each compared with `only_class`, and never with each other."""
-    if options.layout.private and options.only_class is not None:
-        return Coder(column, [options.only_class.strip()], allow_unseen=True)
-    if options.layout.private and (declared := options.categories.get(options.label or "")):
-        # A format may name its own label column otherwise, and the list must still be closed.
-        return Coder(column, declared)
-    (found,) = find_names([column], list(options.categories))
-    return Coder(column, () if found is None else list(options.categories.values())[found])
+    index, is_private = reading.roles.label, options.layout.private
+    name = reading.table.names[index or 0]
+    column = Column(name) if index is None else reading.roles.stated.get(index, Column(name))
+    # A format may name its own label column otherwise, and the list must still be closed.
+    found = find_names([name, options.label or name], list(options.categories))
+    declared = [[*options.categories.values()][at] for at in found if at is not None]
+    if declared and not column.spellings:
+        column = Column(name, categories=declared[0], missing=column.missing)
+    if is_private and options.only_class is not None:
+        wanted = options.only_class.strip()
+        spellings = [
+            (text, wanted) for text, own in column.spellings if value_key(own) == value_key(wanted)
+        ]
+        column = Column(name, categories=(wanted,), spellings=tuple(spellings))
+    allow_unseen = is_private and options.only_class is not None
+    return Coder(column, allow_unseen, reading.keeps_gaps, reading.report)
+
+
+def _with_empty_columns(contents: Contents, may_be_text: bool) -> Contents:
+    """Leave open the kind of each column that has no value, since other sites may have some."""
+    numbers, text = contents.numbers, {each.column: each.values for each in contents.categories}
+    numeric = [name for name in contents.inputs if name not in text]
+    if may_be_text and isinstance(numbers, np.ndarray):
+        starts_empty = np.flatnonzero(np.isnan(numbers[0]))
+        text |= {numeric[at]: () for at in starts_empty if np.isnan(numbers[:, at]).all()}
+    if all(text.values()):
+        return contents
+    categories = tuple(Category(name, text[name]) for name in contents.inputs if name in text)
+    is_known = [bool(each.values) for each in contents.categories]
+    result = replace(contents, named=True, categories=categories, codes=contents.codes[:, is_known])
+    if all(is_known):
+        return result
+    was_numeric = np.isin(result.numeric, numeric)
+
+    def widened(matrix: Matrix, value: float) -> Matrix:
+        whole = np.full((matrix.shape[0], len(was_numeric)), value)
+        whole[:, was_numeric] = dense(matrix)
+        return whole
+
+    bars = {name: widened(each, 0.0) for name, each in result.extras.items() if name == "bars"}
+    return replace(result, numbers=widened(numbers, np.nan), extras=result.extras | bars)
 
 
 def _review_categories(path: TableFile, coder: Coder, rows: int, is_declared: bool) -> None:

@@ -3,9 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from nashplane.columns.study import StudySchema
+from nashplane.errors import InputError
+
 FORMATS = ("csv", "parquet", "excel", "numpy", "libsvm", "arff", "stata", "spss", "sas", "xpt")
 #: In order of preference, since a comma may be a decimal mark.
 DELIMITERS = ("\t", ";", "|", ",")
+#: A gap takes its column's joint mean, is refused, or is an interval.
+MISSING_POLICIES = ("mean", "refuse", "robust")
 MAX_CLASSES = 32
 MAX_SITES = 256
 #: Characters in one line of text.
@@ -63,6 +68,18 @@ class TableOptions:
     error_suffix: str | None = None
     #: Whether a table may lack the `label` column, because its class is named in another way.
     label_is_optional: bool = False
+    schema: StudySchema | None = None
+    #: One of `MISSING_POLICIES`. None stands for the first.
+    missing: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.missing not in (None, *MISSING_POLICIES):
+            raise InputError(f"missing must be one of {', '.join(MISSING_POLICIES)}")
+
+    @property
+    def keeps_gaps(self) -> bool:
+        """Whether a missing cell is read as a gap, for others to fill."""
+        return self.missing != "refuse"
 
     def for_private_holder(self) -> "TableOptions":
         """The same, with no row deciding how another is read."""

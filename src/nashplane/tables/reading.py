@@ -1,20 +1,40 @@
 """A table's rows, block by block, as checked numbers and category codes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nashplane.arrays import Floats, Indices
-from nashplane.tables.blocks import BLOCK_CELLS, Block, Matrix, Table, dense, error_at
-from nashplane.tables.categories import Coder
-from nashplane.tables.cells import is_missing, why_not_a_number
-from nashplane.tables.roles import Roles
+from nashplane.columns.study import Column
+from nashplane.tables.blocks import (
+    BLOCK_CELLS,
+    Block,
+    Matrix,
+    MatrixBlock,
+    Report,
+    Table,
+    dense,
+    refuse,
+)
+from nashplane.tables.categories import Coder, value_key
+from nashplane.tables.cells import is_missing, parse_number, why_not_a_number
+from nashplane.tables.dates import PATTERNS, parse_date
+from nashplane.tables.formats import TableFile, open_table
+from nashplane.tables.gaps import with_gaps
+from nashplane.tables.options import TableOptions
+from nashplane.tables.roles import Roles, assign_roles, named_by_schema, needed_names
+
+NO_NUMBERS = "has a row with no numbers at all: remove any units, notes or second header"
+CODED_GAP = "has a missing-value code: fill it in or remove the row"
 
 
 @dataclass(frozen=True)
 class Part:
-    """The features of a block: its numeric columns, and a column of codes for each text column."""
+    """The features of a block: its numeric columns, and a column of codes for each text column.
+
+    A gap is NaN among the numbers, and `GAP` among the codes.
+    """
 
     block: Block
     numbers: Matrix
@@ -22,62 +42,159 @@ class Part:
 
 
 class Reading:
-    """Reads the features of a table. Every cell that it passes on is a finite number."""
+    """Reads the features of a table. Every cell is a finite number, a category or a gap.
 
-    def __init__(self, table: Table, roles: Roles, allow_unseen: bool = False) -> None:
-        self.table, self.roles = table, roles
+    Any other goes to `report`, and so does a gap unless the reading `keeps_gaps`.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        roles: Roles,
+        allow_unseen: bool = False,
+        keeps_gaps: bool = False,
+        report: Report = refuse,
+    ) -> None:
+        self.table, self.roles, self.keeps_gaps, self.report = table, roles, keeps_gaps, report
         self.coders = {
-            index: Coder(name, roles.categories[index], allow_unseen)
-            for index, name in roles.features.items()
+            index: Coder(
+                replace(roles.column(index), categories=roles.categories[index]),
+                allow_unseen,
+                keeps_gaps,
+                report,
+            )
+            for index in roles.features
             if index in roles.categories
         }
+        self._numeric = roles.numeric
+        self._dates = {at for at in self._numeric if at in roles.stated and roles.stated[at].date}
+        self._plain = [at for at in self._numeric if at not in self._dates]
 
     def parts(self, numbers: Sequence[int] = (), texts: Sequence[int] = ()) -> Iterator[Part]:
         """Each block's features. Its `block` also serves the other `numbers` and `texts`."""
-        numeric = self.roles.numeric
-        for block in self.table.blocks([*numeric, *numbers], [*self.coders, *texts]):
+        wanted = [*self._plain, *numbers], [*self.coders, *self._dates, *texts]
+        for block in self.table.blocks(*wanted):
             if len(block.rows):
-                matrix = self.numbers(block, numeric)
+                matrix = self._with_dates(block, self._numbers(block, self._plain, self.keeps_gaps))
                 codes = np.empty((len(block.rows), len(self.coders)), np.int64)
                 for column, (index, coder) in zip(codes.T, self.coders.items(), strict=True):
                     column[:] = coder.codes(block, index)
                 yield Part(block, matrix, codes)
 
-    def numbers(self, block: Block, indices: Sequence[int]) -> Matrix:
-        """Columns of a block, refused at the first cell that is not a finite number."""
-        matrix = block.numbers(indices)
-        if (found := _first_gap(matrix)) is None:
-            return matrix
-        row, index = found[0], indices[found[1]]
-        positions, texts = block.texts(index)
-        cause = why_not_a_number(texts[positions[row]])
-        if len(indices) > 1 and np.isnan(dense(matrix[[row]])).all():
-            cells = (texts[positions[row]] for positions, texts in map(block.texts, indices))
-            if not all(map(is_missing, cells)):
-                cause = "has a row with no numbers at all: remove any units, notes or second header"
-        raise error_at(f"column {self._name(index)!r} {cause}", block.rows[row])
-
     def sizes(self, block: Block, indices: Sequence[int]) -> Floats:
-        """Columns of weights, radii or error bars, which must not be negative."""
-        sizes = dense(self.numbers(block, indices)).astype(np.float64)
-        for row, column in np.argwhere(sizes < 0)[:1]:
-            name = self._name(indices[column])
-            raise error_at(f"column {name!r} must not be negative", block.rows[row])
+        """Columns of weights, radii or error bars, which have no gap and are not negative."""
+        sizes = dense(self._numbers(block, indices, keeps_gaps=False)).astype(np.float64)
+        for column in np.flatnonzero((sizes < 0).any(axis=0)):
+            rows = block.rows[sizes[:, column] < 0]
+            self.report(f"column {self._name(indices[column])!r} must not be negative", rows)
         return sizes
+
+    def _numbers(self, block: Block, indices: Sequence[int], keeps_gaps: bool) -> Matrix:
+        matrix = block.numbers(indices)
+        faults = []
+        # A matrix holds no text, so its every NaN is a gap.
+        only_infinite = keeps_gaps and isinstance(block, MatrixBlock)
+        for column in _columns_to_inspect(matrix, only_infinite).tolist():
+            index = indices[column]
+            rows = np.flatnonzero(~np.isfinite(dense(matrix[:, [column]])[:, 0]))
+            positions, texts = block.texts(index)
+            positions, stated = positions[rows], self.roles.stated.get(index)
+            causes = {at: _fault(texts[at], stated, keeps_gaps) for at in np.unique(positions)}
+            for cause in filter(None, set(causes.values())):
+                own = np.isin(positions, [at for at in causes if causes[at] == cause])
+                faults.append((rows[own], index, cause))
+        for rows, index, cause in sorted(faults, key=lambda fault: fault[0][0]):
+            why = NO_NUMBERS if _is_only_text(block, matrix, indices, rows[0]) else cause
+            self.report(f"column {self._name(index)!r} {why}", block.rows[rows])
+        return self._without_codes(block, matrix, indices, keeps_gaps)
+
+    def _without_codes(
+        self, block: Block, matrix: Matrix, indices: Sequence[int], keeps_gaps: bool
+    ) -> Matrix:
+        """The matrix with a gap for each number that the schema lists as a missing-value code."""
+        places = []
+        for column, index in enumerate(indices if self.roles.stated else ()):
+            if index in self.roles.stated and (codes := self.roles.stated[index].missing):
+                numbers = np.array([parse_number(code) for code in codes], matrix.dtype)
+                rows = np.flatnonzero(np.isin(dense(matrix[:, [column]]), numbers))
+                if len(rows) and not keeps_gaps:
+                    self.report(f"column {self._name(index)!r} {CODED_GAP}", block.rows[rows])
+                places.append((rows, np.full(len(rows), column)))
+        return with_gaps(matrix, *np.hstack(places)) if places else matrix
+
+    def _with_dates(self, block: Block, plain: Matrix) -> Matrix:
+        if not self._dates:
+            return plain
+        matrix = np.empty((len(block.rows), len(self._numeric)))
+        matrix[:, [at not in self._dates for at in self._numeric]] = dense(plain)
+        for column, index in enumerate(self._numeric):
+            if index in self._dates:
+                matrix[:, column] = self._years(block, index)
+        return matrix
+
+    def _years(self, block: Block, index: int) -> Floats:
+        stated, (positions, texts) = self.roles.stated[index], block.texts(index)
+        gaps = np.array([is_missing(text) or _is_code(text, stated) for text in texts])
+        years = np.where(gaps, np.nan, [parse_date(text, stated.date) for text in texts])
+        for wrong, cause in (
+            (np.isnan(years) & ~gaps, f"a cell that is no date like {PATTERNS[stated.date]}"),
+            (gaps & (not self.keeps_gaps), "a missing date: fill it in or remove the row"),
+        ):
+            if len(rows := block.rows[wrong[positions]]):
+                self.report(f"column {stated.name!r} has {cause}", rows)
+        return years[positions]
 
     def _name(self, index: int) -> str:
         return self.roles.features.get(index) or self.table.names[index]
 
 
-def _first_gap(matrix: Matrix) -> tuple[int, int] | None:
+def open_for(
+    path: TableFile, options: TableOptions, expected: Sequence[str] = (), streamed: bool = False
+) -> Table:
+    """The table in a file. If it has no header, the schema names its columns."""
+    table = open_table(path, options.layout, expected or needed_names(options), streamed)
+    return named_by_schema(table, options)
+
+
+def open_reading(
+    path: TableFile,
+    options: TableOptions,
+    expected: Sequence[str] = (),
+    streamed: bool = False,
+    allow_unseen: bool = False,
+) -> Reading:
+    """The reading of a file whose features are known: the `expected` ones, or the schema's."""
+    table = open_for(path, options, expected, streamed)
+    roles = assign_roles(path, table, options, expected)
+    return Reading(table, roles, allow_unseen, options.keeps_gaps)
+
+
+def _is_code(text: str, stated: Column | None) -> bool:
+    return stated is not None and any(value_key(text) == value_key(code) for code in stated.missing)
+
+
+def _fault(text: str, stated: Column | None, keeps_gaps: bool) -> str | None:
+    """What is wrong with a cell that is no finite number."""
+    if _is_code(text, stated):
+        return None if keeps_gaps else CODED_GAP
+    return None if keeps_gaps and is_missing(text) else why_not_a_number(text)
+
+
+def _is_only_text(block: Block, matrix: Matrix, indices: Sequence[int], row: int) -> bool:
+    if len(indices) < 2 or not np.isnan(dense(matrix[[row]])).all():
+        return False
+    cells = (texts[positions[row]] for positions, texts in map(block.texts, indices))
+    return not all(map(is_missing, cells))
+
+
+def _columns_to_inspect(matrix: Matrix, only_infinite: bool) -> Indices:
+    def wrong(values: Floats) -> Matrix:
+        return np.isinf(values) if only_infinite else ~np.isfinite(values)
+
     if not isinstance(matrix, np.ndarray):
-        for entry in np.flatnonzero(~np.isfinite(matrix.data))[:1]:
-            return int(np.searchsorted(matrix.indptr, entry, "right")) - 1, matrix.indices[entry]
-        return None
-    size = max(1, BLOCK_CELLS // max(1, matrix.shape[1]))
+        return np.unique(matrix.indices[wrong(matrix.data)])
+    found, size = np.zeros(matrix.shape[1], bool), max(1, BLOCK_CELLS // max(1, matrix.shape[1]))
     for start in range(0, len(matrix), size):
-        finite = np.isfinite(matrix[start : start + size])
-        if not finite.all():
-            row, column = np.argwhere(~finite)[0]
-            return start + row, column
-    return None
+        if (cells := wrong(matrix[start : start + size])).any():
+            found |= cells.any(axis=0)
+    return np.flatnonzero(found)

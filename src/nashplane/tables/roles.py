@@ -5,9 +5,10 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from nashplane.columns.names import find_names, listed, name_key
+from nashplane.columns.names import find_names, listed, name_key, unmatched
+from nashplane.columns.study import Column
 from nashplane.errors import InputError
 from nashplane.tables.blocks import Table
 from nashplane.tables.options import TableOptions
@@ -28,6 +29,7 @@ class Roles:
 
     `categories` has the features that are text, each with its declared values or (); the user
     called those in `declared` text. `bars` maps a feature to the column of its error bars.
+    `stated` has what the study's schema says about the features and the label.
     """
 
     features: dict[int, str]
@@ -37,6 +39,12 @@ class Roles:
     weights: int | None
     radii: int | None
     bars: dict[int, int]
+    stated: dict[int, Column]
+
+    def column(self, index: int) -> Column:
+        """What is stated about a feature, under the feature's name."""
+        name = self.features[index]
+        return replace(self.stated[index], name=name) if index in self.stated else Column(name)
 
     @property
     def numeric(self) -> list[int]:
@@ -54,6 +62,40 @@ def places_of(table: Table, names: Sequence[str], flag: str) -> list[int]:
     return [index for index in indices if index is not None]
 
 
+def needed_names(options: TableOptions) -> list[str]:
+    """The schema's features, without those that the flags leave out or use in another way."""
+    if options.schema is None:
+        return []
+    names = [each.name for each in options.schema.features]
+    if options.columns:
+        if unknown := unmatched(options.columns, names)[0]:
+            raise InputError(f"the schema has no feature {listed(unknown)} for --columns")
+        names = [names[at] for at in find_names(options.columns, names) if at is not None]
+    others = [*options.ignore, options.label, options.weights, options.radius_column]
+    if options.error_suffix:
+        others += [name + options.error_suffix for name in names]
+    if not (names := unmatched(names, [name for name in others if name])[0]):
+        raise InputError("no column is left to use")
+    return names
+
+
+def named_by_schema(table: Table, options: TableOptions) -> Table:
+    """A table with no header, under the schema's names if it has all the schema's columns."""
+    study = options.schema
+    if study is None or table.named or {*study.names} & {*table.names}:
+        return table
+    width = len(table.names) if table.label is None else table.label
+    if width == len(study.columns):
+        return replace(table, names=[*study.names, *table.names[width:]], named=True)
+    lacks_label = study.label and table.label is None and not options.label_is_optional
+    if lacks_label and not options.label:
+        raise InputError(
+            f"it has no header and {width} columns, but the schema lists {len(study.columns)}: "
+            "list every column in the file's order, or name the file's own with --names"
+        )
+    return table
+
+
 def assign_roles(
     path: object,
     table: Table,
@@ -66,11 +108,7 @@ def assign_roles(
     def locate(name: str | None, flag: str) -> int | None:
         return None if name is None else places_of(table, [name], flag)[0]
 
-    label = table.label
-    if label is None and options.label is not None and options.label_is_optional:
-        (label,) = find_names([options.label], table.names)
-    elif label is None:
-        label = locate(options.label, "--label")
+    study, label = options.schema, _named_label(table, options)
     if label is None and find_label:
         label = _usual_label(path, table)
     weights = locate(options.weights, "--weights")
@@ -79,6 +117,8 @@ def assign_roles(
     # One list serves all sites, so a site need not have every column that is ignored.
     taken = {label, weights, radii, *bars.values(), *find_names(options.ignore, table.names)}
     free = [at for at in range(len(table.names)) if at not in taken]
+    if not expected and study:
+        expected = needed_names(options)
     if expected:
         features = _expected_features(table, expected, free)
     else:
@@ -100,10 +140,38 @@ def assign_roles(
         for at, values in zip(found, options.categories.values(), strict=True)
         if at is not None
     }
+    used = features if label is None else {**features, label: table.names[label]}
+    stated = _stated(used, options)
+    if study and study.label and label is not None:
+        stated[label] = study.label
+    declared |= {
+        at: stated[at].categories for at in features if at in stated and stated[at].categories
+    }
     # With expected columns, text where numbers belong is an error and not a new category.
     text = {} if expected else {at: () for at in features if at in table.text}
     bars = {at: bar for at, bar in bars.items() if at in features and at not in {*text, *declared}}
-    return Roles(features, {**text, **declared}, frozenset(declared), label, weights, radii, bars)
+    categories = {**text, **declared}
+    return Roles(features, categories, frozenset(declared), label, weights, radii, bars, stated)
+
+
+def _named_label(table: Table, options: TableOptions) -> int | None:
+    """The label that the format, the flag or the schema names."""
+    stated = options.schema and options.schema.label
+    if stated and options.label and find_names([options.label], [stated.name]) == [None]:
+        raise InputError(f"the schema's label is {stated.name!r}, so leave out --label")
+    name = stated.name if stated else options.label
+    if table.label is not None or name is None:
+        return table.label
+    if options.label_is_optional:
+        return find_names([name], table.names)[0]
+    return places_of(table, [name], "the schema's label" if stated else "--label")[0]
+
+
+def _stated(used: dict[int, str], options: TableOptions) -> dict[int, Column]:
+    if (study := options.schema) is None:
+        return {}
+    found = zip(used, find_names(list(used.values()), study.names), strict=True)
+    return {index: study.columns[at] for index, at in found if at is not None}
 
 
 def usual_labels(names: Sequence[str]) -> list[str]:
