@@ -1,6 +1,6 @@
 """Serve one class or set to the coordinator of a study, over gRPC with mutual TLS.
 
-There is no default policy: give --exact, or --epsilon and --bounds. The player listens on a port,
+There is no default policy: give --exact, or --epsilon and --schema. The player listens on a port,
 or with --join opens none and dials the coordinator.
 """
 

@@ -103,6 +103,14 @@ class StudySchema:
         """The label's categories. The first is the positive class."""
         return self.label.categories if self.label else ()
 
+    @property
+    def is_only_bounds(self) -> bool:
+        """Whether it gives ranges and categories, and says nothing else about reading a table."""
+        return all(
+            each.role == "feature" and not (each.spellings or each.missing or each.date)
+            for each in self.columns
+        )
+
     def difference(self, other: "StudySchema") -> str | None:
         """The first way in which two schemas read a table differently, if there is one."""
         ours, theirs = (

@@ -13,7 +13,7 @@ from nashplane.transport.grpc.limits import MAX_MESSAGE_BYTES, MIB, Limits
 
 NO_POLICY = (
     "choose what this player may disclose. --exact gives exact answers, from which the "
-    "coordinator, and through it the other holder, can recover rows. --epsilon E --bounds FILE "
+    "coordinator, and through it the other holder, can recover rows. --epsilon E --schema FILE "
     "gives only differentially private answers"
 )
 
@@ -48,7 +48,7 @@ class Settings(BaseModel):
     exact: Annotated[bool, Strict(), policy("", "answer exactly, which discloses rows")] = False
     epsilon: Annotated[Number, policy("E", "answer privately, within this whole budget")] = None
     delta: Annotated[Number, policy("D", "the budget's delta (1e-6)")] = None
-    bounds: Annotated[Text, policy("FILE", "each column's public range or categories")] = None
+    bounds: Annotated[Text, policy("FILE", "a schema with only ranges and categories")] = None
     ledger: Annotated[Text, policy("FILE", "the record of what is spent (FILE.ledger)")] = None
     new_budget: Annotated[Text, policy("NAME", "another budget for rows served before")] = None
     transcript: Annotated[Text, policy("FILE", "record every reply, for nashplane audit")] = None
@@ -90,6 +90,8 @@ class Settings(BaseModel):
             raise InputError(f"--exact and --{private[0]} are two policies: choose one")
         if not self.exact and self.epsilon is None:
             raise InputError(NO_POLICY)
+        if self.bounds is not None and self.table.schema is not None:
+            raise InputError("the schema holds the bounds, so give --schema or --bounds, not both")
         if self.join is not None and "listen" in self.model_fields_set:
             raise InputError("--join opens no port, so it cannot go with --listen: choose one")
         if self.join is None and self.keepalive is not None:
