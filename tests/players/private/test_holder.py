@@ -9,7 +9,7 @@ from support.privacy import private_holder, release, write_csv
 from nashplane import InputError, Lp
 from nashplane.accounting import Budget
 from nashplane.errors import RefusedError
-from nashplane.players.private.bounds import read_bounds
+from nashplane.players.private.bounds import declared_bounds, read_study
 from nashplane.players.private.opening import open_private_holder
 from nashplane.protocol import Request
 from nashplane.protocol.codec import encode_answer
@@ -167,11 +167,17 @@ def test_an_undeclared_category_stops_the_holder_before_it_serves(tmp_path, boun
     assert "juggler" not in str(refusal.value)
 
 
+def read_bounds(path):
+    study = read_study(path, TableOptions())
+    return declared_bounds(study, study.names)
+
+
 def test_a_bounds_file_may_be_saved_as_spreadsheets_save_it(tmp_path):
     path = tmp_path / "bounds.csv"
     path.write_bytes("Column;Low;High\r\ndose ; -0,5 ; 2,25\r\nage;0;1e2\r\n".encode("utf-8-sig"))
-    names, read, _ = read_bounds(path)
-    assert (names, list(read.low), list(read.high)) == (("dose", "age"), [-0.5, 0], [2.25, 100])
+    read = read_bounds(path)
+    assert read.columns == ("dose", "age")
+    assert (list(read.low), list(read.high)) == ([-0.5, 0], [2.25, 100])
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """What a private holder publishes about its columns: their names, ranges and categories."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -10,12 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nashplane.arrays import Floats, Indices, finite_array
-from nashplane.columns.names import find_names, listed
-from nashplane.columns.schema import ABSENT, Schema, coordinate
+from nashplane.columns.names import listed
+from nashplane.columns.schema import ABSENT, Schema
+from nashplane.columns.study import StudySchema
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
 from nashplane.protocol.private import MAX_PRIVATE_DIMENSION
-from nashplane.tables.formats import read_cells
+from nashplane.tables.options import TableOptions
+from nashplane.tables.schema_file import read_schema
 
 LARGEST_BOUND = 1e150
 NO_BOUNDS = (
@@ -100,47 +101,32 @@ def _check_dimension(dimension: int) -> None:
         )
 
 
-def read_bounds(
-    path: str | PathLike[str] | None, label: str | None = None
-) -> tuple[tuple[str, ...], Bounds, tuple[str, ...]]:
-    """The table's columns, the bounds that a file gives them, and the categories of its `label`.
-
-    Its own columns are `column`, `low`, `high` and, for text, `categories` joined by `|`.
-    """
-    if path is None:
-        raise InputError(f"{NO_BOUNDS}. Give --bounds FILE, a table of column,low,high")
-    names: list[str] = []
-    categories: list[Category] = []
-    ranges: list[tuple[str, float, float]] = []
-    labels: tuple[str, ...] = ()
-    for row in read_cells(path):
-        if not row.get("column"):
-            raise InputError(f"{path}: each row needs a name, under the header column,low,high")
-        name, ends = row["column"], (row.get("low", ""), row.get("high", ""))
-        values = tuple(filter(None, map(str.strip, row.get("categories", "").split("|"))))
-        if label is not None and find_names([label], [name]) == [0]:
-            labels = values
-            continue
-        names.append(name)
-        if values and not any(ends):
-            categories.append(Category(name, values))
-            ranges += [(coordinate(name, value), 0.0, 1.0) for value in values]
-        elif values:
-            raise InputError(f"{path}: give {name!r} a low and a high or categories, not both")
-        else:
-            ranges.append((name, *_numbers(ends, f"{path}: column {name!r}")))
-    if not names:
-        raise InputError(f"{path} bounds no columns; it needs the header column,low,high and rows")
-    columns, low, high = zip(*ranges, strict=True)
-    return tuple(names), Bounds.of(low, high, len(columns), columns, categories), labels
+def read_study(path: str | PathLike[str] | None, options: TableOptions) -> StudySchema:
+    """The schema of a private holder: that of its `options`, or else the bounds file at `path`."""
+    study = options.schema or (None if path is None else read_schema(path))
+    if study is None:
+        raise InputError(f"{NO_BOUNDS}. Give --schema FILE, a table of column,low,high")
+    if study.is_draft:
+        raise InputError(
+            "the schema is a draft that was made from rows, and would disclose them. Set each low "
+            "and high from what is known without the rows, check that the categories are public "
+            "too, and then delete the column `draft`"
+        )
+    return study
 
 
-def _numbers(ends: tuple[str, str], place: str) -> tuple[float, float]:
-    with suppress(ValueError):
-        low, high = map(float, ends)
-        if np.isfinite([low, high]).all():
-            return low, high
-    raise InputError(
-        f"{place} needs numbers under low and high, or categories such as a|b, "
-        f"but has {ends[0]!r} and {ends[1]!r}"
-    )
+def declared_bounds(study: StudySchema, names: Sequence[str]) -> Bounds:
+    """The bounds that a schema gives these features."""
+    stated = {each.name: each for each in study.columns}
+    features = [stated[name] for name in names]
+    numeric = [each for each in features if not each.categories]
+    if lacking := [each.name for each in numeric if None in (each.low, each.high)]:
+        raise InputError(
+            f"column {listed(lacking)} needs numbers under low and high, or categories such as "
+            f"a|b: {NO_BOUNDS}"
+        )
+    categories = [Category(each.name, each.categories) for each in features if each.categories]
+    columns = Schema.from_inputs(names, categories).columns
+    ranges = {each.name: (each.low, each.high) for each in numeric}
+    low, high = np.array([ranges.get(name, (0, 1)) for name in columns]).T
+    return Bounds.of(low, high, len(columns), columns, categories)

@@ -15,6 +15,7 @@ from typing import cast
 import numpy as np
 
 from nashplane.arrays import Floats
+from nashplane.columns.study import StudySchema
 from nashplane.errors import InputError, RefusedError
 from nashplane.players.private import statistics
 from nashplane.players.private.bounds import Bounds
@@ -56,12 +57,14 @@ class PrivateHolder:
         ledger: Ledger,
         only_class: str | None = None,
         labels: Sequence[str] = (),
+        study: StudySchema | None = None,
     ) -> None:
         if rows.dimension != bounds.dimension:
             raise InputError(f"there are bounds for {bounds.dimension} of {rows.dimension} columns")
         statistics.check_rows(rows)
         self._rows, self._bounds, self.ledger = rows, bounds, ledger
         self._class, self._labels = only_class, tuple(labels)
+        self._study = study.to_json() if study else ""
         self._mu, self._instance = ledger.budget.mu, secrets.token_hex(8)
 
     def answer(self, request: Request) -> Answer:
@@ -157,6 +160,7 @@ class PrivateHolder:
             ),
             instance=self._instance,
             label=(self._class or "").strip(),
+            study=self._study,
         )
 
 

@@ -13,8 +13,9 @@ import numpy as np
 from nashplane.accounting import Budget
 from nashplane.arrays import Floats
 from nashplane.columns.names import find_names, listed
+from nashplane.columns.study import StudySchema
 from nashplane.errors import InputError
-from nashplane.players.private.bounds import Bounds, read_bounds
+from nashplane.players.private.bounds import Bounds, declared_bounds, read_study
 from nashplane.players.private.holder import PrivateHolder
 from nashplane.players.private.reading import read_privately
 from nashplane.players.private.recognition import labelled_path, ledger_for
@@ -25,6 +26,7 @@ from nashplane.players.private.viewing import weighted_blocks
 from nashplane.rows.memory import Rows
 from nashplane.rows.store import RowStore
 from nashplane.tables.options import MAX_CLASSES, TableOptions
+from nashplane.tables.roles import needed_names
 
 if TYPE_CHECKING:
     from nashplane.transport.ray.shards import ShardedRows
@@ -52,9 +54,14 @@ def open_private_holder(
     names another budget. `store(files, options, names=..., read=...)` holds the rows on shards.
     """
     budget = Budget.of(epsilon, delta)
-    names, declared, labels = read_bounds(bounds, options.label)
+    study = read_study(bounds, options)
+    label = options.label or (study.label.name if study.label else None)
+    # Sites may have bounds files that differ a little, so only a schema is published and compared.
+    schema = options.schema or (None if study.is_only_bounds else study)
+    options = replace(options, label=label, schema=schema)
     _check_options(options)
-    labels = _served_labels(options, labels)
+    names = needed_names(replace(options, schema=study))
+    declared, labels = declared_bounds(study, names), _served_labels(options, study)
     closed = {options.label: labels} if options.label and labels else {}
     options = replace(options, categories={**declared.schema.text, **closed})
     tables = [files] if isinstance(files, str | PathLike) else list(files)
@@ -77,18 +84,20 @@ def open_private_holder(
     parts = [sketcher.part(rows)] if isinstance(rows, Rows) else rows.each(sketcher.part)
     with opened_record() as record:
         chosen = ledger_for(record, sketcher.whole(parts), budget, wanted, beside, new_budget or "")
-    return PrivateHolder(rows, declared, chosen, options.only_class, labels)
+    return PrivateHolder(rows, declared, chosen, options.only_class, labels, schema)
 
 
-def _served_labels(options: TableOptions, in_bounds: tuple[str, ...]) -> tuple[str, ...]:
+def _served_labels(options: TableOptions, study: StudySchema) -> tuple[str, ...]:
     """The classes of a site with several. Labels read from the rows would tell which ones occur."""
     if options.label is None or options.only_class is not None:
         return ()
-    labels = next(iter(options.categories.values()), ()) or in_bounds
+    (at,) = find_names([options.label], study.names)
+    stated = study.classes or (() if at is None else study.columns[at].categories)
+    labels = next(iter(options.categories.values()), ()) or stated
     if not labels:
         raise InputError(
             "a private holder does not disclose which labels occur, so declare all that may: add "
-            f"the line `{options.label},,,A|B` to the bounds file, under the header "
+            f"the line `{options.label},,,A|B` to the schema, under the header "
             f"column,low,high,categories, or give --categories '{options.label}=A,B'"
         )
     if len(labels) > MAX_CLASSES:
