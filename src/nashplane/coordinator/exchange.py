@@ -35,7 +35,7 @@ def payload(message: object) -> int:
             total += value.nbytes
         elif hasattr(value, "__dataclass_fields__"):
             total += payload(value)
-        elif isinstance(value, tuple) and value and not isinstance(value[0], str):
+        elif isinstance(value, tuple) and value and not isinstance(value[0], str | int):
             total += sum(map(payload, value))
     return total
 
@@ -49,6 +49,7 @@ class Traffic:
     def sending(self, request: Request) -> Request:
         origin = request.origin
         self.sent += payload(request.question) + (0 if origin is None else origin.nbytes)
+        self.sent += payload(request.view) if request.view else 0
         return request
 
     def receiving(self, answer: Expected) -> Expected:
