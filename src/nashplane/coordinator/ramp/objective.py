@@ -5,24 +5,20 @@ every built-in space is a plain q-norm.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from nashplane.arrays import Floats
 from nashplane.coordinator.exchange import MAX_RECORDED_DIMENSION
 from nashplane.coordinator.frame import Frame
+from nashplane.coordinator.ramp.covariance import Covariance
 from nashplane.errors import InputError
-from nashplane.protocol.game import MAX_CURVED_DIMENSION
 from nashplane.protocol.scores import Loss, LossValue
 from nashplane.spaces.lp import Lp, p_gradients, p_hessian, p_norms
 
 # About the mean second derivative of the loss at a solution. It only shapes the preconditioner.
 TYPICAL_CURVATURE = 0.1
-# With fewer rows than this for each column, their correlations are mostly noise.
-ROWS_FOR_CORRELATION = 4
 
 
 @dataclass(frozen=True)
@@ -48,15 +44,13 @@ class Visit:
 class Objective:
     """strength * |w|^power / power + the mean loss: a radius for power 1, and alpha for 2."""
 
-    def __init__(self, frame: Frame, strength: float, power: int) -> None:
+    def __init__(self, frame: Frame, covariance: Covariance, strength: float, power: int) -> None:
         if not isinstance(frame.space, Lp):
             raise InputError("the ramp loss needs a built-in space, such as Lp(p)")
-        self.match = match = frame.match
+        self.match, self._covariance = frame.match, covariance
         self.frame, self.power, self.q = frame, power, frame.space.q
         self.strength = strength / frame.unit / frame.unit ** (power - 1)
-        weights = np.array(match.weights("the ramp loss"))
-        self.weight, self.shares = float(weights.sum()), weights / weights.sum()
-        self.mean = frame.directions(self.shares @ [each.mean for each in match.moments()])
+        self.weight, self.shares, self.mean = covariance.weight, covariance.shares, covariance.mean
         self._last: Visit | None = None
 
     def norm(self, point: Floats) -> float:
@@ -64,6 +58,10 @@ class Objective:
 
     def penalty(self, norm: float) -> float:
         return self.strength * norm * norm ** (self.power - 1) / self.power
+
+    def loss(self, visit: Visit) -> float:
+        """The mean loss, with no smoothing."""
+        return visit.exact - self.penalty(self.norm(visit.point))
 
     def model(self, point: Floats) -> tuple[Floats, float]:
         """The coefficients and intercept in the players' units."""
@@ -94,41 +92,12 @@ class Objective:
 
     def size_near(self, point: Floats) -> float:
         """The point's norm, or for a zero normal one that would give scores of about 1."""
-        variances = self._scatter.diagonal() if self._scatter.ndim == 2 else self._scatter
-        return self.norm(point) or 1 / (float(np.sqrt(variances.max())) or 1)
+        return self.norm(point) or 1 / (float(np.sqrt(self._covariance.variances.max())) or 1)
 
     def whitening(self, size: float) -> Any:
         """A matrix B for which a unit step z moves the scores at point + B z by about 1."""
         ridge = self.strength * size ** (self.power - 2) / TYPICAL_CURVATURE
-        if self._scatter.ndim == 1:
-            steps = _inverse_roots(self._scatter + ridge)
-            return sparse.block_array(
-                [[sparse.diags_array(steps), None], [-(self.mean * steps)[None], np.ones((1, 1))]],
-                format="csr",
-            )
-        basis = np.eye(len(self.mean) + 1)
-        basis[:-1, :-1] = _inverse_root(self._scatter + ridge * np.eye(len(self.mean)))
-        basis[-1, :-1] = -self.mean @ basis[:-1, :-1]
-        return basis
-
-    @cached_property
-    def _scatter(self) -> Floats:
-        """The covariance of all rows, or only its diagonal."""
-        frame, moments = self.frame, self.match.moments()
-        between = np.sqrt(self.shares.prod()) * frame.directions(moments[0].mean - moments[1].mean)
-        deviations = np.sqrt(self.shares)[:, None] * [each.deviation for each in moments]
-        if (
-            frame.dimension > MAX_CURVED_DIMENSION
-            or self.weight < ROWS_FOR_CORRELATION * frame.dimension
-            or any(each.correlation is None for each in moments)
-        ):
-            if not frame.is_plain:
-                return frame.reach**2 / 3
-            return between**2 + (frame.directions(deviations) ** 2).sum(axis=0)
-        scatter = np.outer(between, between)
-        for deviation, each in zip(deviations, moments, strict=True):
-            scatter += frame.covariance(deviation, np.asarray(each.correlation))
-        return scatter
+        return self._covariance.whitening(ridge)
 
     def _framed(self, derivatives: Floats) -> Floats:
         normals = self.frame.directions(derivatives[..., :-1])
@@ -149,14 +118,3 @@ class Objective:
             hessian += p_hessian(sizes, q) * np.outer(inner, inner)
             hessian = factor * (hessian + (self.power - 1) * np.outer(slope, slope) / norm)
         return self.penalty(norm), factor * slope, hessian
-
-
-def _inverse_roots(values: Floats) -> Floats:
-    return 1 / np.sqrt(np.where(values > 0, values, 1))
-
-
-def _inverse_root(matrix: Floats) -> Floats:
-    """A B with B' matrix B = I. Scaling first keeps columns of very different sizes accurate."""
-    steps = _inverse_roots(matrix.diagonal())
-    values, vectors = np.linalg.eigh(matrix * steps * steps[:, None])
-    return steps[:, None] * (vectors / np.sqrt(np.maximum(values, 1e-10))) @ vectors.T

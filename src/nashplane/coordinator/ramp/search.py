@@ -27,8 +27,10 @@ FIRST_STEP = 2.5
 # Each stage of a continuation divides the smoothing by this.
 SHRINK = 5.0
 MAX_STAGES = 8
-# The tolerance for a start that only has to lie in the right basin.
+# The tolerance for a game whose hyperplane only has to lie in the right basin.
 ROUGH = 0.03
+# The hinge start's smoothing and tolerance, and the factors by the best of which it is stretched.
+HINGE_SIGMA, HINGE_TOLERANCE, STRETCHES = 0.4, 0.003, (1, 2, 4, 8)
 # Points that differ by less than this share lie in one basin.
 SAME_BASIN = 0.02
 # To get ahead, the hinge start has as many rounds as the first start took, and at least these.
@@ -83,7 +85,7 @@ class Search:
 
     def is_constant(self, visit: Visit) -> bool:
         """Whether the ramp loss is no less than that of always predicting the larger class."""
-        loss = visit.exact - self.objective.penalty(self.objective.norm(visit.point))
+        loss = self.objective.loss(visit)
         return self.smoothing.loss == "ramp" and loss >= self.objective.shares.min() * (1 - 1e-6)
 
     def _candidates(self, start: str | ArrayLike, restarts: int, seed: Any) -> Iterator[_Candidate]:
@@ -138,11 +140,17 @@ class Search:
         return _Candidate("game", point, is_optimal)
 
     def _hinge(self, basis: Any) -> Floats:
-        """The soft-margin hyperplane, roughly."""
-        smoothing = replace(self._stages()[0], loss="hinge")
-        descent = Descent(self.objective, smoothing, self._solver, self._first_step(basis), basis)
-        descent.run(ROUGH, self._max_iter // 10)
-        return descent.best.point
+        """A rough soft-margin hyperplane, at the length that suits the ramp.
+
+        Wrong labels shorten it, and from a short one the ramp slides toward the larger class.
+        """
+        objective, first = self.objective, self._stages()[0]
+        smoothing = replace(first, loss="hinge", sigma=max(first.sigma, HINGE_SIGMA))
+        descent = Descent(objective, smoothing, self._solver, self._first_step(basis), basis)
+        descent.run(HINGE_TOLERANCE, self._max_iter // 10)
+        points = [stretch * descent.best.point for stretch in STRETCHES]
+        visits = [objective.visit(each, first, objective.size_near(each), False) for each in points]
+        return min(visits, key=lambda visit: visit.value).point
 
     def _given(self, start: ArrayLike) -> Floats:
         frame, size = self.objective.frame, self.objective.match.dimension

@@ -12,6 +12,8 @@ from nashplane.coordinator.exact import frame_of
 from nashplane.coordinator.frame import Frame
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.plan import Plan, Ramp
+from nashplane.coordinator.ramp.alpha import search_at_default
+from nashplane.coordinator.ramp.covariance import Covariance
 from nashplane.coordinator.ramp.descent import Descent
 from nashplane.coordinator.ramp.objective import Objective, Smoothing
 from nashplane.coordinator.ramp.search import Search
@@ -20,8 +22,6 @@ from nashplane.coordinator.risk import JointRisk
 from nashplane.errors import InputError
 from nashplane.spaces.lp import EUCLIDEAN
 
-# With neither a radius nor alpha, alpha is this times the smaller class's share of the rows.
-DEFAULT_ALPHA = 0.005
 SIGMA, TOLERANCE = 0.05, 1e-5
 TRAINED = Verdict(Status.TRAINED, "the best of the starts came to rest at a local optimum")
 UNFINISHED = Verdict(
@@ -46,18 +46,25 @@ def play(match: Match, plan: Plan, start: Floats | None = None) -> Result:
     ramp = plan.margin
     assert isinstance(ramp, Ramp)
     radius, alpha, frame = ramp.radius, ramp.alpha, frame_of(match, plan)
-    if radius is None and alpha is None:
-        weights = match.weights("the ramp loss")
-        alpha = DEFAULT_ALPHA * min(weights) / sum(weights)
-    objective = Objective(frame, radius or alpha or 0.0, 1 if radius else 2)
+    covariance = Covariance(frame)
+    with match.exchange.playing():
+        covariance.explore()
     smoothing, tol = Smoothing(ramp.loss, ramp.sigma or SIGMA), plan.tol or TOLERANCE
-    search = Search(objective, smoothing, ramp.solver or "lbfgs", tol, ramp.max_iter)
-    if ramp.optimum is None:
-        search.explore(ramp.start, ramp.restarts, ramp.seed, start)
+
+    def search_at(strength: float, first: str | ArrayLike = ramp.start) -> Search:
+        objective = Objective(frame, covariance, strength, 1 if radius else 2)
+        search = Search(objective, smoothing, ramp.solver or "lbfgs", tol, ramp.max_iter)
+        search.explore(first, ramp.restarts, ramp.seed, start if ramp.optimum is None else None)
+        return search
+
+    if (strength := radius or alpha) is None:
+        search, alpha = search_at_default(frame, covariance, False, search_at)
         return _conclude(search, radius, alpha)
+    if ramp.optimum is None:
+        return _conclude(search_at(strength), radius, alpha)
     # A descent never leaves a start for a worse point, and measures where it ends.
     optimum = ramp.optimum(match.seats, frame.scale)
-    search.explore(np.append(optimum.coef, optimum.intercept), ramp.restarts, ramp.seed)
+    search = search_at(strength, np.append(optimum.coef, optimum.intercept))
     result = _conclude(search, radius, alpha)
     if optimum.is_proved:
         reason = result.reason if result.swamped else "a global optimum"
@@ -80,8 +87,8 @@ def descend(
     """The paper's own procedure: minimise (36) from each row (w, b), with no preconditioner."""
     Plan(margin=Ramp(None, alpha, sigma, loss, solver, max_iter=max_iter), tol=tol)  # Checks them.
     frame = Frame(match, EUCLIDEAN, None)
-    objective, units = Objective(frame, alpha, 2), np.full(match.dimension + 1, frame.unit)
-    units[-1] = 1
+    objective = Objective(frame, Covariance(frame), alpha, 2)
+    units = np.append(np.full(match.dimension, frame.unit), 1)
     points = finite_array(starts, "the starts", 2)
     if points.shape[1] != len(units):
         raise InputError(f"a start has {len(units)} entries: the coefficients, then the intercept")
