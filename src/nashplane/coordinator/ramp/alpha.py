@@ -24,8 +24,8 @@ CANDIDATES = np.outer(10.0 ** np.arange(-7, 1), [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6
 # A direction whose variance is this many times alpha is half a degree of freedom.
 HALF_FREE = 2.0
 # Alpha is divided by these while its penalty exceeds this share of the gain over a constant,
-# or that gain is only a slight share of the constant's loss.
-WEAKENINGS, BURDEN, SLIGHT = (40, 1600), 0.5, 0.05
+# or that gain is but a slight share of the constant's loss above what chance gives.
+WEAKENINGS, BURDEN, SLIGHT = (40, 1600), 0.5, 0.04
 # With more degrees of freedom than this for each row, a lower loss is no evidence.
 MOST_FREEDOM = 0.1
 
@@ -54,13 +54,14 @@ def search_at_default(
             break
         loss, is_constant = kept.objective.loss(kept.best), kept.is_constant(kept.best)
         gain = share - kept.best.exact
-        is_burdened = kept.best.exact - loss > BURDEN * gain or gain < SLIGHT * share
+        by_chance = share * (SLIGHT + np.sqrt(freedom(alpha)) / 2)
+        is_burdened = kept.best.exact - loss > BURDEN * gain or gain < by_chance
         if not (is_constant or (is_burdened and freedom(weaker) <= MOST_FREEDOM)):
             break
         other = search_at(weaker)
         if other.best is None or not other.converged:
             break
         # Each degree of freedom lowers the training loss by about one row's, whatever the labels.
-        if other.objective.loss(other.best) < loss - min(freedom(weaker), MOST_FREEDOM):
+        if other.objective.loss(other.best) < loss - np.minimum(freedom(weaker), MOST_FREEDOM):
             kept, alpha = other, weaker
     return kept, alpha

@@ -52,7 +52,7 @@ class Covariance:
         exchange, steps = self._frame.match.exchange, _inverse_roots(self.variances)
         if self._matrix is not None or not self._frame.is_plain or exchange.rounds_left < 10:
             return
-        count, vector = np.count_nonzero(self.variances), self._between * steps
+        count, vector = int(np.count_nonzero(self.variances)), self._between * steps
         vectors, images, at_zero = self._vectors, self._vectors, self._gradient(0 * steps)
         for found in range(1, int(min(MAX_DIRECTIONS, count - 1, exchange.rounds_left / 5)) + 1):
             length = np.linalg.norm(vector)
