@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from nashplane.coordinator import exact
 from nashplane.coordinator import nu as nu_form
+from nashplane.coordinator.columns import ALL_COLUMNS, ColumnChoice
 from nashplane.coordinator.exchange import Exchange
 from nashplane.coordinator.grouping import BY_PARTY, Grouping
 from nashplane.coordinator.loop import Strategy
@@ -21,6 +22,7 @@ from nashplane.coordinator.plan import MAX_ROUNDS, Allowance, OwnCaps, Plan, Ram
 from nashplane.coordinator.private.spending import SmallDataWarning
 from nashplane.coordinator.result import Result, Round
 from nashplane.errors import InputError
+from nashplane.features.kernel import Kernel
 from nashplane.hosting.seating import Party, seated
 from nashplane.hosting.team import sites_of
 from nashplane.spaces.base import Space
@@ -45,12 +47,13 @@ def meet(
     network: Network = PERFECT,
     fingerprint: bool = False,
     grouping: Grouping = BY_PARTY,
+    choice: ColumnChoice = ALL_COLUMNS,
 ) -> Iterator[Match]:
     """Give each site a player, and shake hands. Every kind of run starts here."""
     grouping = replace(grouping, sizes=[len(sites_of([party])) for party in parties])
     with single_threaded_blas(), seated(parties, backend, [space]) as players:
         exchange = Exchange(players, max_rounds, on_round, time_limit, patience, network)
-        yield handshake(exchange, fingerprint, grouping, [space])
+        yield handshake(exchange, fingerprint, grouping, [space], choice)
 
 
 @contextmanager
@@ -64,7 +67,7 @@ def prepare(
 ) -> Iterator[Run]:
     """Meet the parties and check the plan against them. Nothing is spent before the run plays."""
     limits: dict[str, Any] = {"max_rounds": plan.max_rounds, "time_limit": plan.time_limit}
-    limits |= {"patience": plan.patience, "network": plan.network}
+    limits |= {"patience": plan.patience, "network": plan.network, "choice": plan.choice}
     limits |= {"on_round": on_round, "fingerprint": checkpoint is not None}
     with (
         meet(parties, backend, space=plan.space, grouping=grouping, **limits) as match,
@@ -92,7 +95,7 @@ def solve(
     space: Space = EUCLIDEAN,
     nu: float | Literal["auto"] | None = None,
     C: float | None = None,
-    standardize: bool = False,
+    standardize: bool | None = None,
     strategy: str | Strategy = "fan",
     backend: str = "local",
     tol: float = exact.TOLERANCE,
@@ -105,6 +108,11 @@ def solve(
     start: ArrayLike | None = None,
     patience: float | None = None,
     network: Network | None = None,
+    kernel: str = "linear",
+    gamma: float | None = None,
+    n_features: int | None = None,
+    sparse: bool = False,
+    balanced: bool = False,
 ) -> Result:
     """Find the nearest pair of points of two convex sets, and the hyperplane between them.
 
@@ -118,8 +126,9 @@ def solve(
         The soft margin of the nu-SVM, which sets both hulls' caps. "auto" chooses it.
     C : float, optional
         The soft margin of the C-SVM. With neither `nu` nor `C`, each hull keeps its own cap.
-    standardize : bool
-        Measure each column in its standard deviation over both classes.
+    standardize : bool, optional
+        Measure each column in its standard deviation over both classes. By default, only with a
+        kernel.
     strategy : str or Strategy
         How the coordinator chooses its moves: a built-in name, an object, or "FILE.py:NAME".
     backend : {"local", "grpc", "ray"}
@@ -142,6 +151,15 @@ def solve(
         Stop after more rounds than this with no better bound. By default it grows with the run.
     network : Network, optional
         Simulated delay, loss, staleness, noise and rounding of the replies.
+    kernel : {"linear", "rbf", "poly", "spline"}
+        The shape of the boundary. Each holder maps its own rows, and the game is played on their
+        features, by default with a soft margin. `Result.scores` applies the classifier to rows.
+    gamma, n_features : optional
+        The kernel's width, and its number of features.
+    sparse : bool
+        Play with p = inf, which gives most columns a coefficient of exactly 0.
+    balanced : bool
+        Weight the rows so that both classes count the same.
 
     Returns
     -------
@@ -162,10 +180,14 @@ def solve(
     >>> print(result.status, round(result.upper, 6))
     separated 3.0
     """
+    curve = Kernel.of(kernel, gamma, n_features)
     plan = Plan.of(
-        margin_of(nu=nu, C=C) or OwnCaps(),
-        space=space,
-        standardize=standardize,
+        margin_of(nu=nu, C=C) or (None if curve else OwnCaps()),
+        space=None if sparse and space is EUCLIDEAN else space,
+        standardize=bool(curve) if standardize is None else standardize,
+        kernel=curve,
+        sparse=sparse,
+        balanced=balanced,
         strategy=strategy,
         tol=tol,
         max_rounds=max_rounds,
@@ -191,6 +213,10 @@ def solve_ramp(
     on_round: OnRound = None,
     checkpoint: File | None = None,
     allowance: Allowance = None,
+    kernel: str = "linear",
+    gamma: float | None = None,
+    n_features: int | None = None,
+    balanced: bool = False,
     **settings: Any,
 ) -> Result:
     """Train the Wasserstein-robust ramp-loss classifier on two classes.
@@ -206,6 +232,8 @@ def solve_ramp(
     tol : float, optional
         The relative size of the gradient at which a descent ends. The default is 1e-5.
     backend, max_rounds, time_limit, on_round, checkpoint, allowance
+        As in `solve`.
+    kernel, gamma, n_features, balanced
         As in `solve`.
     **settings
         `radius`, `alpha`, `sigma`, `loss`, `solver`, `start`, `restarts` and `max_iter`, as in
@@ -225,6 +253,8 @@ def solve_ramp(
     """
     plan = Plan.of(
         Ramp(**settings),
+        kernel=Kernel.of(kernel, gamma, n_features),
+        balanced=balanced,
         space=space,
         standardize=standardize,
         tol=tol,

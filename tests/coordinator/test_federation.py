@@ -162,4 +162,4 @@ def test_frames_are_read_as_files_are():
     np.testing.assert_allclose(model.results[0].coef, same.results[0].coef, atol=1e-2)
     gap = pd.concat([sites[0], sites[0].assign(age=np.nan)])
     with pytest.raises(InputError, match="north: column 'age'"):
-        fit({"north": gap, "south": sites[1]}, label="disease")
+        fit({"north": gap, "south": sites[1]}, label="disease", missing="refuse")

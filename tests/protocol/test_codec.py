@@ -13,6 +13,7 @@ from hypothesis.extra import numpy as arrays
 
 from nashplane.errors import InputError
 from nashplane.protocol import Answer, Request, codec
+from nashplane.protocol.features import FeatureMap
 from nashplane.protocol.game import Extreme
 from nashplane.v1 import player_pb2
 
@@ -27,6 +28,8 @@ def values_of(hint, nested=False):
         if nested and dataclasses.is_dataclass(parts[0]):
             return st.just(())  # Some messages hold others of their own kind.
         return st.lists(values_of(parts[0], True), max_size=3).map(tuple)
+    if hint is FeatureMap:  # It checks its own fields.
+        return st.builds(FeatureMap, st.just("rbf"), st.integers(1, 99), *[st.just(np.ones(2))] * 4)
     if dataclasses.is_dataclass(hint):
         fields = typing.get_type_hints(hint)
         return st.builds(hint, **{name: values_of(each, nested) for name, each in fields.items()})

@@ -44,6 +44,8 @@ def run(args: argparse.Namespace) -> int:
             live.pause()
             if args.report and len(fitting.classes) > 2:
                 raise InputError("--report replays one game, so it needs exactly two classes")
+            if args.report and args.kernel not in (None, "linear"):
+                raise InputError("--report replays a plane: for a kernel, use evaluate --report")
             for warning in fitting.warnings:
                 print(summary.printable(f"warning: {warning}"), file=sys.stderr)
             preview = fitting.run.preview()
@@ -103,7 +105,8 @@ def _write(
 
         # The page shows points only if all the sites behind both classes are at hand.
         first = second = Team(*sites.parties)
-        if training.match.federation.is_plain:
+        federation = training.match.federation
+        if federation.is_plain and not any(site.view for site in federation.sites):
             first, second = (_at_hand(party, training, args.backend) for party in sites.parties)
         names, remote = [*map(str, fitting.classes)], args.report_remote_points
         write_replay(args.report, training.worst, first, second, names=names, remote_points=remote)

@@ -7,6 +7,7 @@ from nashplane.cli.file_flags import add_class_flags, add_parties, add_party_fla
 from nashplane.cli.outputs import check_output
 from nashplane.descriptions import SPACE_HELP
 from nashplane.errors import InputError
+from nashplane.protocol.features import KERNELS
 from nashplane.storage import check_writable
 from nashplane.tables.options import MAX_SITES
 
@@ -15,14 +16,14 @@ OWN_FLAGS = ("parties", "positive", "json", "report", "report_remote_points", "d
 NETWORK_HELP = "any of delay, loss, staleness, noise, bits and seed"
 
 
-def _nu(text: str) -> float | str:
+def _nu(text: str) -> list[float] | str:
     try:
-        return "auto" if text.lower() == "auto" else float(text)
-    except ValueError:
+        return "auto" if text.lower() == "auto" else _numbers(text)
+    except argparse.ArgumentTypeError:
         raise argparse.ArgumentTypeError("give a number, or auto") from None
 
 
-def _point(text: str) -> list[float]:
+def _numbers(text: str) -> list[float]:
     try:
         return [float(each) for each in text.split(",")]
     except ValueError:
@@ -75,10 +76,12 @@ def add_solve_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the game")
     margin, add = group.add_mutually_exclusive_group().add_argument, group.add_argument
     margin("--nu", type=_nu, help="a soft margin, as in the nu-SVM: a number, or auto (default)")
-    margin("--C", type=float, help="a soft margin, as in the C-SVM")
+    margin("--C", type=_numbers, help="a soft margin, as in the C-SVM")
     margin("--hard-margin", "--hard", dest="hard", action="store_true", help="separate every row")
     add("--p", type=float, help="the norm, from 1 to inf (2)")
     add("--space", help=SPACE_HELP)
+    add("--sparse", action="store_true", help="use few columns: p = inf, with exact zeros")
+    add("--balanced", action="store_true", help="weight the rows so that the classes are equal")
     add(
         "--standardize",
         action=argparse.BooleanOptionalAction,
@@ -96,13 +99,35 @@ def add_solve_flags(parser: argparse.ArgumentParser) -> None:
     add("--patience", type=float, metavar="N", help="the most rounds without a better bound")
     add(
         "--start",
-        type=_point,
+        type=_numbers,
         action="append",
         metavar="X,Y,...",
         help="where a player starts: give it twice, as in --start=-1,0 --start=3,4",
     )
     add("--network", type=_network, metavar="loss=0.3,...", help=f"simulate {NETWORK_HELP}")
     add("--checkpoint", metavar="FILE", help="record every answer here, and resume from it")
+
+    add = parser.add_argument_group("curved boundaries").add_argument
+    add("--kernel", choices=("linear", *KERNELS), help="spline gives one curve for each column")
+    add("--gamma", type=_numbers, help="how quickly rbf or poly bends (1 over the rows' variance)")
+    add("--n-features", type=int, metavar="N", help="how many features each row becomes")
+
+    add = parser.add_argument_group("tuning and checking, inside the players").add_argument
+    add(
+        "--cv",
+        type=int,
+        metavar="K",
+        help="choose among settings on K folds, and report the figures on unseen rows. --nu, --C, "
+        "--gamma and --alpha then take lists, as in --C 0.1,1,10",
+    )
+    add("--holdout", type=float, metavar="SHARE", help="keep this share of rows out of training")
+    add(
+        "--bootstrap",
+        type=int,
+        metavar="N",
+        help="refit on N resamples, for intervals",
+    )
+    add("--seed", type=int, help="for folds, held-out rows, resamples and random starts (0)")
 
     add = parser.add_argument_group("private holders").add_argument
     add(
@@ -120,11 +145,10 @@ def add_solve_flags(parser: argparse.ArgumentParser) -> None:
         "the Wasserstein-robust classifier (--radius is then the Wasserstein radius)"
     ).add_argument
     add("--loss", choices=("hinge", "ramp"), default="hinge", help="ramp survives wrong labels")
-    add("--alpha", type=float, help="the penalty of the squared form, instead of --radius")
+    add("--alpha", type=_numbers, help="the penalty of the squared form, instead of --radius")
     add("--sigma", type=float, help="how much the ramp is smoothed (0.05)")
     add("--solver", choices=("lbfgs", "cg", "newton"), help="(lbfgs)")
     add("--restarts", type=int, metavar="N", help="random starts to try as well (0)")
-    add("--seed", type=int, help="for the random starts")
     add_party_flags(parser)
     add_table_flags(parser)
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -10,17 +10,19 @@ from typing import Any
 import numpy as np
 
 from nashplane.coordinator.display import headline
-from nashplane.coordinator.result import Result, Status
+from nashplane.coordinator.result import HeldOut, Result, Status
 from nashplane.models.fitting import Fitting
+from nashplane.protocol.features import FeatureMap
 from nashplane.training.run import Preview, Training
 
+NO_INTERVALS = "no intervals, as too many resamples had no classifier or no time: give C, not nu"
 SHOWN_COLUMNS = 5
-TERMS_WIDTH = 60
+TERMS_WIDTH, LIST_WIDTH = 60, 60
 FIELDS = (
     *("status", "stop", "reason", "lower", "upper", "gap", "normal", "offset", "payoffs"),
     *("regrets", "coef", "intercept", "margin", "nu", "C", "k", "usable_nu", "objective", "loss"),
     *("radius", "alpha", "sigma", "worst_case_error", "training_error", "swamped", "scale"),
-    *("spend", "rounds"),
+    *("spend", "rounds", "cross_validated", "held_out"),
 )
 
 Lines = Iterator[tuple[str, str]]
@@ -40,6 +42,8 @@ def as_json(fitting: Fitting, training: Training, files: dict[str, str], points:
     whole = pairs[0]
     if len(pairs) > 1:
         whole = {"status": training.worst.status, "rounds": training.rounds, "pairs": pairs}
+    worst = training.worst
+    whole |= {"tuning": worst.tuning, "fill": worst.fill, "kernel": _kernel(worst.features)}
     return json.dumps(plain(whole | _names(fitting) | {"model": files.get("model")}))
 
 
@@ -54,10 +58,33 @@ def dry_run(fitting: Fitting, preview: Preview, as_json: bool) -> str:
 
 
 def _names(fitting: Fitting) -> dict[str, Any]:
-    columns = fitting.run.match.columns
+    match = fitting.run.match
     sites = [{"name": name, "rows": rows} for name, rows in _sites(fitting)]
-    names = {"classes": fitting.classes, "sites": sites, "columns": columns}
-    return names | {"warnings": fitting.warnings}
+    names: dict[str, Any] = {"classes": fitting.classes, "sites": sites, "columns": match.columns}
+    names |= {"left_out": match.left_out, "filled": _filled(fitting)}
+    return names | {"unlabelled": fitting.unlabelled, "warnings": fitting.warnings}
+
+
+def _filled(fitting: Fitting) -> dict[str, float]:
+    """For each column with gaps, the weight of the rows that have one there, the most first."""
+    match, gaps = fitting.run.match, fitting.run.rows.gaps
+    if gaps is None:
+        return {}
+    origins, totals = match.schema.or_numbered(match.dimension).origins, gaps.sum(axis=0)
+    return {origins[at]: totals[at] for at in np.argsort(-totals, kind="stable") if totals[at]}
+
+
+def _kernel(features: FeatureMap | None) -> dict[str, Any] | None:
+    if features is None:
+        return None
+    gamma = None if features.kernel == "spline" else features.gamma
+    return {"name": features.kernel, "n_features": features.n_features, "gamma": gamma}
+
+
+def _some(parts: Sequence[str], width: int = LIST_WIDTH) -> str:
+    """As many as fit in this many characters, and at least one."""
+    count = max(1, int(np.searchsorted(np.cumsum([len(each) + 2 for each in parts]), width)))
+    return ", ".join(parts[:count]) + f" and {len(parts) - count:,} more" * (len(parts) > count)
 
 
 def _sites(fitting: Fitting) -> list[tuple[str, dict[str, int | None]]]:
@@ -92,12 +119,17 @@ def as_text(fitting: Fitting, training: Training, files: dict[str, str], by_defa
     `by_default` says that the user left it open whether to standardise.
     """
     lines = [*_setting(fitting, by_default)]
+    if kernel := _kernel(training.worst.features):
+        gamma = f", gamma {kernel['gamma']:.4g}" if kernel["gamma"] else ""
+        lines.append(("kernel", f"{kernel['name']} with {kernel['n_features']:,} features{gamma}"))
+    lines += _tuning(training)
     if len(training.results) == 1:
-        lines += [*_outcome(training), *_plane(training)]
+        lines += [*_outcome(training), *_plane(training), *_unseen(training, training.worst)]
     else:
         for (first, second), result in training.results.items():
             pair = f"{fitting.classes[first]} | {fitting.classes[second]}"
             lines.append(("pair", f"{pair}: {_brief(result)}"))
+            lines += _unseen(training, result)
     return _labelled(_headline(training), iter([*lines, *files.items()]))
 
 
@@ -133,6 +165,8 @@ def _setting(fitting: Fitting, by_default: bool = False) -> Lines:
     for site, rows in _sites(fitting) if is_spread else ():
         told = (f"{label} ({f'{size:,}' if size else 'private'})" for label, size in rows.items())
         yield "site", f"{site}: {', '.join(told)}"
+    if fitting.unlabelled:
+        yield "no label", f"{fitting.unlabelled:,} row{'s' * (fitting.unlabelled > 1)} left out"
     categories = match.schema.categories
     values = sum(len(each.values) for each in categories)
     text = f"{match.dimension - values + len(categories):,}"
@@ -145,6 +179,47 @@ def _setting(fitting: Fitting, by_default: bool = False) -> Lines:
     else:
         text += ", in their own units"
     yield "columns", text
+    if match.columns and match.has_rows and not match.schema.index_range:
+        yield "using", _some(match.schema.inputs, 5 * LIST_WIDTH)
+    if match.left_out:
+        yield "left out", _some(match.left_out)
+    if filled := _filled(fitting):
+        weight, is_robust = sum(match.weights("filling gaps")), fitting.run.plan.missing == "robust"
+        how = "as intervals over each column's range" if is_robust else "filled with joint means"
+        shares = [f"{name} {_share(count / weight)}" for name, count in filled.items()]
+        yield "gaps", f"{sum(filled.values()):,.0f} {how}: {_some(shares)}"
+
+
+def _share(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else "<1%"
+
+
+def _tuning(training: Training) -> Lines:
+    tuning = training.worst.tuning
+    if tuning and len(tuning.settings) > 1:
+        chosen = (f"{name} = {size:.4g}" for name, size in tuning.settings[tuning.chosen].items())
+        among = f"the best of {len(tuning.settings)} settings on {tuning.folds} folds"
+        yield "tuned", f"{', '.join(chosen)}, {among}"
+
+
+def _unseen(training: Training, result: Result) -> Lines:
+    """The figures on rows that took no part in training, and the resamples."""
+    if result.tuning and result.cross_validated:
+        yield f"{result.tuning.folds}-fold", _figures(result.cross_validated)
+    if result.held_out:
+        yield "held out", f"{result.held_out.rows:,.0f} rows: {_figures(result.held_out)}"
+    elif result.holdout and training.has_classifier:
+        yield "held out", f"{result.holdout.high:.0%} of the rows, for `evaluate --held-out`"
+    if result.resamples is not None:
+        yield "bootstrap", f"{len(result.resamples):,} resamples; `describe` shows the intervals"
+    elif training.plan.bootstrap and training.has_classifier:
+        yield "bootstrap", NO_INTERVALS
+
+
+def _figures(found: HeldOut) -> str:
+    shares = {name: getattr(found, name) for name in ("accuracy", "sensitivity", "specificity")}
+    known = [f"{name} {share:.1%}" for name, share in shares.items() if share is not None]
+    return ", ".join(known + [f"AUC {found.auc or 0:.3f}"] * (found.auc is not None)) or "none"
 
 
 def _outcome(training: Training) -> Lines:
@@ -201,7 +276,7 @@ def _brief(result: Result) -> str:
 
 def _plane(training: Training) -> Lines:
     result, match = training.worst, training.match
-    if not training.has_classifier or result.coef is None:
+    if not training.has_classifier or result.coef is None or result.features:
         return
     names = match.columns or [f"x{index + 1}" for index in range(match.dimension)]
     for point in () if match.has_rows else result.points or ():
@@ -216,3 +291,5 @@ def _plane(training: Training) -> Lines:
     if rest := np.count_nonzero(pull) - len(terms):
         terms.append(f"and {rest:,} more")
     yield "score", "  ".join([f"{(result.intercept or 0.0):.4g}", *terms])
+    if training.plan.sparse:
+        yield "sparse", f"{np.count_nonzero(result.coef):,} of {len(names):,} weights are not 0"

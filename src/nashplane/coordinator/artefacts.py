@@ -9,7 +9,9 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
+from scipy.special import chdtrc
 
+from nashplane.arrays import Floats
 from nashplane.columns.names import listed
 from nashplane.columns.schema import Schema
 from nashplane.coordinator.federation import Member
@@ -21,6 +23,8 @@ from nashplane.rounding import constant_columns
 DEVIATIONS, STANDARD_ERRORS, LEAST_ROWS = 2, 6, 8
 # Their spreads differ if one is this many times the other, over at least this many rows.
 SPREAD_RATIO, SPREAD_ROWS = 8, 50
+# Gaps go with the class if its shares differ by this much, and are this unlikely to by chance.
+GAP_DIFFERENCE, GAP_CHANCE = 0.05, 0.01
 SHOWN = 3
 
 
@@ -55,6 +59,31 @@ def site_warnings(match: Match) -> list[str]:
             f"{listed(match.columns)}, in that order"
         )
     return warnings
+
+
+def gap_warnings(match: Match, gaps: Floats | None) -> list[str]:
+    """Columns whose share of gaps goes with the class. `gaps` has each class's weight of them."""
+    if gaps is None:
+        return []
+    weights = np.array(match.weights("filling gaps"))[:, None]
+    rows = np.array([each.rows for each in match.descriptions])[:, None]
+    shares, schema = gaps / weights, match.schema.or_numbered(match.dimension)
+    joint = (rows * shares).sum(axis=0) / rows.sum()
+    with np.errstate(all="ignore"):
+        surprise = (rows * (shares - joint) ** 2).sum(axis=0) / (joint * (1 - joint))
+    chance = chdtrc(len(rows) - 1, surprise) * np.count_nonzero(joint)
+    is_telling = (chance < GAP_CHANCE) & (np.ptp(shares, axis=0) >= GAP_DIFFERENCE)
+    told = {}
+    for at in sorted(np.flatnonzero(is_telling), key=lambda at: -surprise[at]):
+        ends = shares[:, at].argmax(), shares[:, at].argmin()
+        both = " and ".join(f"{shares[seat, at]:.0%} of {match.names[seat]}" for seat in ends)
+        told[schema.origins[at]] = f"{listed([schema.origins[at]])} is missing in {both}"
+    more = f"; and {listed([*told][SHOWN:])}" * (len(told) > SHOWN)
+    return [
+        f"gaps go with the class: {'; '.join([*told.values()][:SHOWN])}{more}. The model can learn "
+        "from which cells were filled. If new rows will lack other cells, leave the column out "
+        "with --ignore"
+    ] * bool(told)
 
 
 def differing_columns(members: Sequence[Member], schema: Schema) -> Iterator[tuple[str, str]]:

@@ -11,26 +11,60 @@ from typing import Any, NamedTuple
 
 from nashplane.coordinator.exchange import Traffic, receive
 from nashplane.coordinator.team.player import TeamPlayer
+from nashplane.errors import RefusedError
 from nashplane.protocol import Answer, Batch, Later, Pending, Player, Replies, Request
 from nashplane.protocol.game import Description
+from nashplane.protocol.view import RowView, step_name
 from nashplane.spaces.base import Space
+
+PURPOSES = {
+    "omit": "leave out columns",
+    "split": "set rows aside",
+    "folds": "set folds aside",
+    "resample": "resample its rows",
+    "weights": "balance the classes",
+    "fill": "fill gaps",
+    "clamp": "clamp its rows",
+    "features": "use a kernel",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Site:
     """A player and its description in the joint columns, which requests name if not its own.
 
-    `number` is its place among all the sites of a run.
+    `number` is its place among all the sites of a run. Its requests name its `view`, if any.
     """
 
     number: int
     player: Player
     description: Description
     columns: tuple[str, ...] = ()
+    view: RowView | None = None
 
     @property
     def name(self) -> str:
         return self.player.name
+
+    def stamp(self, request: Request, **fields: Any) -> Request:
+        """The request in the joint columns and in the run's view of the rows."""
+        return request.stamped(columns=self.columns, view=self.view, **fields)
+
+    def with_steps(self, **steps: Any) -> "Site":
+        """The site with these steps of its view changed. Only a site that may have gaps fills."""
+        own, view = self.description, replace(self.view or RowView(), **steps)
+        has_gaps = own.gaps or any(each.description.gaps for each in own.classes)
+        if not (step_name("fill") in own.serves if own.policy else has_gaps):
+            view = replace(view, fill=None)
+        self.require(*(step for step in PURPOSES if step_name(step) in view.steps))
+        return replace(self, view=view if view.steps else None)
+
+    def require(self, *steps: str) -> None:
+        """Refuse a site that does not take these steps of a view, and might ignore them."""
+        own = self.description
+        for step in (each for each in steps if step_name(each) not in own.serves):
+            why = "runs an older release: upgrade it" if own.rows else "holds no class of rows"
+            raise RefusedError(f"{self.name} cannot {PURPOSES[step]}, because it {why}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,24 +146,29 @@ class Federation:
         )
         return replace(self, classes=tuple(classes))
 
+    def without_empty_members(self) -> "Federation":
+        """The federation of the members that have a row in their view."""
+        classes = (tuple(m for m in each if m.description.rows != 0) for each in self.classes)
+        return replace(self, classes=tuple(classes))
+
     def seats(self) -> Seats:
         """New players, since a team remembers its game. It costs no round."""
-        if self.is_plain and not any(site.columns for site in self.sites):
+        if self.is_plain and not any(site.columns or site.view for site in self.sites):
             players = [site.player for site in self.sites]
             return Seats(players, self.descriptions, [[each] for each in players])
         post = _Post()
-        views = [[_View(post, each) for each in members] for members in self.classes]
-        seated = [self._seat(seat, each) for seat, each in enumerate(views)]
-        return Seats([own for own, _ in seated], [own for _, own in seated], views, post.traffic)
+        teams = [[_Addressed(post, each) for each in members] for members in self.classes]
+        seated = [self._seat(seat, each) for seat, each in enumerate(teams)]
+        return Seats([own for own, _ in seated], [own for _, own in seated], teams, post.traffic)
 
-    def _seat(self, seat: int, views: list["_View"]) -> tuple[Player, Description]:
+    def _seat(self, seat: int, players: list["_Addressed"]) -> tuple[Player, Description]:
         name = f"class {self.labels[seat]}" if self.labels else team_name(seat)
-        if len(views) == 1:
+        if len(players) == 1:
             (member,) = self.classes[seat]
-            views[0].name = name if member.label else member.site.name
-            return views[0], member.description
+            players[0].name = name if member.label else member.site.name
+            return players[0], member.description
         described = [each.description for each in self.classes[seat]]
-        team = TeamPlayer(views, name, described, self.spaces)
+        team = TeamPlayer(players, name, described, self.spaces)
         return team, team.description
 
 
@@ -177,16 +216,15 @@ def _batched(player: Player, requests: list[Request]) -> list[Pending]:
     return [part(at) for at in range(len(requests))]
 
 
-class _View:
-    """A member as a player of one class, in the joint columns."""
+class _Addressed:
+    """A member as a player of one class, in the joint columns and the run's view."""
 
     def __init__(self, post: _Post, member: Member) -> None:
         self.name, self._post, self._member = member.site.name, post, member
 
     def ask(self, request: Request) -> Pending:
         member = self._member
-        addressed = replace(request, columns=member.site.columns, label=member.label)
-        return self._post.ask(member.site, addressed)
+        return self._post.ask(member.site, member.site.stamp(request, label=member.label))
 
     def close(self) -> None:
         """Whoever opened the site closes it."""

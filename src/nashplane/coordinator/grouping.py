@@ -1,14 +1,16 @@
 """Which class each site's rows belong to: by the order of the sites, by name, or by label."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nashplane.columns.names import listed
 from nashplane.columns.schema import Schema
+from nashplane.columns.study import StudySchema
 from nashplane.coordinator.federation import Federation, Member, Site
 from nashplane.coordinator.spellings import check_spellings
 from nashplane.errors import InputError
+from nashplane.protocol.game import Description
 from nashplane.tables.categories import class_order, class_position, value_key
 from nashplane.tables.options import MAX_CLASSES
 from nashplane.tables.roles import usual_labels
@@ -34,6 +36,16 @@ class Grouping:
     positive: object = None
     #: The classes of a model that is to be measured.
     known: Sequence[Any] = ()
+
+    def with_study(self, study: StudySchema | None, sites: Sequence[Description]) -> "Grouping":
+        """Where the user has named no class, the schema's first is the positive one."""
+        is_open = self.positive is None and not (self.names or self.classes or self.known)
+        if not (study and is_open and self.reads_labels):
+            return self
+        labels = [[each.label for each in own.classes] or [own.label] for own in sites]
+        held = {label for own in labels for label in own}
+        first = study.classes[0] if study.classes else None
+        return replace(self, positive=first) if first in held and "" not in held else self
 
     def federation(self, sites: Sequence[Site]) -> Federation:
         remaining = iter(sites)

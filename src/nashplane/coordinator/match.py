@@ -1,5 +1,6 @@
 """Players who have described themselves and agree on their coordinates, and how they are asked."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -10,7 +11,9 @@ import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.columns.dataframes import is_shuffled_numbering
+from nashplane.columns.names import name_key
 from nashplane.columns.schema import Schema
+from nashplane.coordinator.columns import ALL_COLUMNS, ColumnChoice, narrowed
 from nashplane.coordinator.exchange import Exchange, Expected, HaltError
 from nashplane.coordinator.federation import Federation, Member, Site
 from nashplane.coordinator.grouping import BY_PARTY, Grouping
@@ -28,13 +31,21 @@ from nashplane.protocol.game import (
     Projection,
 )
 from nashplane.protocol.scores import Histogram, ScoreCounts
+from nashplane.protocol.view import NO_STEPS, ClassWeight, RowView, is_same
 from nashplane.rounding import SUM_ERROR, constant_columns
 from nashplane.spaces.base import Space
 
 
+class NoRowsError(InputError):
+    """A view leaves a class with no row."""
+
+
 @dataclass(frozen=True)
 class Match:
-    """A player for each class, ready to play. `descriptions` are in the joint `columns`."""
+    """A player for each class, ready to play. `descriptions` are in the joint `columns`.
+
+    Under a feature map they and the `dimension` are the features', and the schema stays the rows'.
+    """
 
     exchange: Exchange
     descriptions: tuple[Description, ...]
@@ -50,6 +61,10 @@ class Match:
     whole: "Match | None" = None
     #: The descriptions again, once an origin has been named. Each says if it is about that origin.
     centred: tuple[Description, ...] = ()
+    #: The steps of the view that all sites share.
+    view: RowView = NO_STEPS
+    #: The joint scale, where it is not that of the rows in this view.
+    scale: Floats | None = None
 
     @classmethod
     def of(
@@ -69,6 +84,19 @@ class Match:
         return self.schema.columns
 
     @property
+    def left_out(self) -> list[str]:
+        """The columns that were left out at the coordinator's wish, or by a site itself."""
+        sites = self.federation.sites
+        found = [name for site in sites for name in site.description.left_out]
+        found += [name for site in sites if site.view for name in site.view.omit]
+        return list({name_key(name): name for name in found}.values())
+
+    @property
+    def study(self) -> str:
+        """The text of the schema that the sites share, if any has one."""
+        return next(filter(None, (each.study for each in self.federation.descriptions)), "")
+
+    @property
     def is_private(self) -> bool:
         """Whether any holder answers only with noise."""
         return self.federation.is_private
@@ -82,8 +110,58 @@ class Match:
         """Two of the classes, with rounds of their own. `change` gives each site a stand-in."""
         federation = self.federation.among(seats)
         federation = federation.with_sites(change) if change else federation
-        game = Match.of(self.exchange, federation, self.dimension, self.schema)
-        return replace(game, seats=seats, whole=self if len(self.descriptions) > 2 else None)
+        whole = self if len(self.descriptions) > 2 else None
+        return self._among(self.exchange, federation, seats=seats, whole=whole)
+
+    def stamped(self, **steps: Any) -> "Match":
+        """The same classes with these steps of the view changed. It costs no round.
+
+        The descriptions stay as they were. The new match's rounds go on from this one's.
+        """
+        federation = self.federation.with_sites(lambda site: site.with_steps(**steps))
+        view = replace(self.view, **steps)
+        inputs = self.view.features.dimension if self.view.features else self.dimension
+        dimension = view.features.n_features if view.features else inputs
+        return self._among(self.exchange, federation, view=view, dimension=dimension)
+
+    def viewed(self, **steps: Any) -> "Match":
+        """As `stamped`, and in one round the sites describe their rows in the new view."""
+        return self._described(self.stamped(**steps))
+
+    def weighted(self, factors: Sequence[float]) -> "Match":
+        """The match with the weights of each class's rows multiplied, in one round."""
+        weights = defaultdict[Site, tuple[ClassWeight, ...]](tuple)
+        for factor, members in zip(factors, self.federation.classes, strict=True):
+            for each in members:
+                weights[each.site] += (ClassWeight(each.label, factor),)
+        federation = self.federation.with_sites(lambda site: site.with_steps(weights=weights[site]))
+        return self._described(self._among(self.exchange, federation))
+
+    def _described(self, new: "Match") -> "Match":
+        """`new`, with a fresh description of each site whose view is not as it is here."""
+        pairs = zip(self.federation.sites, new.federation.sites, strict=True)
+        if not (sites := [site for old, site in pairs if not is_same(old.view, site.view)]):
+            return new
+        exchange = self.exchange.among([site.player for site in sites])
+        again = dict(zip(sites, _describe_again(exchange, sites, new.dimension), strict=True))
+        federation = new.federation.with_sites(lambda site: again.get(site, site))
+        federation = federation.without_empty_members()
+        for name, members in zip(self.names, federation.classes, strict=True):
+            if not members:
+                raise NoRowsError(f"{name} has too few different rows to set some aside")
+        return new._among(exchange, federation, whole=None)
+
+    def _among(self, exchange: Exchange, federation: Federation, **fields: Any) -> "Match":
+        players, described, members, traffic = federation.seats()
+        return replace(
+            self,
+            exchange=exchange.among(players, traffic),
+            descriptions=tuple(described),
+            federation=federation,
+            members=members,
+            centred=(),
+            **fields,
+        )
 
     def about(self, origin: Floats) -> "Match":
         """Name an origin for the game's points, in one round. A player may decline it."""
@@ -181,6 +259,11 @@ class Match:
                 raise RefusedError(f"{name} does not give exact answers")
         return [each.moments for each in self.descriptions if each.moments is not None]
 
+    def mean(self) -> Floats:
+        """Each column's mean over the rows of these classes."""
+        weights = np.array(self.weights("a mean"))
+        return weights / weights.sum() @ [each.mean for each in self.moments()]
+
     def deviation(self) -> Floats:
         """Each column's standard deviation over the rows of these classes."""
         weights = np.array(self.weights("standardising"))
@@ -193,6 +276,8 @@ class Match:
 
         A constant column has a scale of 1, or as much more as makes its rounding negligible.
         """
+        if self.scale is not None:
+            return self.scale
         if self.whole:
             return self.whole.joint_scale()
         scale, moments = self.deviation(), self.moments()
@@ -221,8 +306,9 @@ def handshake(
     fingerprint: bool = False,
     grouping: Grouping = BY_PARTY,
     spaces: Sequence[Space] = (),
+    choice: ColumnChoice = ALL_COLUMNS,
 ) -> Match:
-    """Describe the sites; once more if one must learn the dimension or the column order."""
+    """Describe the sites; once more if one must learn the dimension or the columns to use."""
     players, names = exchange.players, [player.name for player in exchange.players]
     descriptions = exchange.round([Describe(None, fingerprint)] * len(names), Description)
     seen: dict[str, str] = {}
@@ -230,26 +316,37 @@ def handshake(
         if each.instance in seen:
             raise InputError(f"{seen[each.instance]} and {name} are the same player")
         seen[each.instance or name] = name
-    schema = Schema.joint(names, descriptions)
+    grouping = grouping.with_study(choice.shared_study(names, descriptions), descriptions)
+    omitted = choice.omitted(names, descriptions)
+    descriptions = [*map(narrowed, descriptions, omitted)]
+    schema = choice.joint(names, descriptions)
     columns = schema.columns
     # A player with no names may hold a frame that pandas numbered, and then follows the numbers.
     settled = [columns] if is_shuffled_numbering(columns) else [columns, ()]
     asked = [() if each.columns in settled else columns for each in descriptions]
     sizes = [len(columns) if each.columns else each.dimension for each in descriptions]
     dimension = _joint_dimension(names, sizes)
-    if None in sizes or any(asked):
-        requests = [Request(Describe(dimension), columns=each) for each in asked]
-        try:
-            again = exchange.round_of(list(zip(players, requests, strict=True)), Description)
-        except HaltError:
-            raise InputError("max_rounds must be at least 2 to set these players up") from None
-        descriptions = [
-            replace(new, fingerprint=old.fingerprint)
-            for old, new in zip(descriptions, again, strict=True)
-        ]
     sites = [Site(at, players[at], descriptions[at], asked[at]) for at in range(len(players))]
+    if any(omitted):
+        sites = [site.with_steps(omit=each) for site, each in zip(sites, omitted, strict=True)]
+    if None in sizes or any(asked) or any(omitted):
+        sites = _describe_again(exchange, sites, dimension)
     federation = replace(grouping.federation(sites), spaces=spaces)
     return Match.of(exchange, federation, dimension, schema)
+
+
+def _describe_again(exchange: Exchange, sites: Sequence[Site], dimension: int) -> list[Site]:
+    """The sites as they are in their columns and views. Each keeps the fingerprint of its table."""
+    requests = [(site.player, site.stamp(Request(Describe(dimension)))) for site in sites]
+    try:
+        again = exchange.round_of(requests, Description)
+    except HaltError:
+        least = exchange.rounds + 1
+        raise InputError(f"max_rounds must be at least {least} to set these players up") from None
+    return [
+        replace(site, description=replace(new, fingerprint=site.description.fingerprint))
+        for site, new in zip(sites, again, strict=True)
+    ]
 
 
 def _joint_dimension(names: Sequence[str], sizes: Sequence[int | None]) -> int:

@@ -1,7 +1,7 @@
 """What was asked for. The library, the estimators and the command all translate into a `Plan`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -9,17 +9,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nashplane.arrays import Floats, finite_array
+from nashplane.coordinator.columns import ALL_COLUMNS, ColumnChoice
 from nashplane.coordinator.loop import Strategy
 from nashplane.coordinator.network import PERFECT, Network
 from nashplane.coordinator.strategies import STRATEGIES, find_strategy
 from nashplane.errors import InputError
+from nashplane.features.kernel import DEFAULT_C, Kernel
+from nashplane.protocol.game import Description
 from nashplane.protocol.scores import LOSSES
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import EUCLIDEAN, Lp
+from nashplane.tables.options import MISSING_POLICIES
 
 MAX_ROUNDS = 5000
 SOLVERS = ("lbfgs", "cg", "newton")
 STARTS = ("auto", "zero", "game")
+# The fields of a plan that say which rows are played, and how they are seen.
+ROW_SETTINGS = ("missing", "kernel", "balanced", "sparse", "cv", "holdout", "seed")
+MIN_RESAMPLES, MAX_RESAMPLES = 40, 10_000
 
 #: The share of what is left of each budget: None for all, one number, or one for each site.
 Allowance = float | Sequence[float] | None
@@ -92,6 +99,19 @@ class Ramp:
 Margin = OwnCaps | Hard | Nu | AutomaticNu | Cost | Ramp
 
 
+@dataclass(frozen=True)
+class Grid:
+    """The folds of a cross-validation, and its choices, each from the smoothest model on.
+
+    A kernel's gamma is one of `gammas`, where None is its own, times one of `factors`.
+    """
+
+    folds: int
+    margins: tuple[Margin | None, ...]
+    gammas: tuple[float | None, ...] = (None,)
+    factors: tuple[float, ...] = (1.0,)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Plan:
     """The margin, the norm, the scaling and the limits of a run.
@@ -110,6 +130,16 @@ class Plan:
     start: ArrayLike | None = None
     patience: float | None = None
     network: Network = PERFECT
+    choice: ColumnChoice = ALL_COLUMNS
+    missing: str = "mean"
+    kernel: Kernel | None = None
+    balanced: bool = False
+    sparse: bool = False
+    cv: Grid | None = None
+    holdout: float | None = None
+    bootstrap: int | None = None
+    #: Of the folds, the held-out rows and the resamples.
+    seed: int = 0
 
     def __post_init__(self) -> None:
         if not isinstance(self.space, Space):
@@ -126,6 +156,27 @@ class Plan:
             raise InputError(f"max_rounds must be at least 1, not {rounds!r}")
         _check_positive("time_limit", self.time_limit)
         self._check_play()
+        self._check_rows()
+
+    def _check_rows(self) -> None:
+        _check_choice("missing", self.missing, MISSING_POLICIES)
+        if self.kernel and self.start is not None:
+            raise InputError("start has points in the columns, and a kernel plays in its features")
+        if self.kernel and not (type(self.space) is Lp and self.space.weights is None):
+            raise InputError("a space is a norm on the columns, so with a kernel give only p")
+        if self.missing == "robust" and (self.kernel or isinstance(self.margin, Ramp)):
+            other = "a kernel" if self.kernel else "the ramp loss"
+            raise InputError(f"missing='robust' makes rows uncertain, which {other} cannot use")
+        share, count = self.holdout, self.bootstrap
+        if not (share is None or (isinstance(share, Real) and 0 < share < 1)):
+            raise InputError(f"holdout must be a share between 0 and 1, not {share!r}")
+        if count is not None:
+            _check_whole("bootstrap", count, MIN_RESAMPLES, MAX_RESAMPLES)
+            if isinstance(self.margin, Hard):
+                raise InputError("a hard margin rests on single rows, so it has no bootstrap")
+        _check_whole("seed", self.seed, 0, (1 << 63) - 1)
+        if (self.cv or count) and (given := self.play_settings().keys() - {"patience"}):
+            raise InputError(f"{min(given)} applies to one game, and cv or bootstrap plays many")
 
     def _check_play(self) -> None:
         patience = self.patience
@@ -166,15 +217,19 @@ class Plan:
         standardize: bool | Literal["auto"] | None = None,
         strategy: str | Strategy | None = None,
         network: Network | None = None,
+        kernel: Kernel | None = None,
+        sparse: bool = False,
         **limits: Any,
     ) -> "Plan":
         """The plan for a user's settings. `limits` are the remaining fields.
 
         A number for the margin, or a norm for the game, has a meaning in the columns' own units.
-        So the columns are standardised by default only if there is neither.
+        So the columns are standardised by default only if there is neither, or a kernel.
         """
         if p is not None and space is not None:
             raise InputError("give p or space, not both")
+        if sparse and (p is not None or space is not None):
+            raise InputError("sparse is the game with p = inf, so give no other p or space")
         if isinstance(margin, Ramp):
             if strategy is not None:
                 raise InputError("strategy applies only to the hinge loss, not to the ramp loss")
@@ -182,23 +237,33 @@ class Plan:
         else:
             has_units = margin not in (None, AutomaticNu()) or p is not None or space is not None
         if standardize is None or standardize == "auto":
-            standardize = False if has_units else None
+            standardize = True if kernel else False if has_units else None
         if space is None:
-            space = EUCLIDEAN if p is None else Lp(p)
+            space = Lp(np.inf) if sparse else EUCLIDEAN if p is None else Lp(p)
         return cls(
             margin=margin,
             space=space,
             standardize=standardize,
             strategy=find_strategy("fan" if strategy is None else strategy),
             network=PERFECT if network is None else network,
+            kernel=kernel,
+            sparse=bool(sparse),
             **limits,
         )
 
-    def settled(self, has_rows: bool) -> "Plan":
-        """The plan with its defaults: classes are standardised and find nu; other sets are not."""
+    def settled(self, described: Sequence[Description]) -> "Plan":
+        """The plan with its defaults: classes are standardised and find nu; other sets are not.
+
+        A kernel's features part almost any rows, so exact classes there take a C, or their caps.
+        """
+        has_rows = all(each.rows is not None for each in described)
+        margin: Margin = AutomaticNu() if has_rows else OwnCaps()
+        if self.kernel and not any(each.policy for each in described):
+            is_capped = any((each.k or 0) > (each.hard_k or 1) for each in described)
+            margin = OwnCaps() if is_capped else Cost(DEFAULT_C)
         return replace(
             self,
-            margin=self.margin or (AutomaticNu() if has_rows else OwnCaps()),
+            margin=self.margin or margin,
             standardize=has_rows if self.standardize is None else bool(self.standardize),
         )
 
@@ -215,6 +280,11 @@ class Plan:
             "standardize": self.standardize,
             "allowance": 1.0 if self.allowance is None else np.asarray(self.allowance, float),
             **self.play_settings(),
+            **{
+                name: asdict(value) if is_dataclass(value) else value  # type: ignore[arg-type]
+                for name in ROW_SETTINGS
+                if (value := getattr(self, name)) != getattr(Plan, name)
+            },
         }
 
 
@@ -259,6 +329,11 @@ def changed_fields(settings: Any) -> dict[str, Any]:
 def _check_positive(name: str, value: object) -> None:
     if not (value is None or (isinstance(value, Real) and 0 < float(value) < np.inf)):
         raise InputError(f"{name} must be a positive number, not {value!r}")
+
+
+def _check_whole(name: str, value: object, least: int, most: int) -> None:
+    if not (isinstance(value, int | Integral) and least <= int(value) <= most):
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
 
 
 def _check_choice(name: str, word: object, words: Sequence[str]) -> None:

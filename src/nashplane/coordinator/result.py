@@ -4,9 +4,13 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from nashplane.arrays import Floats
+from nashplane.arrays import Floats, finite_array
 from nashplane.coordinator.display import result_html
+from nashplane.errors import InputError
+from nashplane.features.maps import features_of
+from nashplane.protocol.features import FeatureMap
 from nashplane.protocol.game import Category
 from nashplane.protocol.view import Split
 from nashplane.spaces.base import Space
@@ -117,6 +121,31 @@ class Start:
     objective: float
 
 
+@dataclass(frozen=True)
+class HeldOut:
+    """A classifier's figures on `rows` that it had not seen. None where a class has no such row."""
+
+    rows: float
+    accuracy: float | None
+    sensitivity: float | None
+    specificity: float | None
+    auc: float | None
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The `settings` that cross-validation tried, and the index of the `chosen` one.
+
+    `accuracies` decided it, so the best of them is too kind. None marks a setting that had no
+    classifier in some fold.
+    """
+
+    folds: int
+    settings: tuple[dict[str, float], ...]
+    accuracies: tuple[float | None, ...]
+    chosen: int
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result:
     """A classifier for two classes or sets, the evidence for it, and what it cost.
@@ -172,12 +201,19 @@ class Result:
         Each column's mean over all classes, and the value that stands in a gap there.
     gaps : ndarray
         The share of each column's cells that were filled, if exact sites had any gaps.
+    features : FeatureMap
+        With a kernel, the map of the rows. The classifier, the points, the hyperplane and the
+        bounds are then among the features; `scores` applies both.
     clamp : tuple of ndarray
         The least and the greatest value to which private play brought each column.
-    holdout : Split
-        Which rows were left out of training, if any were.
+    tuning, cross_validated : Tuning, HeldOut
+        With `cv`, what was tried and chosen, and the figures of the whole procedure on unseen rows.
+    holdout, held_out : Split, HeldOut
+        Which rows were left out of training, if any were, and exact sites' figures on them.
     resamples : ndarray
         With a bootstrap, a row of coefficients and the intercept for each resample.
+    places : tuple of int
+        Where the columns stand in files that have no names, if not simply first to last.
     study : str
         The sites' schema as JSON, or "" if they have none.
     columns, categories : tuple
@@ -222,9 +258,14 @@ class Result:
     center: Floats | None = field(default=None, repr=False)
     fill: Floats | None = field(default=None, repr=False)
     gaps: Floats | None = field(default=None, repr=False)
+    features: FeatureMap | None = field(default=None, repr=False)
     clamp: tuple[Floats, Floats] | None = field(default=None, repr=False)
+    tuning: Tuning | None = field(default=None, repr=False)
+    cross_validated: HeldOut | None = field(default=None, repr=False)
+    held_out: HeldOut | None = field(default=None, repr=False)
     holdout: Split | None = field(default=None, repr=False)
     resamples: Floats | None = field(default=None, repr=False)
+    places: tuple[int, ...] = field(default=(), repr=False)
     study: str = field(default="", repr=False)
     columns: tuple[str, ...] = field(default=(), repr=False)
     categories: tuple[Category, ...] = field(default=(), repr=False)
@@ -245,6 +286,19 @@ class Result:
     def traffic(self) -> int:
         """The bytes of the arrays that were sent and received."""
         return sum(record.bytes_sent + record.bytes_received for record in self.history)
+
+    def scores(self, rows: ArrayLike) -> Floats:
+        """The classifier's score of each row, which is positive for the first set."""
+        if self.coef is None or self.intercept is None:
+            raise InputError(f"there is no classifier: {self.reason}")
+        matrix = finite_array(rows, "the rows", 2)
+        if matrix.shape[1] != (
+            size := self.features.dimension if self.features else len(self.coef)
+        ):
+            raise InputError(f"the rows must have {size} columns, not {matrix.shape[1]}")
+        matrix = matrix if self.clamp is None else matrix.clip(*self.clamp)
+        matrix = features_of(self.features)(matrix) if self.features else matrix
+        return matrix @ self.coef + self.intercept
 
     def _repr_html_(self) -> str:
         """How a notebook shows this result."""

@@ -42,6 +42,8 @@ UNUSED_LABEL = (
     "if that is the label, give --label"
 )
 
+NO_OPTIONS = TableOptions()
+
 log = logging.getLogger(__name__)
 
 
@@ -67,6 +69,12 @@ class Sites:
     labels: Sequence[Any] = ()
     #: The label that the user wants first.
     positive: object = None
+    options: TableOptions = NO_OPTIONS
+
+    @property
+    def has_tables(self) -> bool:
+        """Whether any site is a table on this machine, which has been read with the `options`."""
+        return any(map(_is_table, sites_of(self.given)))
 
     def class_names(self, players: Sequence[str]) -> list[Any]:
         """The shortest names that tell the parties apart. A player's is in its certificate."""
@@ -149,7 +157,7 @@ def open_sites(
             Team(*(next(opened) for _ in each.sites)) if isinstance(each, Team) else next(opened)
             for each in given
         ]
-        yield Sites(parties, reach.backend, given, positive=positive)
+        yield Sites(parties, reach.backend, given, (), positive, options)
 
 
 def _is_player(site: object) -> bool:
@@ -194,10 +202,11 @@ def _connected(given: Sequence[object], reach: Reach, stack: ExitStack) -> list[
 
 
 def check_has_tables(given: Sequence[object], options: TableOptions) -> None:
-    """Settings for tables never reach a player elsewhere, and must not seem to."""
-    if options != TableOptions() and not any(map(_is_table, sites_of(given))):
+    """Most settings for tables never reach a player elsewhere, and must not seem to."""
+    others = replace(options, columns=(), ignore=(), missing=None, schema=None)
+    if others != NO_OPTIONS and not any(map(_is_table, sites_of(given))):
         raise InputError(
-            "flags about columns, layout and uncertain rows apply to tables on this machine, and "
+            "flags about labels, layout and uncertain rows apply to tables on this machine, and "
             "there are none here: a holder gives them to `nashplane player`"
         )
 
@@ -235,12 +244,15 @@ def _split_table(
     classes = [*read_site(table, options, served=False, names=names, find_label=True).items()]
     if len(classes) < 2:
         raise InputError(f"{table}: its labels must name from 2 to {MAX_CLASSES} classes, not 1")
+    first = options.schema.classes[:1] if options.schema else ()
+    if positive is None and first and first[0] in dict(classes):
+        positive = first[0]
     order = class_order([text for text, _ in classes], positive)
     parties: list[Party] = [
         Recipe(SourceHolder(partial(dict, [classes[at]])), f"class {label}", trusted=True)
         for label, at in order.items()
     ]
-    return Sites(parties, reach.backend, given, list(order), positive)
+    return Sites(parties, reach.backend, given, list(order), positive, options)
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,14 @@ from pathlib import Path
 from typing import Any, Literal, overload
 
 from nashplane import api
-from nashplane.coordinator.artefacts import site_warnings
+from nashplane.coordinator.artefacts import gap_warnings, site_warnings
+from nashplane.coordinator.columns import ColumnChoice
+from nashplane.coordinator.grid import grid_of, take_lists
 from nashplane.coordinator.grouping import Grouping
 from nashplane.coordinator.plan import Plan, Ramp, margin_of
 from nashplane.descriptions import read_space
 from nashplane.errors import InputError
+from nashplane.features.kernel import Kernel
 from nashplane.hosting.settings import split_settings
 from nashplane.hosting.sites import Reach, Sites, check_has_tables, open_sites
 from nashplane.hosting.team import Team, sites_of
@@ -26,7 +29,7 @@ from nashplane.training.run import Preview, Run, Training
 from nashplane.transport.grpc.addresses import as_joining
 
 MARGIN_SETTINGS = {*signature(margin_of).parameters, *(each.name for each in fields(Ramp))}
-PLAN_SETTINGS = {"p", *(each.name for each in fields(Plan))} - {"margin"}
+PLAN_SETTINGS = {"p", *(each.name for each in fields(Plan))} - {"margin", "choice"}
 
 
 class SiteWarning(UserWarning):
@@ -41,6 +44,8 @@ class Fitting:
     classes: list[Any]
     warnings: list[str]
     path: api.File | None
+    #: How many rows of exact sites were left out because they have no label.
+    unlabelled: int = 0
 
     def model(self, training: Training) -> Model:
         return Model.assemble(training.results, self.classes, self.warnings)
@@ -72,7 +77,7 @@ def open_fitting(
     **settings: Any,
 ) -> Iterator[Fitting]:
     """Make every check that costs nothing. The arguments are those of `fit`."""
-    plan, grouping = _plan(settings), grouping_of(sites, class_names, classes, keys)
+    plan, grouping = _plan(settings, sites), grouping_of(sites, class_names, classes, keys)
     if model is not None:
         files = [each for each in sites_of(sites.given) if isinstance(each, str | os.PathLike)]
         check_writable("--model", model, [*files, checkpoint])
@@ -84,7 +89,11 @@ def open_fitting(
             )
         match = run.match
         labels = list(match.federation.labels or sites.class_names(match.names))
-        yield Fitting(run, labels, [*match.federation.warnings, *site_warnings(match)], model)
+        found = [*match.federation.warnings, *site_warnings(match)]
+        found += gap_warnings(match, run.rows.gaps)
+        # The classes of one table each report all of its unlabelled rows.
+        counts = [each.unlabelled for each in run.rows.whole.federation.descriptions]
+        yield Fitting(run, labels, found, model, max(counts) if sites.labels else sum(counts))
 
 
 def grouping_of(
@@ -109,6 +118,14 @@ def grouping_of(
     )
 
 
+def choice_of(sites: Sites) -> ColumnChoice:
+    """The columns that the user wants of every site, wherever it runs."""
+    options, is_local = sites.options, sites.has_tables
+    return ColumnChoice(
+        options.columns, options.ignore, is_local, study=None if is_local else options.schema
+    )
+
+
 def listed_sites(sites: Any, reach: Reach) -> tuple[list[Any], list[Any]]:
     """The sites in a list, in a dict or alone, and the dict's keys."""
     keys = list(sites) if isinstance(sites, dict) else []
@@ -122,15 +139,27 @@ def listed_sites(sites: Any, reach: Reach) -> tuple[list[Any], list[Any]]:
     return given, keys
 
 
-def _plan(settings: dict[str, Any]) -> Plan:
+def _plan(settings: dict[str, Any], sites: Sites) -> Plan:
+    lists, folds = take_lists(settings), settings.pop("cv", None)
+    kernel = Kernel.of(*(settings.pop(name, None) for name in ("kernel", "gamma", "n_features")))
     if unknown := sorted(settings.keys() - MARGIN_SETTINGS - PLAN_SETTINGS):
         raise InputError(f"{unknown[0]} is not a setting of training")
     # The ramp loss has a start of its own kind.
     names = MARGIN_SETTINGS - (set() if settings.get("loss") == "ramp" else {"start"})
-    margin = margin_of(**{name: settings.pop(name) for name in [*settings] if name in names})
+    given = {name: settings.pop(name) for name in [*settings] if name in names}
+    if "seed" in given and (folds or settings.keys() & {"holdout", "bootstrap"}):
+        settings["seed"] = given["seed"] if given.get("loss") == "ramp" else given.pop("seed")
+    margin = margin_of(**given)
+    settings["cv"] = grid_of(folds, margin, kernel, lists)
     if isinstance(settings.get("space"), str | os.PathLike):
         settings["space"] = read_space(settings["space"], settings.pop("p", None))
-    return Plan.of(margin, **settings)
+    return Plan.of(
+        margin,
+        kernel=kernel,
+        choice=choice_of(sites),
+        missing=sites.options.missing or "mean",
+        **settings,
+    )
 
 
 @overload
@@ -154,7 +183,10 @@ def fit(sites: Any, *, dry_run: bool = False, **settings: Any) -> Model | Previe
 
         - the margin: `nu`, `C`, `hard`, or `loss="ramp"` with `radius`, `alpha`, `sigma`,
           `solver`, `restarts` and `seed`;
-        - the norm and the scale: `p`, `space`, `standardize`;
+        - the norm and the scale: `p`, `space`, `sparse`, `standardize`;
+        - the boundary and the rows: `kernel`, `gamma`, `n_features`, `balanced`, `missing`;
+        - unseen rows: `cv`, with which `nu`, `C`, `gamma`, `alpha` and `radius` may be lists,
+          `holdout`, `bootstrap` and their `seed`;
         - play: `strategy`, `tol`, `max_rounds`, `time_limit`, `allowance`, `checkpoint`, `start`,
           `patience`, `network` and `on_round` as in `solve`;
         - the sites: `backend`, `kit`, `wait`, `deadline`, `keepalive`, and `listen`, with which

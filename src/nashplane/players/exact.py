@@ -11,11 +11,13 @@ import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.errors import InputError, RefusedError
+from nashplane.features.counting import count_columns
 from nashplane.players import scores
 from nashplane.players.interior import Follower, can_follow
 from nashplane.players.private.statistics import answer_exactly
 from nashplane.players.projection import Projector
 from nashplane.protocol import Answer, Request
+from nashplane.protocol.features import ColumnHistogram
 from nashplane.protocol.game import (
     MAX_CURVED_DIMENSION,
     MAX_FAN,
@@ -31,16 +33,22 @@ from nashplane.protocol.interior import Newton
 from nashplane.protocol.private import SERVES_TAIL, Release
 from nashplane.protocol.scores import Histogram, Loss
 from nashplane.protocol.tally import Bins, Tally
+from nashplane.protocol.view import RowView, Split, is_same
 from nashplane.rows.memory import Rows
 from nashplane.sets import contract
 from nashplane.sets.base import ConvexSet
 from nashplane.sets.hull import Hull
 from nashplane.sources.plain import PlainSource, Source
+from nashplane.sources.viewing import SERVES_VIEWS, see
 from nashplane.spaces.base import Space
 from nashplane.spaces.specs import space_from_spec
 
 GAME_QUESTIONS = ("Describe", "Extreme", "Project")
-ROW_QUESTIONS = ("Tally", "Loss", "Histogram", "Release", SERVES_TAIL)
+ROW_QUESTIONS = ("Tally", "Loss", "Histogram", "ColumnHistogram", "Release", SERVES_TAIL)
+# Equal to no view that a request can have built, so that the next request builds its own.
+BETWEEN_VIEWS = RowView(split=Split(0, math.nan, math.nan))
+NO_ROWS = "this player has no row in the view that it was asked about"
+UNFILLED = "this player's table has gaps, and the request does not say what fills them"
 
 
 class ExactHolder:
@@ -53,16 +61,21 @@ class ExactHolder:
         self._source = PlainSource(source) if isinstance(source, ConvexSet) else source
         self._spaces, self._instance = tuple(spaces), secrets.token_hex(8)
         self._lock = threading.Lock()
-        self._columns: tuple[str, ...] = ()
-        self._origin: Floats | None = None
-        self._set = self._source.select(())
-        self._projector = Projector(self._set, _inner_holder)
-        self._follower = Follower()
+        self._see((), None)
 
     def answer(self, request: Request) -> Answer:
         with self._lock:
-            self._select(request.columns, request.origin)
-            question, own = request.question, self._set
+            if request.columns != self._columns or not is_same(request.view, self._view):
+                self._see(request.columns, request.view, request.label)
+            question = request.question
+            if self._unfit:
+                if isinstance(question, Describe):
+                    return self._describe_unfit(question)
+                if isinstance(question, Histogram) and self._seen.set is None:
+                    return scores.of_no_rows(question)
+                raise RefusedError(self._unfit)
+            self._move(request.origin)
+            own = self._set
             if isinstance(question, Extreme):
                 return self._extremes(question)
             if isinstance(question, Project):
@@ -78,15 +91,34 @@ class ExactHolder:
             if isinstance(own, Hull) and isinstance(question, Loss | Histogram):
                 self._check(question.normal, 1, "the normal")
                 return scores.answer(own, question)
+            if isinstance(own, Hull) and isinstance(question, ColumnHistogram):
+                return count_columns(own.rows, question)
             if isinstance(own, Hull) and isinstance(question, Release):
                 return answer_exactly(own.rows, question)
             raise RefusedError(f"this player does not answer {type(question).__name__} questions")
 
-    def _select(self, columns: tuple[str, ...], origin: Floats | None) -> None:
-        """See the set in these columns and, if it is a hull, from this origin."""
-        if columns != self._columns:
-            self._set, self._columns, self._origin = self._source.select(columns), columns, None
+    def _see(self, columns: tuple[str, ...], view: RowView | None, label: str = "") -> None:
+        """Build the set for these columns and this view. It is kept until others are asked for."""
+        source = self._source.without(view.omit) if view and view.omit else self._source
+        # Mapped rows are large, so the old ones go before the new are made.
+        self._view: RowView | None = BETWEEN_VIEWS
+        self._follower = Follower()
+        for name in ("_seen", "_set", "_projector"):
+            vars(self).pop(name, None)
+        self._seen = seen = see(source, columns, view and view.of_class(label))
+        self._columns, self._view = columns, view
+        self._categories = source.categories if seen.columns else ()
+        self._origin: Floats | None = None
+        #: Why only `Describe` is answered, if that is so.
+        self._unfit = NO_ROWS if seen.set is None else ""
+        if seen.set is not None:
+            self._set = seen.set
             self._projector = Projector(self._set, _inner_holder)
+        if seen.gaps and not (view and view.fill):
+            self._unfit = UNFILLED
+
+    def _move(self, origin: Floats | None) -> None:
+        """See a hull from this origin."""
         if isinstance(own := self._set, Hull) and not is_same_origin(origin, self._origin):
             if origin is not None:
                 self._check(origin, 1, "the origin")
@@ -105,16 +137,26 @@ class ExactHolder:
         if len(normals) > MAX_FAN:
             raise RefusedError(f"a fan holds at most {MAX_FAN} normals, not {len(normals)}")
 
+    def _describe_unfit(self, question: Describe) -> Description:
+        if self._seen.set is None:
+            return Description(serves=(), columns=self._seen.columns, rows=0)
+        return replace(self._describe(question), moments=None)
+
     def _describe(self, question: Describe) -> Description:
         own = self._set
         dimension = own.dimension or question.dimension
         description = Description(
             serves=GAME_QUESTIONS,
             dimension=dimension,
-            columns=self._columns or self._source.columns,
-            categories=self._source.categories,
+            columns=self._seen.columns,
+            categories=self._categories,
             moments=own.moments(dimension) if dimension else None,
             instance=self._instance,
+            gaps=self._seen.gaps,
+            unlabelled=self._source.unlabelled,
+            study=self._source.study,
+            left_out=self._source.left_out,
+            places=self._source.places,
         )
         # A game may ask too few normals to find a fault in a user's own set.
         if description.moments and not self._is_checked and contract.is_users(own):
@@ -123,7 +165,7 @@ class ExactHolder:
         if isinstance(own, Hull):
             description = replace(
                 description,
-                serves=GAME_QUESTIONS + ROW_QUESTIONS,
+                serves=GAME_QUESTIONS + ROW_QUESTIONS + SERVES_VIEWS,
                 rows=own.rows.count,
                 weight=own.rows.weight,
                 k=own.k,
@@ -197,6 +239,8 @@ def _fingerprint(own: ConvexSet, description: Description) -> str:
     lasting = [shape] if isinstance(own, Hull) else [shape.astype(np.float32)]
     if description.uncertain or not isinstance(own, Hull):
         lasting += [each.astype(np.float32) for each in (moments.low, moments.high)]
+    if description.gaps:
+        lasting.append(description.gaps.weights.astype(np.float32))
     if description.uncertain:
         lasting.append((own.extreme_points(probe) @ probe[0]).astype(np.float32))
     kind = repr((type(own).__name__, description.k)).encode()

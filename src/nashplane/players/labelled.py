@@ -40,10 +40,14 @@ class LabelledHolder:
         return self._holders[label].answer(request)
 
     def _describe(self, request: Request) -> Description:
-        own = {at: cast(Description, each.answer(request)) for at, each in self._holders.items()}
-        label, first = next(iter(own.items()))
-        if len(own) == 1:
-            return replace(first, label=label)
+        if len(self._holders) == 1:
+            ((label, holder),) = self._holders.items()
+            return replace(cast(Description, holder.answer(request)), label=label)
+        own = {
+            label: cast(Description, holder.answer(replace(request, label=label)))
+            for label, holder in self._holders.items()
+        }
+        first = next((each for each in own.values() if each.rows), next(iter(own.values())))
         # Each part of a fingerprint keeps its meaning: the digest of that part of every class's.
         parts = zip(*(each.fingerprint.split("-") for each in own.values()), strict=True)
         digests = (hashlib.sha256(repr([*own, *each]).encode()).hexdigest() for each in parts)
@@ -57,4 +61,8 @@ class LabelledHolder:
             fingerprint=first.fingerprint and "-".join(digests),
             instance=self._instance,
             classes=tuple(HeldClass(*each) for each in own.items()),
+            unlabelled=first.unlabelled,
+            study=first.study,
+            left_out=first.left_out,
+            places=first.places,
         )

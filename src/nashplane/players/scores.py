@@ -30,6 +30,13 @@ def answer(hull: Hull, question: Loss | Histogram) -> LossValue | ScoreCounts:
     return ScoreCounts(counts, sums if question.sums else None)
 
 
+def of_no_rows(question: Histogram) -> ScoreCounts:
+    """The counts of a class that has no row in a fold."""
+    check_edges(question.edges)
+    zeros = np.zeros(len(question.edges) + 1)
+    return ScoreCounts(zeros, zeros if question.sums else None)
+
+
 def _loss(rows: RowStore, question: Loss) -> LossValue:
     if question.kind not in LOSSES:
         raise InputError(f"the loss must be {' or '.join(LOSSES)}")

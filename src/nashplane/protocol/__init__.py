@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
 from nashplane.arrays import Floats
+from nashplane.protocol.features import ColumnCounts, ColumnHistogram
 from nashplane.protocol.game import Describe, Description, Extreme, Extremes, Project, Projection
 from nashplane.protocol.interior import Newton, NewtonSums
 from nashplane.protocol.private import Release, Released, Reserve, Reserved
@@ -39,7 +40,17 @@ class Replies:
 
 
 Question = (
-    Describe | Extreme | Project | Tally | Newton | Loss | Histogram | Release | Reserve | Batch
+    Describe
+    | Extreme
+    | Project
+    | Tally
+    | Newton
+    | Loss
+    | Histogram
+    | ColumnHistogram
+    | Release
+    | Reserve
+    | Batch
 )
 #: The second class gets the mirror image of these questions, in which each score changes its sign.
 Signed = Extreme | Project | Loss | Histogram | Release
@@ -51,6 +62,7 @@ Answer = (
     | NewtonSums
     | LossValue
     | ScoreCounts
+    | ColumnCounts
     | Released
     | Reserved
     | Replies

@@ -99,6 +99,10 @@ class Description:
     unlabelled: int = 0
     #: The text of the study's schema, if the site was given one.
     study: str = ""
+    #: The columns that an exact site has left out by itself, as identifiers or dates.
+    left_out: tuple[str, ...] = ()
+    #: For a table with no names, the numbers of its columns in its file, unless they are 1, 2...
+    places: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from nashplane.arrays import Floats
 from nashplane.errors import FalseAnswerError
 from nashplane.protocol import Answer, Batch, Pending, Player, Replies, Request
 from nashplane.protocol.consistency import EXTENT_SLACK, ConsistencyCheck, FlawError
+from nashplane.protocol.features import ColumnCounts, ColumnHistogram
 from nashplane.protocol.game import (
     Describe,
     Description,
@@ -27,6 +28,7 @@ from nashplane.protocol.interior import Newton, NewtonSums
 from nashplane.protocol.private import Release, Released, Reserve, Reserved
 from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
 from nashplane.protocol.tally import Bins, Tally
+from nashplane.protocol.view import RowView, is_same
 
 # An honest private holder's noise passes this once in 10^23 answers.
 NOISE_DEVIATIONS = 10
@@ -90,11 +92,15 @@ class _ClassCheck:
         self._sites = sites
         self._described: Description | None = None
         self._columns: tuple[str, ...] = ()
+        self._view: RowView | None = None
         self._consistency: ConsistencyCheck | None = None
 
     def check(self, request: Request, answer: Answer) -> None:
         if request.columns != self._columns:
             self._columns, self._consistency = request.columns, None
+        if not is_same(request.view, self._view):
+            self._described = self._consistency = None
+        self._view = request.view
         _check_finite(answer)
         # An answer of another type than the question calls for is left to the exchange.
         match request.question, answer:
@@ -121,6 +127,10 @@ class _ClassCheck:
                 self._counts(len(question.edges) + 1, counts)
                 if question.sums and counts.sums is None:
                     raise FlawError("left out the sums that it was asked for")
+            case ColumnHistogram() as question, ColumnCounts(counts=rows):
+                _check_shapes(answer, counts=(len(question.columns), question.edges.shape[1] + 1))
+                for each in rows:
+                    self._counts(len(each), ScoreCounts(each))
             case Release() as question, Released() as released:
                 _check_shapes(released, values=(question.size,))
             case Reserve(), Reserved(spent=spent) if not 0 <= spent <= 1 + 2 * SHARE_ROUNDING:
@@ -130,6 +140,8 @@ class _ClassCheck:
         old, self._described = self._described, new
         if old and _size_of(old) != _size_of(new):
             raise FlawError("contradicts its earlier description of its class")
+        if self._view and new.rows == 0:
+            return
         if any(
             not (n is None or n > 0)
             for n in (new.dimension, new.rows, new.weight, new.k, new.hard_k)
@@ -137,9 +149,18 @@ class _ClassCheck:
             raise FlawError("describes a set whose dimension, size or cap is not positive")
         if new.columns and new.dimension not in (None, len(new.columns)):
             raise FlawError(f"names {len(new.columns)} columns in dimension {new.dimension}")
-        if self._columns and new.columns != self._columns:
+        features = self._view and self._view.features
+        if features and new.dimension != features.n_features:
+            raise FlawError("describes other features than it was asked for")
+        if self._columns and new.columns != self._columns and not features:
             raise FlawError("describes other columns than it was asked for")
         vector = (new.dimension or 0,)
+        if new.gaps is not None:
+            inputs = (features.dimension,) if features else vector
+            _check_shapes(new.gaps, weights=inputs, sums=inputs)
+            most = (1 + EXTENT_SLACK) * (new.weight or 0)
+            if not ((new.gaps.weights >= 0) & (new.gaps.weights <= most)).all():
+                raise FlawError("counts more gaps than rows, or fewer than none")
         if new.policy is not None:
             _check_shapes(new.policy, low=vector, high=vector)
         if new.moments is not None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nashplane.arrays import Floats
+from nashplane.protocol.features import FeatureMap
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,15 @@ class Split:
     low: float
     high: float
     held_out: bool = False
+
+
+@dataclass(frozen=True)
+class Folds:
+    """The rows of the `chosen` folds, counted from 0. A row's hash under `seed` gives its fold."""
+
+    seed: int
+    count: int
+    chosen: tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,17 +60,20 @@ class RowView:
     """The steps from a holder's rows to those that it answers about, in this order.
 
     The table's own columns that are named in `omit` are left out, and the request's `columns` order
-    the rest. `split` keeps some of the rows. `resample` seeds a bootstrap, which multiplies each
-    row's weight by a Poisson number of mean 1, and `weights` multiply whole classes. `fill` closes
-    the gaps, and `clamp` brings each value into a range.
+    the rest. `split` and `folds` keep some of the rows. `resample` seeds a bootstrap, which
+    multiplies each row's weight by a Poisson number of mean 1, and `weights` multiply whole
+    classes. `fill` closes the gaps, `clamp` brings each value into a range, and `features` maps the
+    rows. Questions and answers are then about the features, which have no names.
     """
 
     omit: tuple[str, ...] = ()
     split: Split | None = None
+    folds: Folds | None = None
     resample: int | None = None
     weights: tuple[ClassWeight, ...] = ()
     fill: Fill | None = None
     clamp: Clamp | None = None
+    features: FeatureMap | None = None
 
     @property
     def steps(self) -> tuple[str, ...]:
@@ -70,6 +83,9 @@ class RowView:
     def of_class(self, label: str) -> "RowView":
         """The view with only this class's weight."""
         return replace(self, weights=tuple(each for each in self.weights if each.label == label))
+
+
+NO_STEPS = RowView()
 
 
 def step_name(field: str) -> str:
@@ -83,9 +99,6 @@ class Gaps:
 
     weights: Floats
     sums: Floats
-
-    def __add__(self, other: "Gaps") -> "Gaps":
-        return Gaps(self.weights + other.weights, self.sums + other.sums)
 
 
 def is_same(one: Any, other: Any) -> bool:

@@ -1,13 +1,14 @@
 """A holder's file as a set that answers in any joint list of columns."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from nashplane.arrays import Floats
-from nashplane.columns.schema import Schema
+from nashplane.columns.schema import ABSENT, Schema
 from nashplane.descriptions import is_set_file, read_set
 from nashplane.errors import InputError
 from nashplane.rows.memory import Rows
@@ -17,7 +18,7 @@ from nashplane.sets.base import ConvexSet
 from nashplane.sets.hull import Hull
 from nashplane.sets.named import in_column_order
 from nashplane.sets.uncertainty import ErrorBars
-from nashplane.sources.plain import PlainSource, Source
+from nashplane.sources.plain import PlainSource, Source, remaining
 from nashplane.tables.blocks import Matrix
 from nashplane.tables.categories import class_position, value_key
 from nashplane.tables.coordinates import Placement
@@ -33,9 +34,11 @@ class TableSource:
     """One class of rows. A text column is one coordinate for each category, and never moves."""
 
     def __init__(self, contents: Contents, options: TableOptions) -> None:
-        self._contents, self.categories = contents, contents.categories
-        self._schema = Schema.from_inputs(contents.inputs, contents.categories)
-        self.columns = self._schema.columns if contents.named else ()
+        self._hold(contents, Schema.from_inputs(contents.inputs, contents.categories))
+        self.unlabelled, self.left_out = contents.unlabelled, tuple[str, ...]()
+        is_plain = contents.named or contents.inputs[-1] == str(len(contents.inputs))
+        self.places = () if is_plain else tuple(map(int, contents.inputs))
+        self.study = contents.study.to_json() if contents.study else ""
         self.count: int = len(contents.codes)
         self.weights: Floats | None = _column(contents, "weights", None)
         self._radii = _column(contents, "radii", 1.0)
@@ -44,6 +47,21 @@ class TableSource:
                 raise InputError(f"the radius must be a number of at least 0, not {options.radius}")
             self._radii = self._radii * options.radius
         self._shape = _shape(contents, options)
+
+    def _hold(self, contents: Contents, schema: Schema) -> None:
+        self._contents, self._schema, self.categories = contents, schema, contents.categories
+        self.columns, self.has_gaps = schema.columns if contents.named else (), contents.has_gaps
+
+    def without(self, inputs: tuple[str, ...]) -> Self:
+        """The same rows, without these of their columns."""
+        if not inputs:
+            return self
+        other, numeric = copy(self), self._contents.numeric
+        other._hold(self._contents.without(inputs), remaining(self._schema, inputs))
+        if self._shape is not None and self._shape.dimension is not None:
+            kept = np.flatnonzero(np.isin(numeric, other._contents.numeric))
+            other._shape = AffineImage(self._shape, sparse.eye_array(len(numeric)).tocsr()[kept])
+        return other
 
     def matrix(self, columns: Sequence[str] = ()) -> Matrix:
         """The rows in these coordinates, or in their own for ()."""
@@ -67,14 +85,19 @@ class TableSource:
 
     def _uncertainty(self, placement: Placement) -> ConvexSet | ErrorBars | None:
         indices, shape = placement.numeric, self._shape
+        is_placed = indices != ABSENT  # A column with only gaps may be text at other sites.
         if "bars" in self._contents.extras:
             widths = np.zeros((self.count, placement.width))
-            widths[:, indices] = self._contents.extras["bars"]
+            widths[:, indices[is_placed]] = self._contents.extras["bars"][:, is_placed]
             return ErrorBars(widths)
         is_aligned = np.array_equal(indices, np.arange(placement.width))
-        if shape is None or is_aligned or (shape.dimension is None and not self.categories):
+        if (
+            shape is None
+            or is_aligned
+            or (shape.dimension is None and not self._schema.text and is_placed.all())
+        ):
             return shape
-        entries = np.ones(len(indices)), (indices, np.arange(len(indices)))
+        entries = np.ones(is_placed.sum()), (indices[is_placed], np.flatnonzero(is_placed))
         return AffineImage(shape, sparse.csr_array(entries, (placement.width, len(indices))))
 
 

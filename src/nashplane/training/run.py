@@ -3,24 +3,40 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import combinations
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from nashplane.coordinator import exact
+from nashplane.coordinator.held_out import hits
 from nashplane.coordinator.match import Match
-from nashplane.coordinator.plan import Plan, Ramp
+from nashplane.coordinator.plan import OwnCaps, Plan
+from nashplane.coordinator.preparation import (
+    TrainingRows,
+    feature_map,
+    for_play,
+    joint_mean,
+    training_rows,
+    within_limits,
+)
 from nashplane.coordinator.private import play as private
 from nashplane.coordinator.private import spending
 from nashplane.coordinator.result import Result, Status, Stop
-from nashplane.errors import InputError
+from nashplane.errors import InputError, RefusedError
+from nashplane.training.bootstrap import resampled
+from nashplane.training.methods import Pair, check_pairs, naming, pairs_of, play_exactly
 from nashplane.training.replay import DivergedError
 from nashplane.training.spending import Account, Charge, open_account
+from nashplane.training.tuning import Tuned, tune
 
-Pair = tuple[int, int]
 # From the worst to the best.
 STATUSES = (Status.OVERLAPPING, Status.UNDECIDED, Status.SEPARATED, Status.TRAINED)
+# The step of a view that a setting needs.
+STEPS = {"kernel": "features", "balanced": "weights", "cv": "folds", "bootstrap": "resample"}
+NOT_PRIVATE = {
+    "balanced": "the noise is set for rows that all weigh the same",
+    "cv": "every fit would take a part of the budget; give holdout to measure one model",
+    "bootstrap": "every resample would take a part of the budget",
+}
 
 
 @dataclass(frozen=True)
@@ -66,8 +82,12 @@ class Preview:
 
 @dataclass(frozen=True)
 class Training:
-    """A result for each pair of seats, of which the first is the positive one."""
+    """A result for each pair of seats, of which the first is the positive one.
 
+    `match` has the classes as they were played, and `inputs` in their own columns and weights.
+    """
+
+    inputs: Match
     match: Match
     plan: Plan
     results: dict[Pair, Result]
@@ -96,11 +116,17 @@ class Training:
 
 
 class Run:
-    """A plan that has passed its checks against the players, and has cost nothing yet."""
+    """A plan that has passed its checks against the players, and has cost nothing yet.
 
-    def __init__(self, match: Match, plan: Plan, account: Account | None) -> None:
-        self.match, self.plan, self._account = account.match if account else match, plan, account
-        self._pairs = list(combinations(range(len(match.names)), 2))
+    `match` has the classes in their own columns, with the gaps of an exact run filled.
+    """
+
+    def __init__(self, rows: TrainingRows, plan: Plan, account: Account | None) -> None:
+        self.match = account.match if account and rows.match.is_private else rows.match
+        self.rows, self.plan, self._account = rows, plan, account
+        self._pairs = pairs_of(self.match)
+        #: The classes as they are played.
+        self._played = self.match
         #: The error that cut play short, with its result.
         self.error: BaseException | None = None
 
@@ -127,13 +153,63 @@ class Run:
 
     def play(self) -> Training:
         """Play every pair. Ctrl-C or a lost player ends play, and is raised when the run closes."""
+        tuned = None if self.match.is_private else self._settle()
         results = {pair: self._stored(pair) for pair in self._pairs}
         if self._account and not all(results.values()):
             self._account.reserve()
         played = {pair: result or self._play(pair) for pair, result in results.items()}
         if self._account:
             self._account.is_finished = all(map(_is_final, played.values()))
-        return Training(self.match, self.plan, played)
+        played = {pair: self._with_inputs(result) for pair, result in played.items()}
+        if tuned:
+            played = {pair: tuned.noted_in(result, pair) for pair, result in played.items()}
+        training = Training(self.match, self._played, self.plan, played)
+        if (self.plan.holdout or self.plan.bootstrap) and training.has_classifier:
+            return training if self.match.is_private else self._checked(training)
+        return training
+
+    def _settle(self) -> Tuned | None:
+        """Choose an exact run's feature map and its setting, and put the sites in that view."""
+        plan, tuned = self.plan, None
+        with within_limits("the choice of the feature map or of the setting"):
+            features = feature_map(self.match, plan)
+            if plan.cv:
+                tuned = tune(self.rows.open, plan, features)
+                self.plan = replace(plan, margin=tuned.setting.margin)
+                features = tuned.setting.map_from(features)
+        self._played = for_play(self.match, plan, features)
+        if plan.balanced or plan.cv:  # Only now are the weights and the margin known.
+            check_pairs(self._played, self.plan)
+        return tuned
+
+    def _checked(self, training: Training) -> Training:
+        """The training, with its figures on the held-out rows and its resamples."""
+        results, played = dict(training.results), self._played
+        with within_limits("the scoring of the held-out rows"):
+            for pair in self._pairs if self.plan.holdout else ():
+                found = hits(
+                    self.rows.held_out(played.view.features).pair(pair), played, results[pair]
+                )
+                results[pair] = replace(results[pair], held_out=found.figures())
+        for pair, planes in (
+            resampled(played, self.plan, results).items() if self.plan.bootstrap else ()
+        ):
+            results[pair] = replace(results[pair], resamples=planes)
+        return replace(training, results=results)
+
+    def _with_inputs(self, result: Result) -> Result:
+        """The result, with what is known of the rows in their own columns."""
+        match, gaps = self.match, self.rows.gaps
+        found: dict[str, Any] = {"study": match.study, "holdout": self.rows.split}
+        if len(places := {each.places for each in match.federation.descriptions}) == 1:
+            found["places"] = places.pop()
+        if match.has_rows and not match.is_private:
+            found["center"] = found["fill"] = joint_mean(match)
+            found["spread"] = match.deviation() if result.scale is None else result.scale
+            found["features"] = self._played.view.features
+        if gaps is not None:
+            found["gaps"] = gaps.sum(axis=0) / sum(match.weights("filling gaps"))
+        return replace(result, **found)
 
     def _stored(self, pair: Pair) -> Result | None:
         if self._account is None:
@@ -146,21 +222,19 @@ class Run:
 
     def _play(self, pair: Pair) -> Result:
         account = self._account
-        game, log = account.game(pair) if account else (self.match.pair(pair), None)
+        log = account.checkpoint.game(pair) if account else None
+        game = self._played.pair(pair, log.stand_in if log else None)
         try:
-            with _naming(game, len(self._pairs)):
+            with naming(game):
                 if account and log and game.is_private:
                     result = private.play(game, self.plan, account.shares_of(pair), log)
                 else:
-                    result = _method(game, self.plan).play(game, self.plan, log and log.start())
+                    result = play_exactly(game, self.plan, log.start() if log else None)
         except DivergedError:
             return self._play(pair)
-        if not game.is_private and game.has_rows:
-            spread = game.deviation() if result.scale is None else result.scale
-            result = replace(result, spread=spread)
         if (halt := game.exchange.halt) and halt.error and not self.error:
-            self.error, self.match.exchange.halt = halt.error, halt
-            halt.error.result = result  # type: ignore[attr-defined]
+            self.error, self._played.exchange.halt = halt.error, halt
+            halt.error.result = self._with_inputs(result)  # type: ignore[attr-defined]
         if log and _is_final(result):
             log.finish(self._tolerance, result)
         return result
@@ -169,38 +243,38 @@ class Run:
 @contextmanager
 def open_run(match: Match, plan: Plan, checkpoint: str | PathLike[str] | None) -> Iterator[Run]:
     """The run of `plan`. Within the block, hand its result to the user: until then it is kept."""
-    plan = plan.settled(match.has_rows)
-    pairs = list(combinations(range(len(match.names)), 2))
-    for game in map(match.pair, pairs):
-        with _naming(game, len(pairs)):
-            _method(game, plan).check(game, plan)
+    plan = plan.settled(match.descriptions)
+    _check_sites(match, plan)
+    rows = training_rows(match, plan)
+    if not (plan.balanced or plan.cv):
+        check_pairs(rows.match, plan)
     if checkpoint is None and not match.is_private and plan.allowance is None:
-        yield (run := Run(match, plan, None))
+        yield (run := Run(rows, plan, None))
     else:
-        with open_account(match, plan.problem(), plan.allowance, checkpoint) as account:
-            yield (run := Run(match, plan, account))
+        kept = rows.match if match.is_private else match
+        with open_account(kept, plan.problem(), plan.allowance, checkpoint) as account:
+            yield (run := Run(rows, plan, account))
     if run.error:
         raise run.error
 
 
-def _method(match: Match, plan: Plan) -> Any:
-    if match.is_private:
-        return private
-    if isinstance(plan.margin, Ramp):
-        from nashplane.coordinator.ramp import training  # SciPy's optimisers are slow to import.
-
-        return training
-    return exact
-
-
-@contextmanager
-def _naming(game: Match, pairs: int) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        if pairs > 1:
-            error.args = (f"{' against '.join(game.names)}: {error}",)
-        raise
+def _check_sites(match: Match, plan: Plan) -> None:
+    """Refuse, by name, a setting that some site cannot honour."""
+    for name, why in NOT_PRIVATE.items():
+        if getattr(plan, name) and match.is_private:
+            raise RefusedError(f"{name} cannot be private: {why}")
+    if plan.missing == "robust" and match.is_private:
+        raise RefusedError("missing='robust' cannot be private: it makes rows uncertain")
+    if (plan.cv or plan.holdout or plan.kernel) and any(
+        own.uncertain for own in match.descriptions
+    ):
+        name = "a kernel" if plan.kernel else "cv" if plan.cv else "holdout"
+        raise RefusedError(f"{name} cannot use uncertain rows, which have no one score")
+    if plan.bootstrap and isinstance(plan.margin, OwnCaps):
+        raise InputError("bootstrap needs a soft margin: give nu or C")
+    steps = [step for name, step in STEPS.items() if getattr(plan, name)]
+    for site in match.federation.sites if steps else ():
+        site.require(*steps)
 
 
 def _is_final(result: Result) -> bool:

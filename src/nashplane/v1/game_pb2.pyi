@@ -124,6 +124,8 @@ class Description(google.protobuf.message.Message):
     GAPS_FIELD_NUMBER: builtins.int
     UNLABELLED_FIELD_NUMBER: builtins.int
     STUDY_FIELD_NUMBER: builtins.int
+    LEFT_OUT_FIELD_NUMBER: builtins.int
+    PLACES_FIELD_NUMBER: builtins.int
     dimension: builtins.int
     rows: builtins.int
     weight: builtins.float
@@ -169,6 +171,14 @@ class Description(google.protobuf.message.Message):
     def gaps(self) -> nashplane.v1.view_pb2.Gaps:
         """An exact holder's empty cells, if it has any. It has no `moments` until a view fills them."""
 
+    @property
+    def left_out(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The columns that an exact site has left out by itself, as identifiers or dates."""
+
+    @property
+    def places(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """For a table with no names, the numbers of its columns in its file, unless they are 1, 2..."""
+
     def __init__(
         self,
         *,
@@ -193,9 +203,11 @@ class Description(google.protobuf.message.Message):
         gaps: nashplane.v1.view_pb2.Gaps | None = ...,
         unlabelled: builtins.int = ...,
         study: builtins.str = ...,
+        left_out: collections.abc.Iterable[builtins.str] | None = ...,
+        places: collections.abc.Iterable[builtins.int] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_dimension", b"_dimension", "_entries", b"_entries", "_gaps", b"_gaps", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "dimension", b"dimension", "entries", b"entries", "gaps", b"gaps", "hard_k", b"hard_k", "k", b"k", "moments", b"moments", "origin", b"origin", "policy", b"policy", "rows", b"rows", "weight", b"weight"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_dimension", b"_dimension", "_entries", b"_entries", "_gaps", b"_gaps", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "categories", b"categories", "classes", b"classes", "columns", b"columns", "dimension", b"dimension", "entries", b"entries", "fingerprint", b"fingerprint", "gaps", b"gaps", "hard_k", b"hard_k", "instance", b"instance", "k", b"k", "label", b"label", "moments", b"moments", "origin", b"origin", "parts", b"parts", "policy", b"policy", "rows", b"rows", "serves", b"serves", "study", b"study", "uncertain", b"uncertain", "unlabelled", b"unlabelled", "weight", b"weight"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_dimension", b"_dimension", "_entries", b"_entries", "_gaps", b"_gaps", "_hard_k", b"_hard_k", "_k", b"_k", "_moments", b"_moments", "_origin", b"_origin", "_policy", b"_policy", "_rows", b"_rows", "_weight", b"_weight", "categories", b"categories", "classes", b"classes", "columns", b"columns", "dimension", b"dimension", "entries", b"entries", "fingerprint", b"fingerprint", "gaps", b"gaps", "hard_k", b"hard_k", "instance", b"instance", "k", b"k", "label", b"label", "left_out", b"left_out", "moments", b"moments", "origin", b"origin", "parts", b"parts", "places", b"places", "policy", b"policy", "rows", b"rows", "serves", b"serves", "study", b"study", "uncertain", b"uncertain", "unlabelled", b"unlabelled", "weight", b"weight"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_dimension", b"_dimension"]) -> typing.Literal["dimension"] | None: ...
     @typing.overload

@@ -23,6 +23,7 @@ _sym_db = _symbol_database.Default()
 
 
 from nashplane.v1 import array_pb2 as nashplane_dot_v1_dot_array__pb2
+from nashplane.v1 import features_pb2 as nashplane_dot_v1_dot_features__pb2
 from nashplane.v1 import game_pb2 as nashplane_dot_v1_dot_game__pb2
 from nashplane.v1 import interior_pb2 as nashplane_dot_v1_dot_interior__pb2
 from nashplane.v1 import private_pb2 as nashplane_dot_v1_dot_private__pb2
@@ -31,25 +32,25 @@ from nashplane.v1 import tally_pb2 as nashplane_dot_v1_dot_tally__pb2
 from nashplane.v1 import view_pb2 as nashplane_dot_v1_dot_view__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19nashplane/v1/player.proto\x12\x0cnashplane.v1\x1a\x18nashplane/v1/array.proto\x1a\x17nashplane/v1/game.proto\x1a\x1bnashplane/v1/interior.proto\x1a\x1anashplane/v1/private.proto\x1a\x19nashplane/v1/scores.proto\x1a\x18nashplane/v1/tally.proto\x1a\x17nashplane/v1/view.proto\":\n\x08Greeting\x12\x16\n\x0eoldest_version\x18\x01 \x01(\r\x12\x16\n\x0enewest_version\x18\x02 \x01(\r\"i\n\x07Welcome\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x19\n\x11max_request_bytes\x18\x03 \x01(\x04\x12\x13\n\x0b\x66ingerprint\x18\x04 \x01(\t\x12\x0f\n\x07session\x18\x05 \x01(\t\"\xd0\x04\n\x07Request\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\t\x12*\n\x08\x64\x65scribe\x18\x03 \x01(\x0b\x32\x16.nashplane.v1.DescribeH\x00\x12(\n\x07\x65xtreme\x18\x04 \x01(\x0b\x32\x15.nashplane.v1.ExtremeH\x00\x12(\n\x07project\x18\x05 \x01(\x0b\x32\x15.nashplane.v1.ProjectH\x00\x12\"\n\x04loss\x18\x06 \x01(\x0b\x32\x12.nashplane.v1.LossH\x00\x12,\n\thistogram\x18\x07 \x01(\x0b\x32\x17.nashplane.v1.HistogramH\x00\x12(\n\x07release\x18\x08 \x01(\x0b\x32\x15.nashplane.v1.ReleaseH\x00\x12(\n\x07reserve\x18\t \x01(\x0b\x32\x15.nashplane.v1.ReserveH\x00\x12$\n\x05\x62\x61tch\x18\x14 \x01(\x0b\x32\x13.nashplane.v1.BatchH\x00\x12$\n\x05tally\x18\x1e \x01(\x0b\x32\x13.nashplane.v1.TallyH\x00\x12&\n\x06newton\x18( \x01(\x0b\x32\x14.nashplane.v1.NewtonH\x00\x12\x0b\n\x03run\x18\n \x01(\t\x12(\n\x06origin\x18\x0b \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x01\x88\x01\x01\x12\r\n\x05label\x18\x15 \x01(\t\x12(\n\x04view\x18\x32 \x01(\x0b\x32\x15.nashplane.v1.RowViewH\x02\x88\x01\x01\x42\n\n\x08questionB\t\n\x07_originB\x07\n\x05_view\"\xd8\x03\n\x05Reply\x12\x30\n\x0b\x64\x65scription\x18\x01 \x01(\x0b\x32\x19.nashplane.v1.DescriptionH\x00\x12*\n\x08\x65xtremes\x18\x02 \x01(\x0b\x32\x16.nashplane.v1.ExtremesH\x00\x12.\n\nprojection\x18\x03 \x01(\x0b\x32\x18.nashplane.v1.ProjectionH\x00\x12-\n\nloss_value\x18\x04 \x01(\x0b\x32\x17.nashplane.v1.LossValueH\x00\x12\x31\n\x0cscore_counts\x18\x05 \x01(\x0b\x32\x19.nashplane.v1.ScoreCountsH\x00\x12*\n\x08released\x18\x06 \x01(\x0b\x32\x16.nashplane.v1.ReleasedH\x00\x12*\n\x08reserved\x18\x07 \x01(\x0b\x32\x16.nashplane.v1.ReservedH\x00\x12(\n\x07replies\x18\x14 \x01(\x0b\x32\x15.nashplane.v1.RepliesH\x00\x12\"\n\x04\x62ins\x18\x1e \x01(\x0b\x32\x12.nashplane.v1.BinsH\x00\x12/\n\x0bnewton_sums\x18( \x01(\x0b\x32\x18.nashplane.v1.NewtonSumsH\x00\x42\x08\n\x06\x61nswer\"0\n\x05\x42\x61tch\x12\'\n\x08requests\x18\x01 \x03(\x0b\x32\x15.nashplane.v1.Request\"/\n\x07Replies\x12$\n\x07replies\x18\x01 \x03(\x0b\x32\x13.nashplane.v1.Reply2s\n\x06Player\x12\x36\n\x05Greet\x12\x16.nashplane.v1.Greeting\x1a\x15.nashplane.v1.Welcome\x12\x31\n\x03\x41sk\x12\x15.nashplane.v1.Request\x1a\x13.nashplane.v1.Replyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19nashplane/v1/player.proto\x12\x0cnashplane.v1\x1a\x18nashplane/v1/array.proto\x1a\x1bnashplane/v1/features.proto\x1a\x17nashplane/v1/game.proto\x1a\x1bnashplane/v1/interior.proto\x1a\x1anashplane/v1/private.proto\x1a\x19nashplane/v1/scores.proto\x1a\x18nashplane/v1/tally.proto\x1a\x17nashplane/v1/view.proto\":\n\x08Greeting\x12\x16\n\x0eoldest_version\x18\x01 \x01(\r\x12\x16\n\x0enewest_version\x18\x02 \x01(\r\"i\n\x07Welcome\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x19\n\x11max_request_bytes\x18\x03 \x01(\x04\x12\x13\n\x0b\x66ingerprint\x18\x04 \x01(\t\x12\x0f\n\x07session\x18\x05 \x01(\t\"\x8b\x05\n\x07Request\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\t\x12*\n\x08\x64\x65scribe\x18\x03 \x01(\x0b\x32\x16.nashplane.v1.DescribeH\x00\x12(\n\x07\x65xtreme\x18\x04 \x01(\x0b\x32\x15.nashplane.v1.ExtremeH\x00\x12(\n\x07project\x18\x05 \x01(\x0b\x32\x15.nashplane.v1.ProjectH\x00\x12\"\n\x04loss\x18\x06 \x01(\x0b\x32\x12.nashplane.v1.LossH\x00\x12,\n\thistogram\x18\x07 \x01(\x0b\x32\x17.nashplane.v1.HistogramH\x00\x12(\n\x07release\x18\x08 \x01(\x0b\x32\x15.nashplane.v1.ReleaseH\x00\x12(\n\x07reserve\x18\t \x01(\x0b\x32\x15.nashplane.v1.ReserveH\x00\x12$\n\x05\x62\x61tch\x18\x14 \x01(\x0b\x32\x13.nashplane.v1.BatchH\x00\x12$\n\x05tally\x18\x1e \x01(\x0b\x32\x13.nashplane.v1.TallyH\x00\x12&\n\x06newton\x18( \x01(\x0b\x32\x14.nashplane.v1.NewtonH\x00\x12\x39\n\x10\x63olumn_histogram\x18\x33 \x01(\x0b\x32\x1d.nashplane.v1.ColumnHistogramH\x00\x12\x0b\n\x03run\x18\n \x01(\t\x12(\n\x06origin\x18\x0b \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x01\x88\x01\x01\x12\r\n\x05label\x18\x15 \x01(\t\x12(\n\x04view\x18\x32 \x01(\x0b\x32\x15.nashplane.v1.RowViewH\x02\x88\x01\x01\x42\n\n\x08questionB\t\n\x07_originB\x07\n\x05_view\"\x8d\x04\n\x05Reply\x12\x30\n\x0b\x64\x65scription\x18\x01 \x01(\x0b\x32\x19.nashplane.v1.DescriptionH\x00\x12*\n\x08\x65xtremes\x18\x02 \x01(\x0b\x32\x16.nashplane.v1.ExtremesH\x00\x12.\n\nprojection\x18\x03 \x01(\x0b\x32\x18.nashplane.v1.ProjectionH\x00\x12-\n\nloss_value\x18\x04 \x01(\x0b\x32\x17.nashplane.v1.LossValueH\x00\x12\x31\n\x0cscore_counts\x18\x05 \x01(\x0b\x32\x19.nashplane.v1.ScoreCountsH\x00\x12*\n\x08released\x18\x06 \x01(\x0b\x32\x16.nashplane.v1.ReleasedH\x00\x12*\n\x08reserved\x18\x07 \x01(\x0b\x32\x16.nashplane.v1.ReservedH\x00\x12(\n\x07replies\x18\x14 \x01(\x0b\x32\x15.nashplane.v1.RepliesH\x00\x12\"\n\x04\x62ins\x18\x1e \x01(\x0b\x32\x12.nashplane.v1.BinsH\x00\x12/\n\x0bnewton_sums\x18( \x01(\x0b\x32\x18.nashplane.v1.NewtonSumsH\x00\x12\x33\n\rcolumn_counts\x18\x33 \x01(\x0b\x32\x1a.nashplane.v1.ColumnCountsH\x00\x42\x08\n\x06\x61nswer\"0\n\x05\x42\x61tch\x12\'\n\x08requests\x18\x01 \x03(\x0b\x32\x15.nashplane.v1.Request\"/\n\x07Replies\x12$\n\x07replies\x18\x01 \x03(\x0b\x32\x13.nashplane.v1.Reply2s\n\x06Player\x12\x36\n\x05Greet\x12\x16.nashplane.v1.Greeting\x1a\x15.nashplane.v1.Welcome\x12\x31\n\x03\x41sk\x12\x15.nashplane.v1.Request\x1a\x13.nashplane.v1.Replyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'nashplane.v1.player_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_GREETING']._serialized_start=229
-  _globals['_GREETING']._serialized_end=287
-  _globals['_WELCOME']._serialized_start=289
-  _globals['_WELCOME']._serialized_end=394
-  _globals['_REQUEST']._serialized_start=397
-  _globals['_REQUEST']._serialized_end=989
-  _globals['_REPLY']._serialized_start=992
-  _globals['_REPLY']._serialized_end=1464
-  _globals['_BATCH']._serialized_start=1466
-  _globals['_BATCH']._serialized_end=1514
-  _globals['_REPLIES']._serialized_start=1516
-  _globals['_REPLIES']._serialized_end=1563
-  _globals['_PLAYER']._serialized_start=1565
-  _globals['_PLAYER']._serialized_end=1680
+  _globals['_GREETING']._serialized_start=258
+  _globals['_GREETING']._serialized_end=316
+  _globals['_WELCOME']._serialized_start=318
+  _globals['_WELCOME']._serialized_end=423
+  _globals['_REQUEST']._serialized_start=426
+  _globals['_REQUEST']._serialized_end=1077
+  _globals['_REPLY']._serialized_start=1080
+  _globals['_REPLY']._serialized_end=1605
+  _globals['_BATCH']._serialized_start=1607
+  _globals['_BATCH']._serialized_end=1655
+  _globals['_REPLIES']._serialized_start=1657
+  _globals['_REPLIES']._serialized_end=1704
+  _globals['_PLAYER']._serialized_start=1706
+  _globals['_PLAYER']._serialized_end=1821
 # @@protoc_insertion_point(module_scope)

@@ -9,6 +9,7 @@ import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.message
 import nashplane.v1.array_pb2
+import nashplane.v1.features_pb2
 import nashplane.v1.game_pb2
 import nashplane.v1.interior_pb2
 import nashplane.v1.private_pb2
@@ -90,6 +91,7 @@ class Request(google.protobuf.message.Message):
     BATCH_FIELD_NUMBER: builtins.int
     TALLY_FIELD_NUMBER: builtins.int
     NEWTON_FIELD_NUMBER: builtins.int
+    COLUMN_HISTOGRAM_FIELD_NUMBER: builtins.int
     RUN_FIELD_NUMBER: builtins.int
     ORIGIN_FIELD_NUMBER: builtins.int
     LABEL_FIELD_NUMBER: builtins.int
@@ -125,6 +127,8 @@ class Request(google.protobuf.message.Message):
     @property
     def newton(self) -> nashplane.v1.interior_pb2.Newton: ...
     @property
+    def column_histogram(self) -> nashplane.v1.features_pb2.ColumnHistogram: ...
+    @property
     def origin(self) -> nashplane.v1.array_pb2.Array:
         """The zero of every point and score in Describe, Extreme, Project and their answers. It counts
         only for a player whose Description repeats it.
@@ -149,19 +153,20 @@ class Request(google.protobuf.message.Message):
         batch: global___Batch | None = ...,
         tally: nashplane.v1.tally_pb2.Tally | None = ...,
         newton: nashplane.v1.interior_pb2.Newton | None = ...,
+        column_histogram: nashplane.v1.features_pb2.ColumnHistogram | None = ...,
         run: builtins.str = ...,
         origin: nashplane.v1.array_pb2.Array | None = ...,
         label: builtins.str = ...,
         view: nashplane.v1.view_pb2.RowView | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_origin", b"_origin", "_view", b"_view", "batch", b"batch", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "loss", b"loss", "newton", b"newton", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "tally", b"tally", "view", b"view"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_origin", b"_origin", "_view", b"_view", "batch", b"batch", "columns", b"columns", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "id", b"id", "label", b"label", "loss", b"loss", "newton", b"newton", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "run", b"run", "tally", b"tally", "view", b"view"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_origin", b"_origin", "_view", b"_view", "batch", b"batch", "column_histogram", b"column_histogram", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "loss", b"loss", "newton", b"newton", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "tally", b"tally", "view", b"view"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_origin", b"_origin", "_view", b"_view", "batch", b"batch", "column_histogram", b"column_histogram", "columns", b"columns", "describe", b"describe", "extreme", b"extreme", "histogram", b"histogram", "id", b"id", "label", b"label", "loss", b"loss", "newton", b"newton", "origin", b"origin", "project", b"project", "question", b"question", "release", b"release", "reserve", b"reserve", "run", b"run", "tally", b"tally", "view", b"view"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_origin", b"_origin"]) -> typing.Literal["origin"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_view", b"_view"]) -> typing.Literal["view"] | None: ...
     @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["question", b"question"]) -> typing.Literal["describe", "extreme", "project", "loss", "histogram", "release", "reserve", "batch", "tally", "newton"] | None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["question", b"question"]) -> typing.Literal["describe", "extreme", "project", "loss", "histogram", "release", "reserve", "batch", "tally", "newton", "column_histogram"] | None: ...
 
 global___Request = Request
 
@@ -179,6 +184,7 @@ class Reply(google.protobuf.message.Message):
     REPLIES_FIELD_NUMBER: builtins.int
     BINS_FIELD_NUMBER: builtins.int
     NEWTON_SUMS_FIELD_NUMBER: builtins.int
+    COLUMN_COUNTS_FIELD_NUMBER: builtins.int
     @property
     def description(self) -> nashplane.v1.game_pb2.Description: ...
     @property
@@ -199,6 +205,8 @@ class Reply(google.protobuf.message.Message):
     def bins(self) -> nashplane.v1.tally_pb2.Bins: ...
     @property
     def newton_sums(self) -> nashplane.v1.interior_pb2.NewtonSums: ...
+    @property
+    def column_counts(self) -> nashplane.v1.features_pb2.ColumnCounts: ...
     def __init__(
         self,
         *,
@@ -212,10 +220,11 @@ class Reply(google.protobuf.message.Message):
         replies: global___Replies | None = ...,
         bins: nashplane.v1.tally_pb2.Bins | None = ...,
         newton_sums: nashplane.v1.interior_pb2.NewtonSums | None = ...,
+        column_counts: nashplane.v1.features_pb2.ColumnCounts | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["answer", b"answer", "bins", b"bins", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "newton_sums", b"newton_sums", "projection", b"projection", "released", b"released", "replies", b"replies", "reserved", b"reserved", "score_counts", b"score_counts"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["answer", b"answer", "bins", b"bins", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "newton_sums", b"newton_sums", "projection", b"projection", "released", b"released", "replies", b"replies", "reserved", b"reserved", "score_counts", b"score_counts"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["answer", b"answer"]) -> typing.Literal["description", "extremes", "projection", "loss_value", "score_counts", "released", "reserved", "replies", "bins", "newton_sums"] | None: ...
+    def HasField(self, field_name: typing.Literal["answer", b"answer", "bins", b"bins", "column_counts", b"column_counts", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "newton_sums", b"newton_sums", "projection", b"projection", "released", b"released", "replies", b"replies", "reserved", b"reserved", "score_counts", b"score_counts"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["answer", b"answer", "bins", b"bins", "column_counts", b"column_counts", "description", b"description", "extremes", b"extremes", "loss_value", b"loss_value", "newton_sums", b"newton_sums", "projection", b"projection", "released", b"released", "replies", b"replies", "reserved", b"reserved", "score_counts", b"score_counts"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["answer", b"answer"]) -> typing.Literal["description", "extremes", "projection", "loss_value", "score_counts", "released", "reserved", "replies", "bins", "newton_sums", "column_counts"] | None: ...
 
 global___Reply = Reply
 

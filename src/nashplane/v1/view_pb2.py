@@ -23,25 +23,28 @@ _sym_db = _symbol_database.Default()
 
 
 from nashplane.v1 import array_pb2 as nashplane_dot_v1_dot_array__pb2
+from nashplane.v1 import features_pb2 as nashplane_dot_v1_dot_features__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17nashplane/v1/view.proto\x12\x0cnashplane.v1\x1a\x18nashplane/v1/array.proto\"B\n\x05Split\x12\x0c\n\x04seed\x18\x01 \x01(\x04\x12\x0b\n\x03low\x18\x02 \x01(\x01\x12\x0c\n\x04high\x18\x03 \x01(\x01\x12\x10\n\x08held_out\x18\x04 \x01(\x08\"`\n\x04\x46ill\x12#\n\x06values\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12(\n\x06widths\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x00\x88\x01\x01\x42\t\n\x07_widths\"L\n\x05\x43lamp\x12 \n\x03low\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12!\n\x04high\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.Array\",\n\x0b\x43lassWeight\x12\r\n\x05label\x18\x01 \x01(\t\x12\x0e\n\x06\x66\x61\x63tor\x18\x02 \x01(\x01\"\xfd\x01\n\x07RowView\x12\x0c\n\x04omit\x18\x01 \x03(\t\x12\'\n\x05split\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.SplitH\x00\x88\x01\x01\x12\x15\n\x08resample\x18\x03 \x01(\x04H\x01\x88\x01\x01\x12*\n\x07weights\x18\x04 \x03(\x0b\x32\x19.nashplane.v1.ClassWeight\x12%\n\x04\x66ill\x18\x05 \x01(\x0b\x32\x12.nashplane.v1.FillH\x02\x88\x01\x01\x12\'\n\x05\x63lamp\x18\x06 \x01(\x0b\x32\x13.nashplane.v1.ClampH\x03\x88\x01\x01\x42\x08\n\x06_splitB\x0b\n\t_resampleB\x07\n\x05_fillB\x08\n\x06_clamp\"O\n\x04Gaps\x12$\n\x07weights\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12!\n\x04sums\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.Arrayb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17nashplane/v1/view.proto\x12\x0cnashplane.v1\x1a\x18nashplane/v1/array.proto\x1a\x1bnashplane/v1/features.proto\"B\n\x05Split\x12\x0c\n\x04seed\x18\x01 \x01(\x04\x12\x0b\n\x03low\x18\x02 \x01(\x01\x12\x0c\n\x04high\x18\x03 \x01(\x01\x12\x10\n\x08held_out\x18\x04 \x01(\x08\"4\n\x05\x46olds\x12\x0c\n\x04seed\x18\x01 \x01(\x04\x12\r\n\x05\x63ount\x18\x02 \x01(\r\x12\x0e\n\x06\x63hosen\x18\x03 \x03(\r\"`\n\x04\x46ill\x12#\n\x06values\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12(\n\x06widths\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x00\x88\x01\x01\x42\t\n\x07_widths\"L\n\x05\x43lamp\x12 \n\x03low\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12!\n\x04high\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.Array\",\n\x0b\x43lassWeight\x12\r\n\x05label\x18\x01 \x01(\t\x12\x0e\n\x06\x66\x61\x63tor\x18\x02 \x01(\x01\"\xee\x02\n\x07RowView\x12\x0c\n\x04omit\x18\x01 \x03(\t\x12\'\n\x05split\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.SplitH\x00\x88\x01\x01\x12\'\n\x05\x66olds\x18\x08 \x01(\x0b\x32\x13.nashplane.v1.FoldsH\x01\x88\x01\x01\x12\x15\n\x08resample\x18\x03 \x01(\x04H\x02\x88\x01\x01\x12*\n\x07weights\x18\x04 \x03(\x0b\x32\x19.nashplane.v1.ClassWeight\x12%\n\x04\x66ill\x18\x05 \x01(\x0b\x32\x12.nashplane.v1.FillH\x03\x88\x01\x01\x12\'\n\x05\x63lamp\x18\x06 \x01(\x0b\x32\x13.nashplane.v1.ClampH\x04\x88\x01\x01\x12/\n\x08\x66\x65\x61tures\x18\x07 \x01(\x0b\x32\x18.nashplane.v1.FeatureMapH\x05\x88\x01\x01\x42\x08\n\x06_splitB\x08\n\x06_foldsB\x0b\n\t_resampleB\x07\n\x05_fillB\x08\n\x06_clampB\x0b\n\t_features\"O\n\x04Gaps\x12$\n\x07weights\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12!\n\x04sums\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.Arrayb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'nashplane.v1.view_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SPLIT']._serialized_start=67
-  _globals['_SPLIT']._serialized_end=133
-  _globals['_FILL']._serialized_start=135
-  _globals['_FILL']._serialized_end=231
-  _globals['_CLAMP']._serialized_start=233
-  _globals['_CLAMP']._serialized_end=309
-  _globals['_CLASSWEIGHT']._serialized_start=311
-  _globals['_CLASSWEIGHT']._serialized_end=355
-  _globals['_ROWVIEW']._serialized_start=358
-  _globals['_ROWVIEW']._serialized_end=611
-  _globals['_GAPS']._serialized_start=613
-  _globals['_GAPS']._serialized_end=692
+  _globals['_SPLIT']._serialized_start=96
+  _globals['_SPLIT']._serialized_end=162
+  _globals['_FOLDS']._serialized_start=164
+  _globals['_FOLDS']._serialized_end=216
+  _globals['_FILL']._serialized_start=218
+  _globals['_FILL']._serialized_end=314
+  _globals['_CLAMP']._serialized_start=316
+  _globals['_CLAMP']._serialized_end=392
+  _globals['_CLASSWEIGHT']._serialized_start=394
+  _globals['_CLASSWEIGHT']._serialized_end=438
+  _globals['_ROWVIEW']._serialized_start=441
+  _globals['_ROWVIEW']._serialized_end=807
+  _globals['_GAPS']._serialized_start=809
+  _globals['_GAPS']._serialized_end=888
 # @@protoc_insertion_point(module_scope)

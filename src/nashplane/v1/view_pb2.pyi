@@ -9,6 +9,7 @@ import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.message
 import nashplane.v1.array_pb2
+import nashplane.v1.features_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
@@ -39,6 +40,30 @@ class Split(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["held_out", b"held_out", "high", b"high", "low", b"low", "seed", b"seed"]) -> None: ...
 
 global___Split = Split
+
+@typing.final
+class Folds(google.protobuf.message.Message):
+    """The rows of the `chosen` folds, counted from 0. A row's hash under `seed` gives its fold."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SEED_FIELD_NUMBER: builtins.int
+    COUNT_FIELD_NUMBER: builtins.int
+    CHOSEN_FIELD_NUMBER: builtins.int
+    seed: builtins.int
+    count: builtins.int
+    @property
+    def chosen(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
+    def __init__(
+        self,
+        *,
+        seed: builtins.int = ...,
+        count: builtins.int = ...,
+        chosen: collections.abc.Iterable[builtins.int] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["chosen", b"chosen", "count", b"count", "seed", b"seed"]) -> None: ...
+
+global___Folds = Folds
 
 @typing.final
 class Fill(google.protobuf.message.Message):
@@ -117,10 +142,12 @@ class RowView(google.protobuf.message.Message):
 
     OMIT_FIELD_NUMBER: builtins.int
     SPLIT_FIELD_NUMBER: builtins.int
+    FOLDS_FIELD_NUMBER: builtins.int
     RESAMPLE_FIELD_NUMBER: builtins.int
     WEIGHTS_FIELD_NUMBER: builtins.int
     FILL_FIELD_NUMBER: builtins.int
     CLAMP_FIELD_NUMBER: builtins.int
+    FEATURES_FIELD_NUMBER: builtins.int
     resample: builtins.int
     """Seeds a bootstrap, which multiplies each row's weight by a Poisson number of mean 1."""
     @property
@@ -130,27 +157,39 @@ class RowView(google.protobuf.message.Message):
     @property
     def split(self) -> global___Split: ...
     @property
+    def folds(self) -> global___Folds: ...
+    @property
     def weights(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ClassWeight]: ...
     @property
     def fill(self) -> global___Fill: ...
     @property
     def clamp(self) -> global___Clamp: ...
+    @property
+    def features(self) -> nashplane.v1.features_pb2.FeatureMap:
+        """Questions and answers are then about the features, which have no names."""
+
     def __init__(
         self,
         *,
         omit: collections.abc.Iterable[builtins.str] | None = ...,
         split: global___Split | None = ...,
+        folds: global___Folds | None = ...,
         resample: builtins.int | None = ...,
         weights: collections.abc.Iterable[global___ClassWeight] | None = ...,
         fill: global___Fill | None = ...,
         clamp: global___Clamp | None = ...,
+        features: nashplane.v1.features_pb2.FeatureMap | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_clamp", b"_clamp", "_fill", b"_fill", "_resample", b"_resample", "_split", b"_split", "clamp", b"clamp", "fill", b"fill", "resample", b"resample", "split", b"split"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_clamp", b"_clamp", "_fill", b"_fill", "_resample", b"_resample", "_split", b"_split", "clamp", b"clamp", "fill", b"fill", "omit", b"omit", "resample", b"resample", "split", b"split", "weights", b"weights"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_clamp", b"_clamp", "_features", b"_features", "_fill", b"_fill", "_folds", b"_folds", "_resample", b"_resample", "_split", b"_split", "clamp", b"clamp", "features", b"features", "fill", b"fill", "folds", b"folds", "resample", b"resample", "split", b"split"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_clamp", b"_clamp", "_features", b"_features", "_fill", b"_fill", "_folds", b"_folds", "_resample", b"_resample", "_split", b"_split", "clamp", b"clamp", "features", b"features", "fill", b"fill", "folds", b"folds", "omit", b"omit", "resample", b"resample", "split", b"split", "weights", b"weights"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_clamp", b"_clamp"]) -> typing.Literal["clamp"] | None: ...
     @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_features", b"_features"]) -> typing.Literal["features"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_fill", b"_fill"]) -> typing.Literal["fill"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_folds", b"_folds"]) -> typing.Literal["folds"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_resample", b"_resample"]) -> typing.Literal["resample"] | None: ...
     @typing.overload

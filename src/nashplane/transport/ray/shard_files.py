@@ -11,8 +11,10 @@ import numpy as np
 
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
+from nashplane.protocol.view import RowView, is_same
 from nashplane.rows.memory import Rows
 from nashplane.sources.table import MixedTable, TableSource
+from nashplane.sources.viewing import changed, kept
 
 Reader = Callable[[str], TableSource]
 
@@ -25,6 +27,11 @@ class Heading:
     categories: tuple[Category, ...]
     digest: str
     labels: tuple[str, ...] = ()
+    has_gaps: bool = False
+    unlabelled: int = 0
+    study: str = ""
+    left_out: tuple[str, ...] = ()
+    places: tuple[int, ...] = ()
 
 
 class _File:
@@ -36,7 +43,17 @@ class _File:
         self.table = read(path)
         table, digest = self.table, digest or self._digest()
         labels = tuple(table.held) if isinstance(table, MixedTable) else ()
-        self.heading = Heading(table.columns, table.categories, digest, labels)
+        self.heading = Heading(
+            table.columns,
+            table.categories,
+            digest,
+            labels,
+            table.has_gaps,
+            table.unlabelled,
+            table.study,
+            table.left_out,
+            table.places,
+        )
         if self._current_stamp(path) != self._stamp:
             raise self._changed()
         with open(path, "rb") as file:
@@ -84,7 +101,8 @@ class ShardFiles:
     def __init__(self, paths: Sequence[str], read: Reader, digests: Sequence[str]) -> None:
         self._classes: dict[str, ShardFiles] = {}
         self._files = [_File(path, read, each) for path, each in zip(paths, digests, strict=True)]
-        self._columns: tuple[str, ...] | None = None
+        #: The columns and the view in which the shards are.
+        self._asked: tuple[tuple[str, ...], RowView] | None = None
         self._shards: list[Rows] = []
 
     def headings(self) -> list[Heading]:
@@ -95,23 +113,26 @@ class ShardFiles:
         if label not in self._classes:
             own = self._classes[label] = copy(self)
             own._files = [part for file in self._files for part in file.of_class(label)]
-            own._columns = None
+            own._asked = None
         return getattr(self._classes[label], method)(*arguments)
 
     def pid(self) -> list[int]:
         return [os.getpid()]
 
-    def uncertainty(self, columns: tuple[str, ...]) -> list[Any]:
+    def uncertainty(self, columns: tuple[str, ...], omit: tuple[str, ...]) -> list[Any]:
         """The shape in which each file's rows may move."""
-        return [file.table.uncertainty(columns) for file in self._files]
+        return [file.table.without(omit).uncertainty(columns) for file in self._files]
 
-    def ask(self, columns: tuple[str, ...], function: Callable[[Rows], Any]) -> list[Any]:
-        """What a function gives for each file's rows, in these coordinates."""
+    def ask(
+        self, columns: tuple[str, ...], view: RowView, function: Callable[[Rows], Any]
+    ) -> list[Any]:
+        """What a function gives for each file's rows, in these coordinates and this view."""
         for file in self._files:
             file.check()
-        if columns != self._columns:
-            self._columns, self._shards = None, []
-            for table in (file.table for file in self._files):
-                self._shards.append(table.rows(columns))
-            self._columns = columns
+        if not (self._asked and columns == self._asked[0] and is_same(view, self._asked[1])):
+            self._asked, self._shards = None, []
+            for table in (file.table.without(view.omit) for file in self._files):
+                if rows := kept(table.rows(columns), columns, view):
+                    self._shards.append(changed(rows, view))
+            self._asked = columns, view
         return [function(rows) for rows in self._shards]

@@ -7,17 +7,20 @@ import random
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from os import PathLike
 from typing import Any, NoReturn, Self
 
 from nashplane.arrays import Indices
 from nashplane.columns.schema import Schema
 from nashplane.errors import InputError, PlayerError
+from nashplane.protocol.view import NO_STEPS, RowView
 from nashplane.rows.memory import Rows
-from nashplane.rows.sharded import ShardedStore
+from nashplane.rows.sharded import ShardedStore, Trip
 from nashplane.sets.hull import Hull
-from nashplane.sources.plain import Source
+from nashplane.sources.plain import Source, remaining
 from nashplane.sources.table import DEFAULTS, TableSource, read_table
 from nashplane.tables.categories import value_key
 from nashplane.tables.options import MAX_CLASSES, TableOptions
@@ -112,15 +115,28 @@ class _Cluster:
 
 
 class _NamedRows(ShardedStore):
-    """The cluster's rows in one list of coordinates, or only those with a `label`."""
+    """The cluster's rows in one list of coordinates and one view, or those with a `label`."""
 
-    def __init__(self, cluster: _Cluster, columns: tuple[str, ...], label: str = "") -> None:
-        self._cluster, self.columns, self._label = cluster, columns, label
-        chosen = ("for_class", label) if label else ()
-        super().__init__(partial(cluster.trip, *chosen, "ask", columns))
+    def __init__(
+        self, cluster: _Cluster, columns: tuple[str, ...], label: str = "", view: RowView = NO_STEPS
+    ) -> None:
+        self._cluster, self.columns, self._label, self._view = cluster, columns, label, view
+        super().__init__(self._trip_in(view))
+
+    def _trip_in(self, view: RowView) -> Trip:
+        chosen = ("for_class", self._label) if self._label else ()
+        return partial(self._cluster.trip, *chosen, "ask", self.columns, view)
 
     def reordered(self, order: Indices) -> "_NamedRows":
-        return _NamedRows(self._cluster, tuple(self.columns[place] for place in order), self._label)
+        columns = tuple(self.columns[place] for place in order)
+        return _NamedRows(self._cluster, columns, self._label, self._view)
+
+    def viewed(self, view: RowView) -> "_NamedRows | None":
+        """The rows in this view, which each shard takes where it is. None if it leaves no row."""
+        view = replace(view, omit=self._view.omit)
+        if not self._trip_in(view)(attrgetter("count")):
+            return None
+        return _NamedRows(self._cluster, self.columns, self._label, view)
 
     def __reduce__(self) -> NoReturn:
         raise InputError(
@@ -187,6 +203,9 @@ class ShardedRows(_NamedRows):
             raise
         self.categories, self._options = schema.categories, options
         self._labels = [heading.labels for heading in headings]
+        self.has_gaps = any(each.has_gaps for each in headings)
+        self.unlabelled, self.study = sum(each.unlabelled for each in headings), headings[0].study
+        self.left_out, self.places = headings[0].left_out, headings[0].places
         digests = "".join(sorted(heading.digest for heading in headings))
         self.digest = hashlib.sha256(digests.encode()).hexdigest()
 
@@ -222,25 +241,37 @@ class ShardedRows(_NamedRows):
         found = {label: _Class(self, label) for _, label in sorted(labels.items())}
         return {**found} or {self._options.only_class or "": self}
 
-    def select(self, columns: tuple[str, ...], label: str = "") -> Hull:
+    def without(self, inputs: tuple[str, ...]) -> Source:
+        """The shards without these of their columns, as a holder's source."""
+        return _Class(self, "", inputs)
+
+    def select(self, columns: tuple[str, ...], label: str = "", omit: tuple[str, ...] = ()) -> Hull:
         """The hull in these coordinates, with the uncertainty that the options give."""
-        is_own = columns in ((), self.columns) and not label
-        rows = self if is_own else _NamedRows(self._cluster, columns or self.columns, label)
+        rows: _NamedRows = self
+        if label or omit or columns not in ((), self.columns):
+            rows = _NamedRows(self._cluster, columns or self.columns, label, RowView(omit))
         if not self._options.is_uncertain:
             return Hull(rows)
-        shape, radius = self._cluster.trip("uncertainty", rows.columns)[0], self._options.radius
+        shape = self._cluster.trip("uncertainty", rows.columns, omit)[0]
+        radius = self._options.radius
         return Hull(rows, uncertainty=shape, radii=1.0 if radius is None else radius)
 
 
 class _Class:
-    """One class of labelled shards, as a holder's source."""
+    """One class of the shards, or all their rows, without some columns. It is a holder's source."""
 
-    def __init__(self, shards: ShardedRows, label: str) -> None:
-        self._shards, self._label = shards, label
-        self.columns, self.categories = shards.columns, shards.categories
+    def __init__(self, shards: ShardedRows, label: str, omit: tuple[str, ...] = ()) -> None:
+        self._shards, self._label, self._omit = shards, label, omit
+        schema = remaining(Schema.of(shards), omit) if omit else Schema.of(shards)
+        self.columns, self.categories = schema.columns, schema.categories
+        self.has_gaps, self.unlabelled = shards.has_gaps, shards.unlabelled
+        self.study, self.left_out, self.places = shards.study, shards.left_out, shards.places
 
     def select(self, columns: tuple[str, ...]) -> Hull:
-        return self._shards.select(columns, self._label)
+        return self._shards.select(columns or self.columns, self._label, self._omit)
+
+    def without(self, inputs: tuple[str, ...]) -> "_Class":
+        return _Class(self._shards, self._label, inputs)
 
 
 def _check_all_or_none_named(paths: list[str], headings: list[Heading]) -> None:

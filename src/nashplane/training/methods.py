@@ -1,0 +1,76 @@
+"""Which method plays two classes: exact, private or the ramp loss."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+from nashplane.arrays import Floats
+from nashplane.coordinator import exact
+from nashplane.coordinator.exchange import HaltError
+from nashplane.coordinator.match import Match
+from nashplane.coordinator.plan import Plan, Ramp
+from nashplane.coordinator.private import play as private
+from nashplane.coordinator.result import Result, Status, Stop
+from nashplane.errors import InputError
+
+Pair = tuple[int, int]
+
+
+def pairs_of(match: Match) -> list[Pair]:
+    """Every two seats. The first is the positive one."""
+    return list(combinations(range(len(match.descriptions)), 2))
+
+
+def check_pairs(match: Match, plan: Plan) -> None:
+    """Refuse a plan that some pair cannot play."""
+    for game in map(match.pair, pairs_of(match)):
+        with naming(game):
+            _method(game, plan).check(game, plan)
+
+
+def play_exactly(game: Match, plan: Plan, start: Floats | None = None) -> Result:
+    """A game between exact sites. A feature map has its own scale, and gets no other."""
+    plan = replace(plan, standardize=False) if game.view.features else plan
+    result: Result = _method(game, plan).play(game, plan, start)
+    return result
+
+
+def trial(match: Match, pair: Pair, plan: Plan, near: Result | None = None) -> Result | None:
+    """One of many games, which starts from a result that is `near`. None if it has no classifier.
+
+    Ctrl-C, a lost player and the time limit end them all.
+    """
+    game = match.pair(pair)
+    try:
+        _method(game, plan).check(game, plan)
+    except InputError:
+        return None  # These rows cannot carry the nu that all rows can.
+    # A descent has starts of its own, and another would make it a different procedure.
+    start = near.normal if near and not isinstance(plan.margin, Ramp) else None
+    result = play_exactly(game, plan, start)
+    if (halt := game.exchange.halt) and halt.stop != Stop.ROUND_LIMIT:
+        raise halt.error or HaltError
+    return None if result.coef is None or result.status == Status.OVERLAPPING else result
+
+
+def _method(match: Match, plan: Plan) -> Any:
+    if match.is_private:
+        return private
+    if isinstance(plan.margin, Ramp):
+        from nashplane.coordinator.ramp import training  # SciPy's optimisers are slow to import.
+
+        return training
+    return exact
+
+
+@contextmanager
+def naming(game: Match) -> Iterator[None]:
+    """Say which pair an error is about, if there are several."""
+    try:
+        yield
+    except InputError as error:
+        if game.whole:
+            error.args = (f"{' against '.join(game.names)}: {error}",)
+        raise
