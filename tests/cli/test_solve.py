@@ -149,7 +149,7 @@ def test_libsvm_files_of_different_widths(nashplane):
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs"), [(np.arange(60) + 500, np.arange(70)), ("Leeds", "York"), (1, 2)]
+    ("ours", "theirs"), [(np.arange(60) / 2 + 500, np.arange(70) / 2), ("Leeds", "York"), (1, 2)]
 )
 def test_a_site_artefact_is_called_out_by_name(nashplane, ours, theirs):
     cases, controls = two_sites()

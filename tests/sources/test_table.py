@@ -70,8 +70,8 @@ def test_identifiers_are_left_out_or_refused_by_name(caplog):
     assert "left out 'patientId', an identifier" in caplog.text
     assert read("t.csv", columns=("patientid", "age")).columns == ("patientId", "age")
     frame.assign(surname=[f"Name{i}" for i in range(30)]).to_csv("t.csv", index=False)
-    assert "'surname' has a different text in nearly every row" in refusal("t.csv")
-    assert "surname" not in str(read("t.csv", ignore=("surname",)).columns)
+    assert "surname" not in str(read("t.csv").columns)
+    assert "'surname' has a different text in nearly" in refusal("t.csv", columns=("surname",))
 
 
 def test_an_unnamed_row_counter_is_called_out(caplog):

@@ -150,7 +150,5 @@ def add_party_flags(parser: argparse.ArgumentParser) -> None:
 
 def layout_from(args: argparse.Namespace) -> Layout:
     """The values of `add_layout_flags`."""
-    given = {
-        each.name: getattr(args, each.name) for each in fields(Layout) if each.name != "private"
-    }
+    given = {each.name: getattr(args, each.name) for each in fields(Layout) if each.name in args}
     return Layout(**{**given, "names": tuple(args.names), "transpose": bool(args.transpose)})

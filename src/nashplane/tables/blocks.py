@@ -26,13 +26,17 @@ def error_at(message: str, row: int) -> InputError:
     return error
 
 
-#: Takes a fault, and the numbers of the rows that have it.
-Report = Callable[[str, Indices], None]
+class Report(Protocol):
+    """Takes a fault, the numbers of any rows that have it, and some of their cells."""
+
+    def __call__(
+        self, fault: str, rows: Indices | Sequence[int], cells: Sequence[str] = ()
+    ) -> None: ...
 
 
-def refuse(fault: str, rows: Indices) -> None:
-    """The `Report` that stops at the first fault."""
-    raise error_at(fault, rows[0])
+def refuse(fault: str, rows: Indices | Sequence[int], cells: Sequence[str] = ()) -> None:
+    """The `Report` that stops at the first fault. It quotes no cell, since a peer may see it."""
+    raise error_at(fault, rows[0]) if len(rows) else InputError(fault)
 
 
 def check_blank_rows(count: int, row: int, private: bool) -> None:

@@ -12,12 +12,11 @@ from nashplane.columns.study import Column
 from nashplane.errors import InputError
 from nashplane.tables.blocks import Block, Report, refuse
 from nashplane.tables.cells import MISSING_TEXT, disguised_numbers, is_missing, parse_number
+from nashplane.tables.identifiers import is_nearly_distinct
 
 Label = str | int
 #: The codes of a value that is no known category, and of a missing one.
 UNSEEN, GAP = -1, -2
-# A text column with this many rows and no repeat is an identifier.
-IDENTIFIER_ROWS = 20
 MISSING_CATEGORY = (
     "a missing value, such as NA: fill it in or remove the row (if it is a category, list it "
     "with the others in --categories or the schema)"
@@ -54,6 +53,7 @@ class Coder:
         for text, code in self._exact.items():
             if self._loose.setdefault(value_key(text), code) != code:
                 self._loose[value_key(text)] = UNSEEN
+        self._unseen = _unseen_fault(column)
         #: Whether two spellings were taken for one value.
         self.merged = False
 
@@ -65,11 +65,11 @@ class Coder:
         for index in np.flatnonzero(codes < 0).tolist():
             if codes[index] == GAP and not self._allowed[GAP]:
                 cause = MISSING_CATEGORY if texts[index] else "an empty cell"
-                faults.setdefault(cause, []).append(index)
+                faults.setdefault(f"column {self.column!r} has {cause}", []).append(index)
             elif not self._allowed[codes[index]]:
-                faults.setdefault("a value that is not among its categories", []).append(index)
-        for cause, own in faults.items():
-            self._report(f"column {self.column!r} has {cause}", block.rows[np.isin(indices, own)])
+                faults.setdefault(self._unseen, []).append(index)
+        for fault, own in faults.items():
+            self._report(fault, block.rows[np.isin(indices, own)], [texts[at] for at in own])
         return codes[indices]
 
     def _code(self, text: str) -> int:
@@ -83,10 +83,7 @@ class Coder:
         if key in self._loose:
             self.merged = True
         elif len(self.values) == MAX_CATEGORIES:
-            raise TooManyValuesError(
-                f"column {self.column!r} has more than the limit of {MAX_CATEGORIES:,} "
-                "categories: if it is an identifier or free text, leave it out with --ignore"
-            )
+            return UNSEEN
         else:
             self._loose[key] = len(self.values)
             self.values.append(text)
@@ -101,21 +98,30 @@ class Coder:
         return np.append(np.argsort(order), [GAP, UNSEEN])[codes]
 
 
-class TooManyValuesError(InputError):
-    """A column has more distinct values than its limit."""
+def _unseen_fault(column: Column) -> str:
+    if column.categories:
+        return f"column {column.name!r} has a value that is not among its categories"
+    if column.role == "label":
+        return f"the label {column.name!r} has more than {MAX_CATEGORIES:,} values"
+    return (
+        f"column {column.name!r} has more than the limit of {MAX_CATEGORIES:,} categories: if it "
+        "is an identifier or free text, leave it out with --ignore"
+    )
 
 
-def check_is_categorical(column: str, values: Sequence[str], rows: int) -> None:
-    """Refuse a column that was found to hold text, if that text is no set of categories."""
+def why_no_categories(values: Sequence[str], count: int) -> str | None:
+    """What is wrong with a column in whose `count` cells these texts were found, if anything."""
     given = [value for value in values if not is_missing(value)]
     advice = "or name the column in --ignore (or in --categories, if its values are categories)"
     if given and (kind := disguised_numbers(given)):
-        raise InputError(f"column {column!r} holds {kind}: make them plain numbers, {advice}")
-    if len(values) >= IDENTIFIER_ROWS and len(values) > 0.9 * rows:
-        raise InputError(
-            f"column {column!r} has a different text in nearly every row, so it is an identifier "
-            "and no feature: leave it out with --ignore"
+        cure = "give their format in a schema" if "dates" in kind else "make them plain numbers"
+        return f"holds {kind}: {cure}, {advice}"
+    if is_nearly_distinct(len(values), count):
+        return (
+            "has a different text in nearly every row, so it is an identifier and no feature: "
+            "leave it out with --ignore"
         )
+    return None
 
 
 def as_labels(texts: Sequence[str]) -> list[Any]:

@@ -1,6 +1,5 @@
 """A whole table in memory: the numbers, codes, weights and labels of all its rows."""
 
-import logging
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
@@ -9,30 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from nashplane.arrays import Indices
-from nashplane.columns.limits import MAX_CATEGORIES
-from nashplane.columns.names import find_names, unmatched
+from nashplane.arrays import Floats, Indices
+from nashplane.columns.names import find_names, listed, unmatched
 from nashplane.columns.study import Column, StudySchema
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
-from nashplane.tables.blocks import Matrix, MatrixBlock, dense, error_at
-from nashplane.tables.categories import (
-    GAP,
-    UNSEEN,
-    Coder,
-    TooManyValuesError,
-    check_is_categorical,
-    value_key,
-)
+from nashplane.tables.blocks import Block, Matrix, MatrixBlock, Report, Table, dense, refuse
+from nashplane.tables.categories import GAP, UNSEEN, Coder, value_key, why_no_categories
+from nashplane.tables.cells import is_missing, is_number
+from nashplane.tables.findings import Findings
 from nashplane.tables.formats import TableFile
 from nashplane.tables.gaps import has_gaps
+from nashplane.tables.identifiers import Reason, is_named_as_identifier, numbers_rows
+from nashplane.tables.leading import LEADING_VALUES, with_late_kinds
 from nashplane.tables.options import TableOptions
 from nashplane.tables.reading import Reading, open_for
-from nashplane.tables.roles import assign_roles
-
-log = logging.getLogger(__name__)
-# With fewer rows, a column that counts them or a last row that sums them may be chance.
-TELLING_ROWS = 8
+from nashplane.tables.review import ends_with_totals, likely_codes
+from nashplane.tables.roles import Roles, assign_roles, say
 
 
 @dataclass(frozen=True)
@@ -58,6 +50,8 @@ class Contents:
     study: StudySchema | None = None
     #: How many rows have no label. They are left out, or in a private table belong to no class.
     unlabelled: int = 0
+    #: The columns that were found to be no features. Another site may have kept them.
+    left_out: tuple[str, ...] = ()
 
     @property
     def numeric(self) -> list[str]:
@@ -152,16 +146,79 @@ def load(
     Another thread can `stop` the reading.
     """
     table = open_for(path, options, expected)
-    roles = assign_roles(path, table, options, expected, find_label)
+    try:
+        loaded = load_table(table, options, served, expected, find_label, stop)
+    except InputError:
+        # Looking ahead for the kinds of columns that start empty would slow every other table.
+        if expected or options.schema or (settled := with_late_kinds(table)) is table:
+            raise
+        loaded = load_table(settled, options, served, expected, find_label, stop)
+    say(path, loaded.notes)
+    say(path, loaded.warnings, "warning")
+    return loaded.contents
+
+
+@dataclass
+class Loaded:
+    """A table's contents, and what its holder should know about them."""
+
+    contents: Contents
+    roles: Roles
+    #: By the columns' names.
+    left_out: dict[str, Reason]
+    notes: list[str]
+    warnings: list[str] = field(default_factory=list)
+    #: For each column, the values that seem to stand for a gap.
+    codes: dict[str, list[str]] = field(default_factory=dict)
+
+
+def load_table(
+    table: Table,
+    options: TableOptions,
+    served: bool = False,
+    expected: Sequence[str] = (),
+    find_label: bool = False,
+    stop: Event | None = None,
+    faults: Findings | None = None,
+) -> Loaded:
+    """As `load`. With `faults`, it gathers them there, and takes a bad cell for no value."""
+    roles = assign_roles("", table, options, expected, find_label)
     undeclared = [roles.features[at] for at, values in roles.categories.items() if not values]
     if served and undeclared:
         raise InputError(
             f"column {undeclared[0]!r} holds text, and a player never offers values that it read "
-            f"from its rows: declare them with --categories '{undeclared[0]}=A,B,...', or leave "
-            "the column out with --ignore"
+            f"from its rows: declare them with --categories '{undeclared[0]}=A,B,...' or in a "
+            "schema, or leave the column out with --ignore"
         )
-    reading = Reading(table, roles, keeps_gaps=options.keeps_gaps)
-    labels = label_coder(reading, options)
+    reading = Reading(table, roles, False, options.keeps_gaps, faults or refuse)
+    outside = Findings()
+    contents, last = _read_all(reading, options, stop, faults or outside)
+    contents = replace(contents, named=contents.named or bool(expected))
+    left_out = {table.names[at]: reason for at, reason in roles.left_out.items()}
+    loaded = Loaded(contents, roles, left_out, list(roles.notes))
+    _review_categories(reading, loaded)
+    if not options.layout.private:  # Its holder clamps, and has its own word on that.
+        loaded.warnings += outside.lines()
+    is_open = not (expected or options.schema)
+    if isinstance(contents.numbers, np.ndarray) and contents.numbers.size:
+        _check_last_row(reading, contents, last)
+        if is_open and not options.columns:
+            _review_identifiers(table, loaded)
+        _review_codes(loaded)
+    loaded.notes += [
+        f"left out {repr(name) if name else 'column 1'}, {reason}"
+        for name, reason in loaded.left_out.items()
+    ]
+    contents = replace(loaded.contents, left_out=tuple(filter(None, loaded.left_out)))
+    loaded.contents = _with_empty_columns(contents, is_open and not isinstance(last, MatrixBlock))
+    return loaded
+
+
+def _read_all(
+    reading: Reading, options: TableOptions, stop: Event | None, outside: Report
+) -> tuple[Contents, Block]:
+    """The contents, and the last block."""
+    roles, labels = reading.roles, label_coder(reading, options)
     sized: dict[str, Sequence[int | None]] = {
         "weights": [roles.weights],
         "radii": [roles.radii],
@@ -169,20 +226,16 @@ def load(
     }
     sizes = {name: [at for at in indices if at is not None] for name, indices in sized.items()}
     stacks: dict[str, _Stack] = {}
-    size_indices, last_row = [at for indices in sizes.values() for at in indices], 0
-    unlabelled, may_be_text = 0, False
-    for part in reading.parts(size_indices, () if roles.label is None else [roles.label]):
+    size_indices, unlabelled = [at for indices in sizes.values() for at in indices], 0
+    texts = [0] * _may_end_with_note(roles) if roles.label is None else [roles.label]
+    for part in reading.parts(size_indices, texts):
         if stop is not None and stop.is_set():
             raise CancelledError
+        reading.report_outside(part, outside)
         found = {"numbers": part.numbers, "codes": part.codes}
         found |= {name: reading.sizes(part.block, at) for name, at in sizes.items() if at}
         if roles.label is not None:
-            try:
-                found["labels"] = labels.codes(part.block, roles.label)
-            except TooManyValuesError:
-                raise InputError(
-                    f"the label {labels.column!r} has more than {MAX_CATEGORIES:,} values"
-                ) from None
+            found["labels"] = labels.codes(part.block, roles.label)
             lacking = found["labels"] == GAP
             unlabelled += int(lacking.sum())
             if options.layout.private:  # Its number of rows is public.
@@ -191,18 +244,14 @@ def load(
                 found = {name: block[np.flatnonzero(~lacking)] for name, block in found.items()}
         for name, block in found.items():
             stacks.setdefault(name, _Stack()).add(block)
-        last_row = part.block.rows[-1]
-        may_be_text = not (isinstance(part.block, MatrixBlock) or expected or options.schema)
     if not stacks:
         raise InputError("there are no rows")
     extras = {name: stack.whole() for name, stack in stacks.items()}
     numbers, codes = extras.pop("numbers"), extras.pop("codes")
     if not len(codes):
         raise InputError(f"no row has a label in column {labels.column!r}")
-    for column, (index, coder) in zip(codes.T, reading.coders.items(), strict=True):
+    for column, coder in zip(codes.T, reading.coders.values(), strict=True):
         column[:] = coder.sort(column)
-        if not roles.categories[index]:
-            _review_categories(path, coder, len(codes), index in roles.declared)
     if roles.label is not None:
         extras["labels"] = labels.sort(extras["labels"])
     if roles.bars:
@@ -211,7 +260,7 @@ def load(
         extras["bars"] = widths
     contents = Contents(
         tuple(roles.features.values()),
-        table.named or bool(expected or options.schema) or bool(reading.coders),
+        reading.table.named or bool(options.schema or reading.coders),
         tuple(Category(coder.column, tuple(coder.values)) for coder in reading.coders.values()),
         numbers,
         codes,
@@ -220,11 +269,7 @@ def load(
         options.schema,
         unlabelled,
     )
-    if isinstance(numbers, np.ndarray) and numbers.size and len(numbers) >= TELLING_ROWS:
-        _refuse_totals(numbers, last_row)
-        if not (expected or options.columns or options.schema):
-            _note_counter(path, contents)
-    return _with_empty_columns(contents, may_be_text)
+    return contents, part.block
 
 
 def label_coder(reading: Reading, options: TableOptions) -> Coder:
@@ -244,7 +289,7 @@ def label_coder(reading: Reading, options: TableOptions) -> Coder:
         ]
         column = Column(name, categories=(wanted,), spellings=tuple(spellings))
     allow_unseen = is_private and options.only_class is not None
-    return Coder(column, allow_unseen, reading.keeps_gaps, reading.report)
+    return Coder(replace(column, role="label"), allow_unseen, reading.keeps_gaps, reading.report)
 
 
 def _with_empty_columns(contents: Contents, may_be_text: bool) -> Contents:
@@ -272,36 +317,78 @@ def _with_empty_columns(contents: Contents, may_be_text: bool) -> Contents:
     return replace(result, numbers=widened(numbers, np.nan), extras=result.extras | bars)
 
 
-def _review_categories(path: TableFile, coder: Coder, rows: int, is_declared: bool) -> None:
-    if not is_declared:
-        check_is_categorical(coder.column, coder.values, rows)
-    if coder.merged:
-        log.warning(
-            "note: %s: in %r, values that differ only in case or spacing count as one; "
-            "--categories can keep them apart",
-            path,
-            coder.column,
-        )
+def _review_categories(reading: Reading, loaded: Loaded) -> None:
+    roles = reading.roles
+    for codes, (index, coder) in zip(loaded.contents.codes.T, reading.coders.items(), strict=True):
+        count = np.count_nonzero(codes != GAP)
+        if index not in roles.declared and (why := why_no_categories(coder.values, int(count))):
+            reading.report(f"column {coder.column!r} {why}", ())
+        if coder.merged:
+            loaded.notes.append(
+                f"in {coder.column!r}, values that differ only in case or spacing count as one; "
+                "--categories can keep them apart"
+            )
 
 
-def _refuse_totals(numbers: Matrix, row: int) -> None:
-    """A spreadsheet's last row often sums the others."""
-    last = numbers[-1]
-    # A total stands out in some column, and an ordinary row then costs no pass over the others.
-    if np.count_nonzero(last) < 2 or (np.abs(last) <= np.abs(numbers[:-1][:100]).max(0)).all():
-        return
-    with np.errstate(all="ignore"):
-        for columns in (slice(1), slice(None)):
-            if not np.allclose(numbers[:-1, columns].sum(axis=0), last[columns], 1e-4, 0):
-                return
-    raise error_at("the last row is the total of the others: remove it", row)
+def _check_last_row(reading: Reading, contents: Contents, last: Block) -> None:
+    """Totals and notes below a table must not pass for a row with gaps."""
+    if ends_with_totals(contents.numbers):
+        reading.report("the last row is the total of the others: remove it", last.rows[-1:])
+    elif _may_end_with_note(reading.roles) and np.isnan(contents.numbers[-1]).all():
+        codes, texts = last.texts(0)
+        if not (is_missing(texts[codes[-1]]) or is_number(texts[codes[-1]])):
+            fault = "the last row has text and no numbers, like a note: remove it"
+            reading.report(fault, last.rows[-1:])
 
 
-def _note_counter(path: TableFile, contents: Contents) -> None:
-    first = contents.numbers[:1000, 0]
-    if len(contents.inputs) > 1 and first[0] in (0, 1) and (np.diff(first) == 1).all():
-        log.warning(
-            "warning: %s: column %r counts the rows, like an index; if it is one, use --ignore",
-            path,
-            contents.numeric[0],
+def _may_end_with_note(roles: Roles) -> bool:
+    """Text in the first cell is a fault among numbers, and a row with no label is left out."""
+    return roles.label is None and len(numeric := roles.numeric) > 1 and 0 not in numeric
+
+
+def _review_identifiers(table: Table, loaded: Loaded) -> None:
+    """Leave out the numbers that identify rows. Without a header that would shift the others."""
+    contents, found = loaded.contents, list[str]()
+    numeric, start = contents.numeric, contents.numbers[:LEADING_VALUES]
+    for column in _columns_that_vary_in_whole_numbers(start):
+        name = numeric[column]
+        verdict = numbers_rows(name, contents.numbers[:, column], name == table.names[0])
+        if verdict and table.named and len(found) + 1 < len(contents.inputs):
+            found.append(name)
+        elif verdict is not False and len(contents.inputs) > 1:
+            loaded.warnings.append(
+                f"column {name!r} counts the rows or names them, like an identifier; if it is one, "
+                "use --ignore"
+            )
+    loaded.left_out |= dict.fromkeys(found, Reason.IDENTIFIER)
+    loaded.contents = contents.without(found)
+    loaded.warnings += [
+        f"column {name!r} is named like an identifier, but is used as a feature; if it is one, "
+        "use --ignore"
+        for name in (loaded.contents.inputs if table.named else ())
+        if is_named_as_identifier(name)
+    ]
+
+
+def _columns_that_vary_in_whole_numbers(start: Floats) -> list[int]:
+    whole = np.flatnonzero(~(start[:8] % 1 > 0).any(axis=0))
+    gaps = np.diff(np.sort(start[:100, whole], axis=0), axis=0)
+    return whole[(gaps > 0).sum(axis=0) > (gaps == 0).sum(axis=0)].tolist()
+
+
+def _review_codes(loaded: Loaded) -> None:
+    numeric, study = loaded.contents.numeric, loaded.contents.study
+    ranges = {each.name: (each.low, each.high) for each in study.features} if study else {}
+    for column, codes in likely_codes(loaded.contents.numbers).items():
+        # A range in the schema has had its say.
+        if None in ranges.get(numeric[column], (None,)):
+            loaded.codes[numeric[column]] = codes
+    named: dict[str, list[str]] = {}
+    for name, codes in loaded.codes.items():
+        named.setdefault(" and ".join(codes), []).append(name)
+    for shown, names in named.items():
+        loaded.warnings.append(
+            f"{shown} in {listed(names)} may stand for a missing value, but is used "
+            "as a number. If it does, list it under `missing` in a schema (--schema), which "
+            "`nashplane check FILE --draft study.csv` starts"
         )

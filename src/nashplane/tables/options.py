@@ -42,6 +42,8 @@ class Layout:
     sheet: str | None = None
     transpose: bool = False
     private: bool = False
+    #: Whether a row may stop short of its last cells, as in a schema that was typed by hand.
+    padded: bool = False
 
 
 @dataclass(frozen=True)

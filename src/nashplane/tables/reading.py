@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from nashplane.tables.dates import PATTERNS, parse_date
 from nashplane.tables.formats import TableFile, open_table
 from nashplane.tables.gaps import with_gaps
 from nashplane.tables.options import TableOptions
-from nashplane.tables.roles import Roles, assign_roles, named_by_schema, needed_names
+from nashplane.tables.roles import Roles, assign_roles, named_by_schema, needed_names, say
 
 NO_NUMBERS = "has a row with no numbers at all: remove any units, notes or second header"
 CODED_GAP = "has a missing-value code: fill it in or remove the row"
@@ -84,10 +85,21 @@ class Reading:
     def sizes(self, block: Block, indices: Sequence[int]) -> Floats:
         """Columns of weights, radii or error bars, which have no gap and are not negative."""
         sizes = dense(self._numbers(block, indices, keeps_gaps=False)).astype(np.float64)
-        for column in np.flatnonzero((sizes < 0).any(axis=0)):
+        for column in np.flatnonzero((sizes < 0).any(axis=0)).tolist():
             rows = block.rows[sizes[:, column] < 0]
             self.report(f"column {self._name(indices[column])!r} must not be negative", rows)
         return sizes
+
+    def report_outside(self, part: Part, report: Report) -> None:
+        """Pass on the numbers that lie outside the schema's ranges."""
+        for column, index in enumerate(self._numeric if self.roles.stated else ()):
+            stated = self.roles.column(index)
+            for end, side, sign in ((stated.low, "below", -1), (stated.high, "above", 1)):
+                if end is not None:
+                    values = dense(part.numbers[:, [column]])[:, 0]
+                    if len(rows := np.flatnonzero(sign * values > sign * end)):
+                        fault = f"column {stated.name!r} is {side} the schema's {end:g}"
+                        report(fault, part.block.rows[rows], [f"{x:g}" for x in values[rows[:9]]])
 
     def _numbers(self, block: Block, indices: Sequence[int], keeps_gaps: bool) -> Matrix:
         matrix = block.numbers(indices)
@@ -102,10 +114,10 @@ class Reading:
             causes = {at: _fault(texts[at], stated, keeps_gaps) for at in np.unique(positions)}
             for cause in filter(None, set(causes.values())):
                 own = np.isin(positions, [at for at in causes if causes[at] == cause])
-                faults.append((rows[own], index, cause))
-        for rows, index, cause in sorted(faults, key=lambda fault: fault[0][0]):
+                faults.append((rows[own], index, cause, [texts[at] for at in positions[own][:9]]))
+        for rows, index, cause, cells in sorted(faults, key=lambda fault: fault[0][0]):
             why = NO_NUMBERS if _is_only_text(block, matrix, indices, rows[0]) else cause
-            self.report(f"column {self._name(index)!r} {why}", block.rows[rows])
+            self.report(f"column {self._name(index)!r} {why}", block.rows[rows], cells)
         return self._without_codes(block, matrix, indices, keeps_gaps)
 
     def _without_codes(
@@ -141,7 +153,7 @@ class Reading:
             (gaps & (not self.keeps_gaps), "a missing date: fill it in or remove the row"),
         ):
             if len(rows := block.rows[wrong[positions]]):
-                self.report(f"column {stated.name!r} has {cause}", rows)
+                self.report(f"column {stated.name!r} has {cause}", rows, [*compress(texts, wrong)])
         return years[positions]
 
     def _name(self, index: int) -> str:
@@ -166,6 +178,7 @@ def open_reading(
     """The reading of a file whose features are known: the `expected` ones, or the schema's."""
     table = open_for(path, options, expected, streamed)
     roles = assign_roles(path, table, options, expected)
+    say(path, roles.notes)
     return Reading(table, roles, allow_unseen, options.keeps_gaps)
 
 

@@ -1,7 +1,6 @@
 """Which column of a table is what: a feature, the label, a weight, an error bar, or left out."""
 
 import logging
-import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -11,16 +10,12 @@ from nashplane.columns.names import find_names, listed, name_key, unmatched
 from nashplane.columns.study import Column
 from nashplane.errors import InputError
 from nashplane.tables.blocks import Table
+from nashplane.tables.identifiers import Reason, no_features
 from nashplane.tables.options import TableOptions
 
 log = logging.getLogger(__name__)
 
 LABEL_NAMES = frozenset({"label", "class", "target", "outcome", "y"})
-INDEX_NAME = re.compile(r"|unnamed: 0(\.\d+)?|\.\.\.1|index level \d+")
-IDENTIFIER_NAME = re.compile(
-    r"(.+[ .-])?(id|uuid)|index|idx|#|no|nr|mrn|row( ?(number|num|no|names?|id))?"
-)
-CAMEL_CASE_IDENTIFIER = re.compile(r".*[a-z](ID|Id)")
 
 
 @dataclass(frozen=True)
@@ -29,7 +24,8 @@ class Roles:
 
     `categories` has the features that are text, each with its declared values or (); the user
     called those in `declared` text. `bars` maps a feature to the column of its error bars.
-    `stated` has what the study's schema says about the features and the label.
+    `stated` has what the study's schema says about the features and the label. The columns in
+    `left_out` were found to be no features, and `notes` has whatever else was decided unasked.
     """
 
     features: dict[int, str]
@@ -40,6 +36,8 @@ class Roles:
     radii: int | None
     bars: dict[int, int]
     stated: dict[int, Column]
+    left_out: dict[int, Reason]
+    notes: list[str]
 
     def column(self, index: int) -> Column:
         """What is stated about a feature, under the feature's name."""
@@ -50,6 +48,12 @@ class Roles:
     def numeric(self) -> list[int]:
         """The features that are numbers."""
         return [index for index in self.features if index not in self.categories]
+
+
+def say(path: object, notes: Sequence[str], level: str = "note") -> None:
+    """Tell the holder, and nobody else, about a table."""
+    for note in notes:
+        log.warning("%s: %s: %s", level, path, note)
 
 
 def places_of(table: Table, names: Sequence[str], flag: str) -> list[int]:
@@ -108,28 +112,37 @@ def assign_roles(
     def locate(name: str | None, flag: str) -> int | None:
         return None if name is None else places_of(table, [name], flag)[0]
 
-    study, label = options.schema, _named_label(table, options)
+    study, label, notes = options.schema, _named_label(table, options), []
     if label is None and find_label:
-        label = _usual_label(path, table)
+        label = _usual_label(table)
+        notes.append(f"the label is {table.names[label]!r}; --label names another")
     weights = locate(options.weights, "--weights")
     radii = locate(options.radius_column, "--radius-column")
     bars = _error_bars(table, options.error_suffix)
     # One list serves all sites, so a site need not have every column that is ignored.
     taken = {label, weights, radii, *bars.values(), *find_names(options.ignore, table.names)}
     free = [at for at in range(len(table.names)) if at not in taken]
-    if not expected and study:
+    left_out: dict[int, Reason] = {}
+    if not expected and (unknown := unmatched(options.ignore, table.names)[0]):
+        notes.append(f"it has no column {listed(unknown)} to ignore")
+    if study and not expected:
         expected = needed_names(options)
+        unlisted = unmatched([table.names[at] for at in free if table.names[at]], study.names)[0]
+        if unlisted and table.named:
+            notes.append(f"left out {listed(unlisted)}, which the schema does not list")
     if expected:
         features = _expected_features(table, expected, free)
+    elif options.columns:
+        chosen = places_of(table, options.columns, "--columns")
+        features = {at: table.names[at] for at in chosen if at not in taken}
     else:
-        _note_unknown(path, table, options.ignore)
-        if options.columns:
-            chosen = [
-                at for at in places_of(table, options.columns, "--columns") if at not in taken
-            ]
-        else:
-            chosen = _without_identifiers(path, table, free, options)
-        features = {at: table.names[at] for at in chosen}
+        free = [at for at in free if table.names[at] or any(table.sample(at)[1])]
+        wanted = set(find_names(list(options.categories), table.names))
+        left_out = no_features(table, [at for at in free if at not in wanted])
+        features = {at: table.names[at] for at in free if at not in left_out}
+        if left_out and not features:
+            index, reason = next(iter(left_out.items()))
+            raise InputError(f"no column is left to use without {table.names[index]!r}, {reason}")
     _check_features(table, features)
     order = list(features)
     found = find_names(list(options.categories), list(features.values()))
@@ -148,10 +161,11 @@ def assign_roles(
         at: stated[at].categories for at in features if at in stated and stated[at].categories
     }
     # With expected columns, text where numbers belong is an error and not a new category.
-    text = {} if expected else {at: () for at in features if at in table.text}
+    marked = table.metadata.categorical
+    text = {} if expected else {at: () for at in features if at in table.text or at in marked}
     bars = {at: bar for at, bar in bars.items() if at in features and at not in {*text, *declared}}
-    categories = {**text, **declared}
-    return Roles(features, categories, frozenset(declared), label, weights, radii, bars, stated)
+    categories, known = {**text, **declared}, frozenset(declared) | marked
+    return Roles(features, categories, known, label, weights, radii, bars, stated, left_out, notes)
 
 
 def _named_label(table: Table, options: TableOptions) -> int | None:
@@ -182,7 +196,9 @@ def usual_labels(names: Sequence[str]) -> list[str]:
     return [name for name, key in zip(names, keys, strict=True) if key in usual]
 
 
-def _usual_label(path: object, table: Table) -> int:
+def _usual_label(table: Table) -> int:
+    if table.metadata.output is not None:
+        return table.metadata.output
     usual = usual_labels(table.names)
     indices = [index for index, name in enumerate(table.names) if name in usual]
     if len(indices) != 1:
@@ -190,14 +206,7 @@ def _usual_label(path: object, table: Table) -> int:
             "one table needs a column with each row's class: name it, as in "
             f"--label {shlex.quote(table.names[-1])}, or give one file for each class"
         )
-    log.warning("note: %s: the label is %r; --label names another", path, table.names[indices[0]])
     return indices[0]
-
-
-def _note_unknown(path: object, table: Table, ignored: Sequence[str]) -> None:
-    indices = find_names(ignored, table.names)
-    if unknown := [name for name, index in zip(ignored, indices, strict=True) if index is None]:
-        log.warning("note: %s has no column %s to ignore", path, listed(unknown))
 
 
 def _expected_features(table: Table, expected: Sequence[str], free: list[int]) -> dict[int, str]:
@@ -212,38 +221,6 @@ def _expected_features(table: Table, expected: Sequence[str], free: list[int]) -
     if missing := [name for name, index in zip(expected, indices, strict=True) if index is None]:
         raise InputError(f"it has no column {listed(missing)}")
     return {at: name for at, name in zip(indices, expected, strict=True) if at is not None}
-
-
-def _without_identifiers(
-    path: object, table: Table, free: list[int], options: TableOptions
-) -> list[int]:
-    if not table.named:
-        return free
-    declared = set(find_names(list(options.categories), table.names))
-    kept = []
-    for index in free:
-        name = table.names[index]
-        key = name_key(name)
-        if not name and not any(table.sample(index)[1]):
-            continue
-        if INDEX_NAME.fullmatch(key) and (name or index == 0):
-            log.warning("note: %s: left out column %d, an index with no name", path, index + 1)
-        elif index not in declared and _is_identifier(table, index, key):
-            log.warning(
-                "note: %s: left out %r, an identifier; --columns can bring it back", path, name
-            )
-        else:
-            kept.append(index)
-    return kept
-
-
-def _is_identifier(table: Table, index: int, key: str) -> bool:
-    """Whether a column is named like an identifier, and starts with values that never repeat."""
-    if not (IDENTIFIER_NAME.fullmatch(key) or CAMEL_CASE_IDENTIFIER.fullmatch(table.names[index])):
-        return False
-    codes, values = table.sample(index)
-    is_whole = index in table.text or all(value.removesuffix(".0").isdigit() for value in values)
-    return is_whole and len(values) == len(codes)
 
 
 def _error_bars(table: Table, suffix: str | None) -> dict[int, int]:
