@@ -13,6 +13,7 @@ from .errors import InputError as InputError
 from .errors import PlayerError as PlayerError
 from .hosting.team import Team as Team
 from .models.document import Model as Model
+from .models.effects import describe as describe
 from .models.evaluation import evaluate as evaluate
 from .models.fitting import fit as fit
 from .models.formulations import margin_form as margin_form

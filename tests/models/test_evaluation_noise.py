@@ -10,10 +10,10 @@ from support.risk import blobs, hulls, player, private_holder
 
 from nashplane import Ball, Hull, InputError, load_model
 from nashplane.accounting import Budget
-from nashplane.cli.evaluate import _estimate
 from nashplane.cli.main import main
 from nashplane.coordinator import histograms
 from nashplane.models.evaluation import evaluate
+from nashplane.models.figure_text import estimate
 from nashplane.players.private import holder
 from nashplane.players.private.bounds import Bounds
 from nashplane.players.private.labelled import LabelledRows
@@ -111,7 +111,7 @@ def test_a_class_of_unknown_size_may_be_empty():
     ],
 )
 def test_a_figure_ends_at_the_first_digit_of_its_noise(value, noise, text):
-    assert _estimate(value, noise, ".4f") == text
+    assert estimate(value, noise, ".4f") == text
 
 
 @pytest.fixture
@@ -142,8 +142,8 @@ def test_a_noisy_calibration_is_shown_with_its_noise_but_not_stored(served, caps
     printed = capsys.readouterr()
     assert "mostly privacy noise (its slope is" in printed.err
     assert load_model("model.json").model.calibration is None
-    assert re.search(r"^AUC +0\.\d\d ± 0\.0\d$", printed.out, re.MULTILINE)
-    counts = [line.count("±") for line in printed.out.splitlines()[2:-1]]
+    assert re.search(r"^AUC +0\.\d\d ± 0\.0\d +95% interval 0\.\d+ to", printed.out, re.MULTILINE)
+    counts = [line.count("±") for line in printed.out.splitlines()[3:-1]]
     assert counts == [1] * 5 + [0] + [1] * (len(counts) - 7) + [2]
 
 

@@ -17,6 +17,7 @@ from support.tables import patients, two_sites, write
 from nashplane import Hull, InputError, Lp, load_model, solve
 from nashplane.models.calibration import Calibration
 from nashplane.models.document import Model
+from nashplane.models.saved import SavedClassifier
 from nashplane.tables import matrices
 
 VERSION_1 = Path(__file__).parent / "fixtures" / "model-v1.json"
@@ -42,7 +43,7 @@ def test_a_version_1_file_opens(nashplane):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2, "planes": None}, "version 2.*upgrade"),
+        ({"version": 3, "planes": None}, "version 3.*upgrade"),
         ({"format": "other"}, "not a Nashplane model"),
         ({"planes": []}, "one plane for each pair"),
         ({"columns": ["dose"]}, "differ in length"),
@@ -99,9 +100,10 @@ def test_the_command_and_the_classifier_agree(nashplane, trained):
     out = pd.read_csv("out.csv", dtype={"code": str})
     assert list(out.code[:2]) == ["0000", "0001"]
     assert list(out.dose) == list(new.dose)
-    assert list(out["class"]) == list(model.predict(new))
+    assert list(out["class"]) == list(model.predict(new, 0.1))
     np.testing.assert_allclose(out.score, -model.decision_function(new))
-    np.testing.assert_allclose(out.radius, model.robust_radius(new))
+    rare = SavedClassifier(model.model.at_prevalence(0.1))
+    np.testing.assert_allclose(out.radius, rare.robust_radius(new))
     np.testing.assert_allclose(out.probability, model.predict_proba(new, 0.1)[:, 0])
 
 

@@ -73,8 +73,8 @@ def test_a_model_takes_frames_with_text_encoded_frames_and_arrays(model):
     [
         (lambda new: new.drop(columns="age"), "no column 'age'"),
         (lambda new: pd.concat([new, new.age], axis=1), "two columns named 'age'"),
-        (lambda new: new.assign(age=np.nan), "NaN"),
-        (lambda new: new.assign(age="old"), "column 'age' must be"),
+        (lambda new: new.assign(age=np.inf), "infinite"),
+        (lambda new: new.assign(age="old"), "column 'age' has text"),
         (lambda new: new.assign(ward="moon"), "not among its categories"),
         (lambda new: np.ones((2, 3)), "3 columns, but the model has 6"),
         (lambda new: np.ones(6), "must form a matrix"),

@@ -5,7 +5,7 @@ files or addresses with a label column, or one for each class in the order of tr
 import argparse
 import json
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nashplane.cli.exits import Exit
 from nashplane.cli.file_flags import (
@@ -15,6 +15,8 @@ from nashplane.cli.file_flags import (
     add_table_flags,
     comma_list,
 )
+from nashplane.cli.outputs import check_output
+from nashplane.cli.text import aligned, labelled, printable
 from nashplane.errors import InputError
 from nashplane.models.document import Model
 from nashplane.models.scorer import class_pairs
@@ -22,10 +24,10 @@ from nashplane.storage import check_writable
 
 if TYPE_CHECKING:
     from nashplane.coordinator.federation import Federation
-    from nashplane.models.evaluation import Evaluation
+    from nashplane.models.figures import Evaluation
 
-OWN_FLAGS = ("model", "parties", "radii", "calibrate", "prevalence", "allowance", "json")
-RATES = ("accuracy", "sensitivity", "specificity")
+CHOICES = ("radii", "prevalence", "calibrate", "threshold", "sensitivity")
+OWN_FLAGS = (*CHOICES, "model", "parties", "held_out", "allowance", "json", "report")
 
 
 def numbers(text: str) -> list[float]:
@@ -39,6 +41,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--radii", type=numbers, metavar="R,S", help="Wasserstein radii, in the model's own units")
     add("--calibrate", action="store_true", help="store the calibration in MODEL, for `predict`")
     add(
+        "--threshold",
+        type=float,
+        metavar="T",
+        help="store this threshold in MODEL: a probability if it is calibrated, and else a score",
+    )
+    add(
+        "--sensitivity",
+        type=float,
+        metavar="S",
+        help="store the highest threshold that gives this sensitivity, such as 0.9",
+    )
+    add("--held-out", action="store_true", help="use only the rows that `solve --holdout` kept")
+    add(
         "--prevalence",
         type=float,
         metavar="P",
@@ -51,6 +66,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the share of each private holder's remaining budget to spend (1)",
     )
     add("--json", action="store_true", help="print one JSON object, with the whole ROC curve")
+    add("--report", metavar="FILE.html", help="write one page with the figures and their curves")
     add_class_flags(parser)
     add_party_flags(parser)
     add_table_flags(parser)
@@ -58,53 +74,78 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # Imported here for start-up time, so that --help is quick.
-    from nashplane.models.evaluation import (
-        check_can_calibrate,
-        measure,
-        meet_held_out,
-        open_evaluation,
-    )
+    from nashplane.models.evaluation import Choices, measure, open_evaluation
+    from nashplane.models.held_out import held_out_rows, meet_sites
 
     model = Model.read(args.model)
-    if len(model.classes) > 2 and (args.calibrate or args.prevalence is not None):
-        raise InputError("--calibrate and --prevalence need a model of two classes")
-    if args.calibrate:
-        check_writable("--calibrate", args.model, args.parties)
     scorer = model.scorer()
+    choices = Choices.of(model, scorer, **{name: getattr(args, name) for name in CHOICES})
+    if args.calibrate or _chooses_threshold(args):
+        check_writable("the model", args.model, args.parties)
+    if args.report:
+        check_output("--report", args.report, [args.model, *args.parties])
     settings = {name: value for name, value in vars(args).items() if name not in OWN_FLAGS}
-    with (
-        meet_held_out(scorer, args.parties, **settings) as match,
-        open_evaluation(match, scorer, args.allowance) as account,
-    ):
-        if match.is_private:
-            if args.calibrate:
-                check_can_calibrate(account)
-            print("This evaluation takes:", *account.charges(), sep="\n  ", file=sys.stderr)
-        found = measure(account, scorer, args.radii, args.prevalence)
-        # A budget may have paid for the figures, so they are shown even if no model is written.
-        text = _as_json(model, found) if args.json else _as_text(model, match.federation, found)
-        print(text, flush=True)
-        _calibrate(model, found, args)
+    with meet_sites(scorer, args.parties, **settings) as match:
+        rows = held_out_rows(match, model, scorer, args.held_out, args.calibrate)
+        for note in rows.notes:
+            print(f"note: {printable(note)}", file=sys.stderr)
+        with open_evaluation(rows, choices, args.allowance) as account:
+            if match.is_private:
+                print("This evaluation takes:", *account.charges(), sep="\n  ", file=sys.stderr)
+            found = measure(account, rows, choices)
+            # A budget may have paid for the figures, so they are shown even if nothing is stored.
+            fault = _fault(model, found, args)
+            new = model if fault else _changed(model, found[0], args)
+            federation = rows.match.federation
+            print(
+                _as_json(new, found) if args.json else _as_text(new, federation, found), flush=True
+            )
+            if new is not model:
+                new.write(args.model)
+                _tell_stored(new, args)
+            if args.report:
+                from nashplane.studies.evaluation_page import write_report  # For start-up time.
+
+                write_report(args.report, new, found)
+            if fault and (args.calibrate or _chooses_threshold(args)):
+                raise InputError(f"{fault} Nothing was stored in the model")
+            if fault:
+                print(f"warning: {printable(fault)}", file=sys.stderr)
     return Exit.OK
 
 
-def _calibrate(model: Model, found: list["Evaluation"], args: argparse.Namespace) -> None:
-    """Store the calibration if that was asked for and is sound, and warn of a reversed order."""
+def _chooses_threshold(args: argparse.Namespace) -> bool:
+    return args.threshold is not None or args.sensitivity is not None
+
+
+def _fault(model: Model, found: list["Evaluation"], args: argparse.Namespace) -> str:
+    """Why the model should not take what was found, or ""."""
+    from nashplane.models.figure_text import estimate  # Imported here for start-up time.
+
     if any(each.auc + 2 * each.auc_noise < 0.5 for each in found):
         order = ", ".join(map(str, model.classes))
-        cause = f"the model does worse than chance: are the parties in the order {order}?"
-        if args.calibrate:
-            raise InputError(f"{cause} No calibration was stored")
-        print(f"warning: {cause}", file=sys.stderr)
-    if found[0].calibration_is_noise and args.calibrate:
-        slope = _estimate(found[0].calibration.slope, found[0].slope_noise, ".4g")
-        raise InputError(
-            f"the calibration is mostly privacy noise (its slope is {slope}), so none was stored. "
-            "It needs more held-out rows or a larger epsilon"
+        return f"the model does worse than chance: are the parties in the order {order}?"
+    slope = found[0].calibration.slope
+    if args.calibrate and found[0].calibration_is_noise:
+        shown = estimate(slope, found[0].slope_noise, ".4g")
+        return (
+            f"the calibration is mostly privacy noise (its slope is {shown}), and needs more "
+            "held-out rows or a larger epsilon."
         )
-    if args.calibrate:
-        model.model_copy(update={"calibration": found[0].calibration}).write(args.model)
-        print(f"note: {args.model} now predicts probabilities too", file=sys.stderr)
+    if args.calibrate and slope <= 0:
+        return "on these rows a higher score does not make the first class more likely."
+    return ""
+
+
+def _changed(model: Model, found: "Evaluation", args: argparse.Namespace) -> Model:
+    model = model.with_calibration(found.calibration) if args.calibrate else model
+    return model.with_threshold(found.threshold) if _chooses_threshold(args) else model
+
+
+def _tell_stored(model: Model, args: argparse.Namespace) -> None:
+    news = f"gives {model.classes[0]} for {model.rule.words(model.calibration)}"
+    news = f"predicts probabilities too, and {news}" if args.calibrate else news
+    print(printable(f"note: {args.model} now {news}"), file=sys.stderr)
 
 
 def _as_json(model: Model, found: list["Evaluation"]) -> str:
@@ -119,80 +160,27 @@ def _as_json(model: Model, found: list["Evaluation"]) -> str:
 
 
 def _as_text(model: Model, federation: "Federation", found: list["Evaluation"]) -> str:
-    from nashplane.cli.summary import printable  # Imported here for start-up time.
+    from nashplane.models import figure_text as words  # Imported here for start-up time.
 
     blocks = []
-    unit = "the columns' units" if model.planes[0].scale is None else "standard deviations"
     sites = [{each.site.name for each in members} for members in federation.classes]
     sources = [min(each) if len(each) == 1 else f"{len(each)} sites" for each in sites]
     for seats, each in zip(class_pairs(len(model.classes)), found, strict=True):
-        sizes = (
-            _estimate(*size, ",.6g") for size in zip(each.weights, each.weights_noise, strict=True)
-        )
         lines = [
             (role, f"{model.classes[seat]}: {size} rows from {sources[seat]}")
-            for role, seat, size in zip(("positive", "negative"), seats, sizes, strict=True)
+            for role, seat, size in zip(
+                ("positive", "negative"), seats, words.sizes(each), strict=True
+            )
         ]
-        lines += _figures(each, unit)
-        blocks.append("\n".join(f"{label:<19}{text}" for label, text in lines))
+        if each.cutoff or model.calibration:
+            lines.append(("threshold", words.threshold_text(model, each)))
+        for name, value, interval in words.main_rows(each):
+            lines.append((name, f"{value:<16} 95% interval {interval}" if interval else value))
+        lines.append(("worst-case error", words.worst_case_heading(model)))
+        lines += [("", f"{radius:<8}{error:>8}") for radius, error in words.worst_case_rows(each)]
+        lines.append(("calibration", words.calibration_text(each)))
+        lines += words.footnotes(each)
+        blocks.append(labelled(lines, 19))
         if any(len(sites[seat]) > 1 for seat in seats):
-            blocks.append(_site_table(each))
-    return printable("\n\n".join(blocks))
-
-
-def _site_table(found: "Evaluation") -> str:
-    def cells(name: str, own: Any) -> list[str]:
-        sizes = zip(own.weights, own.weights_noise, strict=True)
-        rates = ((getattr(own, each), getattr(own, f"{each}_noise")) for each in RATES)
-        return [
-            name,
-            *(_estimate(size, noise, ",.6g") for size, noise in sizes),
-            *("-" if rate is None else _percent(rate, noise) for rate, noise in rates),
-            "-" if own.auc is None else _estimate(own.auc, getattr(own, "auc_noise", 0), ".4f"),
-        ]
-
-    rows = [["site", "positive", "negative", *RATES, "AUC"]]
-    rows += [*(cells(each.name, each) for each in found.sites), cells("all", found)]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join(
-        "  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows
-    )
-
-
-def _percent(share: float, noise: float) -> str:
-    return _estimate(100 * share, 100 * noise, ".2f", "%")
-
-
-def _figures(found: "Evaluation", unit: str) -> list[tuple[str, str]]:
-    line = found.calibration
-    slope = _estimate(line.slope, found.slope_noise, ".4g")
-    intercept = _estimate(line.intercept, found.intercept_noise, "+.4g")
-    if found.spend:
-        slope, intercept = f"({slope})", f"+ ({intercept})"
-    curve = zip(found.radii, found.worst_case_errors, found.worst_case_errors_noise, strict=True)
-    lines = [
-        ("accuracy", _percent(found.accuracy, found.accuracy_noise)),
-        ("balanced accuracy", _percent(found.balanced_accuracy, found.balanced_accuracy_noise)),
-        ("sensitivity", _percent(found.sensitivity, found.sensitivity_noise)),
-        ("specificity", _percent(found.specificity, found.specificity_noise)),
-        ("AUC", _estimate(found.auc, found.auc_noise, ".4f")),
-        ("worst-case error", f"by Wasserstein radius, in {unit}"),
-        *(("", f"{radius:<8g}{_percent(error, noise):>8}") for radius, error, noise in curve),
-        (
-            "calibration",
-            f"log-odds {slope} * score {intercept}, at prevalence {line.prevalence:.4g}",
-        ),
-    ]
-    if found.spend:
-        lines.append(("privacy noise", "± is one standard error; twice as much is not unusual"))
-    return lines
-
-
-def _estimate(value: float, noise: float, exact: str, unit: str = "") -> str:
-    """`value` down to the first digit of its noise, or in the format `exact` if it has none."""
-    if not noise:
-        return f"{value:{exact}}{unit}"
-    digits = -int(f"{noise:.0e}".partition("e")[2])
-    return " ± ".join(
-        f"{round(each, digits):z,.{max(digits, 0)}f}{unit}" for each in (value, noise)
-    )
+            blocks.append(aligned(words.site_rows(each)))
+    return "\n\n".join(blocks)

@@ -19,12 +19,14 @@ from nashplane.errors import InputError, PlayerError, describe
 # Each is a module of this package with `configure(parser)` and `run(args)`.
 COMMANDS = {
     "demo": "watch two players train a classifier, exactly and privately",
+    "check": "list every fault of a table, or draft a schema",
     "solve": "find the plane between files, sets or players, and save it as a model",
     "player": "serve one class or set to a coordinator",
     "provision": "make a study's certificates, one kit for each party",
     "node": "run a node of a Ray cluster that holds shards",
     "predict": "classify the rows of a file with a saved model",
     "evaluate": "measure a model on each holder's held-out rows",
+    "describe": "print a saved model's weights or curves, column by column",
     "audit": "check what a player disclosed, and what budget it spent",
     "study": "run convergence studies and plot them",
 }

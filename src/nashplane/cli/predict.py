@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, TextIO
 
 import numpy as np
@@ -15,14 +16,17 @@ import numpy as np
 from nashplane.cli.exits import Exit
 from nashplane.cli.file_flags import add_layout_flags, comma_list, layout_from
 from nashplane.cli.outputs import check_output
+from nashplane.cli.text import printable
+from nashplane.columns.names import listed
 from nashplane.errors import InputError
-from nashplane.models.calibration import check_prevalence
 from nashplane.models.document import Model
+from nashplane.models.remarks import Remarks
+from nashplane.models.scorer import Scorer
 from nashplane.storage import replacing
 from nashplane.tables.coordinates import Placement
-from nashplane.tables.formats import blaming, open_table
+from nashplane.tables.formats import blaming
 from nashplane.tables.options import TableOptions
-from nashplane.tables.reading import Reading
+from nashplane.tables.reading import Reading, open_for
 from nashplane.tables.roles import assign_roles, places_of
 
 FORMULA_START = re.compile(r"[=+\-@\t\r]")
@@ -42,6 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="score a category that training never saw as none of the known ones",
     )
+    add("--notes", action="store_true", help="add a column with each row's gaps and odd values")
     add("--prevalence", type=float, metavar="P", help="the positive class's share of these rows")
     add_layout_flags(parser)
 
@@ -50,14 +55,16 @@ def run(args: argparse.Namespace) -> int:
     if args.output:
         check_output("--output", args.output, [args.model, args.file])
     model = Model.read(args.model)
-    if args.prevalence is not None:
-        check_prevalence(args.prevalence)
-        if model.calibration is None:
-            raise InputError("--prevalence needs a model that `nashplane evaluate` has calibrated")
+    if args.prevalence is not None and model.calibration is None:
+        raise InputError("--prevalence needs a model that `nashplane evaluate` has calibrated")
+    model = model.at_prevalence(args.prevalence)
+    remarks = Remarks(model)
     with _output(args.output) as output, blaming(args.file):
         writer = csv.writer(output, lineterminator="\n")
-        for rows in _verdicts(model, args):
+        for rows in _verdicts(model, remarks, args):
             writer.writerows(rows)
+    for line in (*_threshold_note(model), *remarks.lines()):
+        print(printable(line), file=sys.stderr)
     return Exit.OK
 
 
@@ -79,33 +86,63 @@ def _output(path: str | None) -> Iterator[TextIO]:
         text.detach()
 
 
-def _verdicts(model: Model, args: argparse.Namespace) -> Iterator[Sequence[Sequence[Any]]]:
+def _threshold_note(model: Model) -> Iterator[str]:
+    """Where the class does not change where a reader would expect it to."""
+    if model.threshold or (model.calibration and model.rule.on == "score"):
+        rule = f"note: the class is {model.classes[0]} for {model.rule.words(model.calibration)}"
+        yield rule if model.threshold else f"{rule}; calibrating the model again makes that 0.5"
+
+
+def _reading(model: Model, scorer: Scorer, args: argparse.Namespace) -> Reading:
+    schema = scorer.schema
+    options = TableOptions(
+        layout_from(args),
+        ignore=(*args.ignore, *args.keep),
+        categories=schema.text,
+        schema=scorer.study,
+        missing="refuse" if model.fill is None else None,
+        label_is_optional=True,
+    )
+    table = open_for(args.file, options, schema.or_numbered(model.dimension).inputs, streamed=True)
+    roles = assign_roles(args.file, table, options, schema.inputs)
+    if not model.columns and (roles.categories or len(roles.features) != model.dimension):
+        if table.named or args.ignore or not 0 < max(model.places, default=0) <= len(table.names):
+            raise InputError(
+                f"the model takes {model.dimension} columns of numbers by position, but there are "
+                f"{len(roles.numeric)}, and {len(roles.categories)} of text: "
+                "--ignore leaves some out"
+            )
+        places = [*map(str, model.places)]
+        print(f"note: took the columns {listed(places)}, as in training", file=sys.stderr)
+        roles = assign_roles(args.file, table, replace(options, ignore=()), places)
+    return Reading(table, roles, args.allow_unseen, options.keeps_gaps)
+
+
+def _verdicts(
+    model: Model, remarks: Remarks, args: argparse.Namespace
+) -> Iterator[Sequence[Sequence[Any]]]:
     """The output's lines, a block at a time. The header waits until the first block is read."""
     scorer = model.scorer()
-    schema = scorer.schema.or_numbered(model.dimension)
-    table = open_table(args.file, layout_from(args), schema.inputs, streamed=True)
-    kept = places_of(table, args.keep, "--keep")
-    options = TableOptions(ignore=(*args.ignore, *args.keep), categories=schema.text)
-    roles = assign_roles(args.file, table, options, scorer.schema.inputs)
-    if not model.columns and (roles.categories or len(roles.features) != model.dimension):
-        raise InputError(
-            f"the model takes {model.dimension} columns of numbers by position, but there are "
-            f"{len(roles.numeric)}, and {len(roles.categories)} of text: --ignore leaves some out"
-        )
-    reading, placement = Reading(table, roles, args.allow_unseen), Placement.of(schema)
+    reading = _reading(model, scorer, args)
+    kept = places_of(reading.table, args.keep, "--keep")
+    placement = Placement.of(scorer.schema.or_numbered(model.dimension))
     labels = np.array([as_text(str(label)) for label in model.classes], object)
     own = ["class", "score", "radius", *["probability"] * bool(model.calibration)]
-    names = [table.names[index] for index in kept]
+    own += ["notes"] * args.notes
+    names = [reading.table.names[index] for index in kept]
     header = [[*(as_text(f"input_{name}" if name in own else name) for name in names), *own]]
     for part in reading.parts(texts=kept):
-        found = scorer.predictions(placement.rows(part.numbers, part.codes))
+        rows = placement.rows(part.numbers, part.codes)
+        found, odd = scorer.predictions(rows), remarks.add(rows, part.block.rows)
         columns = [
             np.array([as_text(text) for text in texts], object)[indices]
             for indices, texts in map(part.block.texts, kept)
         ]
         columns += [labels[found.winners], found.scores, found.radii]
         if model.calibration:
-            columns.append(model.calibration.probability(found.scores, args.prevalence))
+            columns.append(model.calibration.probability(found.scores))
+        if args.notes:
+            columns.append(np.array([*map(as_text, remarks.by_row(odd, rows.shape[0]))], object))
         yield [*header, *zip(*(column.tolist() for column in columns), strict=True)]
         header = []
     if header:

@@ -43,3 +43,7 @@ class Calibration:
         line = self if prevalence is None else self.at(prevalence)
         log_odds = line.slope * np.asarray(scores, np.float64) + line.intercept
         return np.exp(-np.logaddexp(0, -log_odds))
+
+    def score(self, probability: float) -> float:
+        """The score at which the positive class has this probability."""
+        return (_log_odds(probability) - self.intercept) / self.slope

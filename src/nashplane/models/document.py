@@ -1,32 +1,44 @@
-"""The model file: one small versioned JSON document. docs/files.md describes its fields."""
+"""The model file: one small versioned JSON document. docs/models.md describes its fields."""
 
+import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
 from os import PathLike
 from os.path import isfile
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
+from nashplane.arrays import Floats
 from nashplane.columns.schema import Schema
+from nashplane.columns.study import StudySchema
 from nashplane.coordinator.result import Result
 from nashplane.errors import InputError
 from nashplane.models.calibration import Calibration
+from nashplane.models.preparation import Preparation, dual_norm_of
 from nashplane.models.scorer import Classifier, Scorer, class_pairs
+from nashplane.models.threshold import Threshold
+from nashplane.models.training_rows import digests, usual_range
+from nashplane.protocol.features import FeatureMap
 from nashplane.protocol.game import Category, Parameter, SpaceSpec
+from nashplane.protocol.view import Split
 from nashplane.spaces.base import Space
 from nashplane.storage import write_atomically
 from nashplane.tables.options import MAX_CLASSES
 
+if TYPE_CHECKING:
+    from nashplane.coordinator.match import Match
+
 FORMAT = "nashplane-model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 1 << 28
 SETTINGS = ("nu", "C", "loss", "sigma", "radius", "alpha", "worst_case_error", "training_error")
 
 Label = str | int | float | bool
+Numbers = list[FiniteFloat]
 
 
 class _Record(BaseModel):
@@ -65,18 +77,19 @@ class Hyperplane(_Record):
     """The score <x, coef> + intercept, which is above zero for the class at `positive`.
 
     A row's distance from the plane is its score over `dual_norm`, in the model's space and with
-    each column divided by its `scale`.
+    each column divided by its `scale`. Each of `resamples` is a bootstrap's `coef` and `intercept`.
     """
 
     positive: int
     negative: int
     coef: list[FiniteFloat] = Field(min_length=1)
     intercept: FiniteFloat
-    dual_norm: FiniteFloat = Field(ge=0)
+    dual_norm: float = Field(ge=0)
     scale: list[FiniteFloat] | None = None
     certificate: Certificate | None = None
     spend: list[Spent | None] = []
     training: dict[str, int | float | str] = {}
+    resamples: list[Numbers] = []
 
     @classmethod
     def of(cls, result: Result, positive: int = 0, negative: int = 1) -> Self:
@@ -87,17 +100,17 @@ class Hyperplane(_Record):
         if result.upper is not None:
             certificate = Certificate.model_validate(result, from_attributes=True)
         settings = {name: getattr(result, name) for name in ("rounds", "margin", *SETTINGS)}
-        scale = result.scale
         return cls(
             positive=positive,
             negative=negative,
             coef=result.coef.tolist(),
             intercept=result.intercept,
-            dual_norm=result.space.dual_norm(result.coef if scale is None else result.coef * scale),
-            scale=None if scale is None else scale.tolist(),
+            dual_norm=dual_norm_of(result),
+            scale=_listed(result.scale),
             certificate=certificate,
             spend=[Spent(**asdict(each)) if each else None for each in result.spend],
             training={name: value for name, value in settings.items() if value is not None},
+            resamples=_listed(result.resamples) or [],
         )
 
 
@@ -114,12 +127,32 @@ class Model(_Record, Classifier):
         The coordinates, or [] where columns are matched by position.
     categories : dict
         Each text column's values. Each value is a coordinate, named `column=value`.
+    places : list of int
+        The numbers of the columns that training took from a file with no header.
+    study : dict or None
+        The schema that the sites shared.
+    fill : list of float or None
+        What stands in a gap, for each coordinate. Without it, gaps are refused.
+    clamp : pair of lists, or None
+        The least and the greatest value of each coordinate, to which private training brought it.
+    features : dict or None
+        The feature map of a curved boundary. The planes are then in its coordinates.
+    center, spread : list of float or None
+        Each coordinate's mean and standard deviation over the training rows of all classes.
+    usual : pair of lists, or None
+        For each coordinate, the range outside which a value is far from the training rows.
     space : Norm
         The norm in which margins and robust radii are measured.
     planes : list of Hyperplane
         One for each pair of classes, with its certificate or its privacy spend.
     calibration : Calibration or None
         From scores to probabilities, once `nashplane evaluate --calibrate` has stored it.
+    threshold : Threshold or None
+        One that was chosen. The default is a score of 0 or, if calibrated, a probability of 0.5.
+    holdout : Split or None
+        Which rows the sites kept out of training.
+    trained_on : list of str
+        Digests by which evaluation knows the training rows again.
     warnings : list of str
         What training said about the columns.
     results : tuple of Result
@@ -138,9 +171,20 @@ class Model(_Record, Classifier):
     classes: list[Label] = Field(min_length=2, max_length=MAX_CLASSES)
     columns: list[str] = []
     categories: dict[str, list[str]] = {}
+    places: list[int] = []
+    study: dict[str, Any] | None = None
+    fill: Numbers | None = None
+    clamp: tuple[Numbers, Numbers] | None = None
+    features: dict[str, Any] | None = None
+    center: Numbers | None = None
+    spread: Numbers | None = None
+    usual: tuple[list[float], list[float]] | None = None
     space: Norm
     planes: list[Hyperplane]
     calibration: Calibration | None = None
+    threshold: Threshold | None = None
+    holdout: Split | None = None
+    trained_on: list[str] = []
     warnings: list[str] = []
 
     @model_validator(mode="after")
@@ -153,14 +197,22 @@ class Model(_Record, Classifier):
         if len({isinstance(label, str) for label in self.classes}) > 1:
             raise ValueError("the classes must be all text or all numbers")
         sizes = {len(part) for plane in self.planes for part in (plane.coef, plane.scale) if part}
-        if sizes != {len(self.columns) or self.dimension}:
+        sizes |= {len(each) - 1 for plane in self.planes for each in plane.resamples}
+        if sizes != {self.feature_map.n_features if self.feature_map else self.dimension}:
             raise ValueError("the planes and the columns differ in length")
+        lists: list[Any] = [self.columns or None, self.places or None, self.fill]
+        lists += [self.center, self.spread, *(self.clamp or ()), *(self.usual or ())]
+        if any(each is not None and len(each) != self.dimension for each in lists):
+            raise ValueError("the columns and the values for each of them differ in length")
+        if self.clamp and np.greater(*self.clamp).any():
+            raise ValueError("the clamp's least value exceeds its greatest")
         schema = self._schema()
         rebuilt = Schema.from_inputs(schema.inputs, schema.categories)
         if rebuilt != schema or not set(schema.text) <= set(schema.inputs):
             raise ValueError("the categories do not fit the columns")
-        if self.calibration and len(self.classes) > 2:
-            raise ValueError("only a model of two classes has a calibration")
+        if (self.calibration or self.threshold) and len(self.classes) > 2:
+            raise ValueError("only a model of two classes has a calibration or a threshold")
+        self.scorer()  # Checks the study's schema and the threshold.
         return self
 
     @classmethod
@@ -182,15 +234,33 @@ class Model(_Record, Classifier):
         results: Mapping[tuple[int, int], Result],
         classes: Sequence[Label],
         warnings: Sequence[str] = (),
+        match: "Match | None" = None,
     ) -> Self:
-        """The model of one run's results, by their positive and negative class."""
+        """The model of one run's results, by their positive and negative class.
+
+        `match` has the training rows' holders, with gaps filled and before any feature map.
+        """
         shared = next(iter(results.values()))
         spec = shared.space.spec()
         parameters = {each.name: each.value.tolist() for each in spec.parameters}
+        center, spread = shared.center, shared.spread
+        remembered: dict[str, Any] = {}
+        if center is not None and spread is not None:
+            remembered["usual"] = usual_range(center, spread, match).tolist()
+            remembered["trained_on"] = sorted(digests(match, center, spread)) if match else []
         model = cls(
             classes=list(classes),
             columns=list(shared.columns),
             categories={each.column: list(each.values) for each in shared.categories},
+            places=list(shared.places),
+            study=json.loads(shared.study or "null"),
+            fill=_listed(shared.fill),
+            clamp=_listed(shared.clamp),
+            features=shared.features.to_json() if shared.features else None,
+            center=_listed(center),
+            spread=_listed(spread),
+            holdout=shared.holdout,
+            **remembered,
             space=Norm(name=spec.name, parameters=parameters),
             planes=[Hyperplane.of(result, *pair) for pair, result in results.items()],
             warnings=list(warnings),
@@ -243,9 +313,91 @@ class Model(_Record, Classifier):
         """
         write_atomically(path, self.model_dump_json(indent=1).encode() + b"\n")
 
+    def with_threshold(self, threshold: float | Threshold | None) -> Self:
+        """The same model with another threshold.
+
+        Parameters
+        ----------
+        threshold : float, Threshold or None
+            A probability if the model is calibrated, and else a score; or an evaluation's
+            `threshold`; or None for the default.
+        """
+        if not (threshold is None or isinstance(threshold, Threshold)):
+            threshold = Threshold.of(threshold, self.calibration is not None)
+        return self._changed(threshold=threshold)
+
+    def with_calibration(self, calibration: Calibration) -> Self:
+        """The same model with probabilities, which its classes follow unless it has a `threshold`.
+
+        Parameters
+        ----------
+        calibration : Calibration
+            An evaluation's `calibration`.
+        """
+        return self._changed(calibration=calibration)
+
+    def at_prevalence(self, prevalence: float | None) -> Self:
+        """The same model for another mix of its two classes.
+
+        Parameters
+        ----------
+        prevalence : float or None
+            The first class's share of the rows. None changes nothing.
+        """
+        if prevalence is None:
+            return self
+        return self.model_copy(update={"calibration": self._calibration().at(prevalence)})
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, once the model is calibrated.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+            As in `predict`.
+
+        Returns
+        -------
+        ndarray
+            A column for each of `classes`.
+        """
+        first = self._calibration().probability(self.decision_function(X))
+        return np.column_stack([first, 1 - first])
+
+    def _calibration(self) -> Calibration:
+        if self.calibration is None:
+            raise InputError("probabilities need a model that `nashplane evaluate` has calibrated")
+        return self.calibration
+
+    def _changed(self, **fields: Any) -> Self:
+        if len(self.classes) > 2 and any(fields.values()):
+            raise InputError(f"a {next(iter(fields))} needs a model of two classes")
+        model = self.model_copy(update={"version": VERSION, **fields})
+        model.rule.cutoff(model.calibration)  # Refuses a pair that does not fit.
+        return model
+
+    @property
+    def rule(self) -> Threshold:
+        """The threshold in force. Version 1 classified by the score even when calibrated."""
+        return self.threshold or Threshold.of(None, bool(self.calibration) and self.version > 1)
+
+    @property
+    def distance_unit(self) -> str:
+        """What a robust or Wasserstein radius is measured in."""
+        if self.feature_map:
+            is_scaled = (self.feature_map.scale != 1).any()
+        else:
+            is_scaled = self.planes[0].scale is not None
+        return "standard deviations" if is_scaled else "the columns' units"
+
+    @cached_property
+    def feature_map(self) -> FeatureMap | None:
+        return None if self.features is None else FeatureMap.from_json(self.features)
+
     @property
     def dimension(self) -> int:
-        return len(self.planes[0].coef)
+        """The number of coordinates of a row, before any feature map."""
+        return self.feature_map.dimension if self.feature_map else len(self.planes[0].coef)
 
     @property
     def pairs(self) -> list[tuple[int, int]]:
@@ -261,6 +413,13 @@ class Model(_Record, Classifier):
             signs[:, None] * np.array([plane.coef for plane in planes]),
             signs * np.array([plane.intercept for plane in planes]),
             np.array([plane.dual_norm for plane in planes]),
+            Preparation(
+                None if self.fill is None else np.array(self.fill),
+                self.clamp and (np.array(self.clamp[0]), np.array(self.clamp[1])),
+                self.feature_map,
+            ),
+            self.rule.cutoff(self.calibration),
+            None if self.study is None else StudySchema.from_json(json.dumps(self.study)),
         )
 
     def _schema(self) -> Schema:
@@ -273,7 +432,18 @@ class Model(_Record, Classifier):
 
         given: dict[str, Any] = self.space.parameters
         parameters = tuple(Parameter(name, np.array(value)) for name, value in given.items())
-        return space_from_spec(SpaceSpec(self.space.name, parameters), installed, self.dimension)
+        spec = SpaceSpec(self.space.name, parameters)
+        return space_from_spec(spec, installed, len(self.planes[0].coef))
+
+
+def _listed(values: Any) -> Any:
+    return None if values is None else np.asarray(values).tolist()
+
+
+def stored_model(model: Any) -> Model | None:
+    """The `Model` of any of this package's classifiers, or None for anything else."""
+    own = model if isinstance(model, Model) else getattr(model, "model", None)
+    return own if isinstance(own, Model) else None
 
 
 def irreplaceable(path: str | PathLike[str]) -> Model | None:

@@ -38,9 +38,10 @@ class SavedClassifier(Classifier, ClassifierMixin, BaseEstimator):
         """Refused: the training rows stayed with their holders."""
         raise InputError("a saved model is already fitted; NashSVC trains a new one")
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The class of each row. One that lies on the plane gets the class that `Model` gives."""
-        return self._stored.predict(self._stored.rows(X))
+    def predict(self, X: Any, prevalence: float | None = None) -> NDArray[Any]:
+        """The class of each row, as `Model` gives it. `prevalence` is as in `predict_proba`."""
+        scorer = self.model.at_prevalence(prevalence).scorer() if prevalence else self._stored
+        return scorer.predict(scorer.rows(X))
 
     def robust_radius(self, X: Any) -> Floats:
         """How far each row can move, in the model's space and scale, and keep its class."""
@@ -49,10 +50,7 @@ class SavedClassifier(Classifier, ClassifierMixin, BaseEstimator):
     @available_if(lambda self: self.model.calibration is not None)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, prevalence: float | None = None) -> Floats:
         """Each class's probability, where the model's first class has this `prevalence`."""
-        assert self.model.calibration is not None
-        scores = self._stored.decision_function(self._stored.rows(X))
-        first = self.model.calibration.probability(scores, prevalence)
-        return np.column_stack([first, 1 - first])[:, self._order]
+        return self.model.at_prevalence(prevalence).predict_proba(X)[:, self._order]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

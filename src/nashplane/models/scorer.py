@@ -1,6 +1,7 @@
 """The one scorer: a hyperplane for each pair of classes, applied to rows, and their vote."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -9,11 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nashplane.arrays import Floats, Indices, finite_array, nonnegative_array
+from nashplane.columns.names import listed
 from nashplane.columns.schema import ABSENT, Schema
+from nashplane.columns.study import StudySchema
 from nashplane.coordinator.result import Result
 from nashplane.errors import InputError
+from nashplane.features.maps import features_of
+from nashplane.models.preparation import Preparation, dual_norm_of
 from nashplane.spaces.base import Space
-from nashplane.tables.blocks import Matrix, dense
+from nashplane.tables.blocks import BLOCK_CELLS, Matrix, dense
 from nashplane.tables.coordinates import encode, is_sparse
 
 
@@ -30,7 +35,7 @@ def svc_order(count: int) -> list[int]:
 class Predictions(NamedTuple):
     """For each row, the index of its class, its score and its certified robust radius.
 
-    With two classes the score is positive for the first. With more, it is the winner's least
+    With two classes the score is higher for the first. With more, it is the winner's least
     score against a rival. No move shorter than the radius changes the class.
     """
 
@@ -41,10 +46,10 @@ class Predictions(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """The scores <x, coef> + intercept, with a row of `coef` for each of `pairs`.
+    """The scores <preparation(x), coef> + intercept, with a row of `coef` for each of `pairs`.
 
-    Divided by its entry of `dual_norms`, a score is a signed distance. Those are NaN where no
-    norm is known: `binary_scorer` sets them.
+    Of two classes, the first has the scores above `cutoff`. Divided by its entry of `dual_norms`,
+    a score's excess is a signed distance. Those are NaN where no norm is known.
     """
 
     schema: Schema
@@ -52,6 +57,16 @@ class Scorer:
     coef: Floats
     intercept: Floats
     dual_norms: Floats
+    preparation: Preparation = field(default_factory=Preparation)
+    cutoff: float = 0.0
+    #: How a frame's cells are read, if the sites shared a schema.
+    study: StudySchema | None = None
+
+    @property
+    def dimension(self) -> int:
+        """The number of coordinates of a row, before any feature map."""
+        features = self.preparation.features
+        return features.dimension if features else self.coef.shape[1]
 
     @property
     def pairs(self) -> list[tuple[int, int]]:
@@ -59,38 +74,66 @@ class Scorer:
 
     def rows(self, X: Any) -> Matrix:
         """An array, a sparse matrix or a data frame, checked and in the model's coordinates."""
-        rows = encode(X, self.schema)
+        rows = encode(X, self.schema, self.preparation.fill, self.study)
         self._check_width(rows.shape[1], "the rows have")
         return rows
 
-    def coef_for(self, schema: Schema, dimension: int) -> Floats:
-        """The coefficients in the players' coordinates, with 0 for any that the model lacks."""
-        if not (self.schema.columns and schema.columns):
+    def aligned(self, schema: Schema, dimension: int) -> "Scorer":
+        """The same classifier in the players' coordinates. One that it lacks counts for nothing."""
+        if not (self.schema.columns and schema.columns) or schema.columns == self.schema.columns:
             self._check_width(dimension, "the players have")
-            return self.coef
+            return self
         schema.check_serves(self.schema, "the players have")
-        indices = schema.align(self.schema.columns).indices
-        return np.where(indices == ABSENT, 0.0, self.coef.take(indices, axis=1))
+        indices, extra, _ = schema.align(self.schema.columns)
+        own = self.preparation
+        if own.features:
+            raise InputError(
+                f"the players have {listed(extra or schema.columns)}, but a curved model takes "
+                "just the columns and categories that it was trained on"
+            )
+
+        def placed(values: Floats) -> Floats:
+            return np.where(indices == ABSENT, 0.0, values.take(indices, axis=-1))
+
+        fill = None if own.fill is None else placed(own.fill)
+        clamp = own.clamp and (placed(own.clamp[0]), placed(own.clamp[1]))
+        preparation = Preparation(fill, clamp)
+        return replace(self, schema=schema, coef=placed(self.coef), preparation=preparation)
+
+    def coef_for(self, schema: Schema, dimension: int) -> Floats:
+        """The coefficients of `aligned`."""
+        return self.aligned(schema, dimension).coef
 
     def scores(self, rows: Matrix) -> Floats:
         """A column of scores for each pair of classes."""
-        return rows @ self.coef.T + self.intercept
+        return np.concatenate([*self._blocks(rows)])
 
     def decision_function(self, rows: Matrix) -> Floats:
-        """For two classes, a score that is positive for the first; else each class's votes."""
-        scores = self.scores(rows)
-        return scores[:, 0] if len(self.classes) == 2 else self._votes(scores)
+        """For two classes, a score that is higher for the first; else each class's votes."""
+        if len(self.classes) == 2:
+            return self.scores(rows)[:, 0]
+        return np.concatenate([*map(self._votes, self._blocks(rows))])
 
     def predict(self, rows: Matrix) -> NDArray[Any]:
         """The class of each row."""
-        return self.classes[self._winners(self.scores(rows))]
+        return self.classes[np.concatenate([*map(self._winners, self._blocks(rows))])]
 
     def predictions(self, rows: Matrix) -> Predictions:
         """Each row's class, with its score and radius."""
-        scores = self.scores(rows)
+        blocks = map(self._predictions, self._blocks(rows))
+        return Predictions(*map(np.concatenate, zip(*blocks, strict=True)))
+
+    def _blocks(self, rows: Matrix) -> Iterator[Floats]:
+        """The scores, of few enough rows at a time that their features take little memory."""
+        size = max(1, BLOCK_CELLS // max(self.preparation.cells(rows), len(self.coef)))
+        for start in range(0, max(rows.shape[0], 1), size):
+            block = rows if size >= rows.shape[0] else rows[start : start + size]
+            yield self.preparation(block) @ self.coef.T + self.intercept
+
+    def _predictions(self, scores: Floats) -> Predictions:
         winners = self._winners(scores)
         sides = self._sides.T[winners]
-        margins = np.where(sides == 0, np.inf, sides * scores)
+        margins = np.where(sides == 0, np.inf, sides * (scores - self.cutoff))
         # A class that beats every rival keeps its win until it crosses one of its own planes.
         radii = self.distances(margins).min(axis=1)
         shown = scores[:, 0] if len(self.classes) == 2 else margins.min(axis=1)
@@ -108,8 +151,14 @@ class Scorer:
         # The one plane that has both classes, and the side on which it has the first.
         planes = (self._sides[:, first] * self._sides[:, second]).argmin(axis=0)
         signs = self._sides[planes, first]
-        coef, intercept = signs[:, None] * self.coef[planes], signs * self.intercept[planes]
-        return Scorer(self.schema, self.classes[order], coef, intercept, self.dual_norms[planes])
+        return replace(
+            self,
+            classes=self.classes[order],
+            coef=signs[:, None] * self.coef[planes],
+            intercept=signs * self.intercept[planes],
+            dual_norms=self.dual_norms[planes],
+            cutoff=signs[0] * self.cutoff,
+        )
 
     @cached_property
     def _sides(self) -> Floats:
@@ -125,12 +174,12 @@ class Scorer:
 
     def _winners(self, scores: Floats) -> Indices:
         if len(self.classes) == 2:
-            return np.where(scores[:, 0] > 0, 0, 1)
+            return np.where(scores[:, 0] > self.cutoff, 0, 1)
         return self._votes(scores).argmax(axis=1)
 
     def _check_width(self, width: int, subject: str) -> None:
-        if width != self.coef.shape[1]:
-            raise InputError(f"{subject} {width} columns, but the model has {self.coef.shape[1]}")
+        if width != self.dimension:
+            raise InputError(f"{subject} {width} columns, but the model has {self.dimension}")
 
 
 class Classifier:
@@ -168,8 +217,9 @@ class Classifier:
         Returns
         -------
         ndarray
-            For two classes, a score for each row. It is positive for a `Model`'s `classes[0]`, and
-            for an estimator's `classes_[1]`. For more, a column for each class; the largest wins.
+            For two classes, a score for each row. Above the threshold, which is 0 unless one was
+            chosen or the model is calibrated, it gives a `Model`'s `classes[0]` and an estimator's
+            `classes_[1]`. For more, a column for each class; the largest wins.
         """
         scorer = self.scorer()
         return scorer.decision_function(self._rows(scorer, X))
@@ -178,29 +228,40 @@ class Classifier:
         return scorer.rows(X)
 
 
-def binary_scorer(model: Any, space: Space, scale: ArrayLike | None = None) -> Scorer:
-    """The scorer of any linear model of two classes, with distances in `space`.
+def binary_scorer(model: Any, space: Space | None = None, scale: ArrayLike | None = None) -> Scorer:
+    """The scorer of any model of two classes, with distances in `space` after dividing by `scale`.
 
-    With `scale`, they are measured on columns divided by it.
+    With neither, they are in the model's own norm and scale if it has them, and else Euclidean.
     """
+    from nashplane.spaces.lp import EUCLIDEAN, Lp  # Here for the start-up time of `predict`.
+
     scorer = model.scorer() if isinstance(model, Classifier) else _plain_scorer(model)
-    count, width = scorer.coef.shape
-    if (count, len(scorer.intercept), len(scorer.classes)) != (1, 1, 2):
+    if (len(scorer.coef), len(scorer.intercept), len(scorer.classes)) != (1, 1, 2):
         raise InputError("this needs a model of two classes: pass one pair's (coef, intercept)")
+    if space is None and scale is None and not np.isnan(scorer.dual_norms).any():
+        return scorer
+    space, width, features = space or EUCLIDEAN, scorer.dimension, scorer.preparation.features
     units = np.ones(width) if scale is None else nonnegative_array(scale, "the scale", 1)
     if units.shape != (width,) or not units.all():
         raise InputError(f"the scale must be {width} positive numbers")
     space.chart(width)  # Refuses a space of another dimension.
-    return replace(scorer, dual_norms=np.array([space.dual_norm(scorer.coef[0] * units)]))
+    if features is None:
+        norm = space.dual_norm(scorer.coef[0] * units)
+    elif isinstance(space, Lp) and space.p == 2 and space.weights is None:
+        norm = (units / features.scale).max() * features_of(features).slope(scorer.coef[0])
+    else:
+        raise InputError("distances to a curved boundary are bounded only in the Euclidean norm")
+    return replace(scorer, dual_norms=np.array([norm]))
 
 
 def _plain_scorer(model: Any) -> Scorer:
     """From a pair (coef, intercept), a result or another library's classifier."""
     schema, classes = Schema(), np.array([1, -1])
+    if isinstance(model, Result) and model.coef is not None:
+        plane = model.coef[None], np.array([model.intercept]), np.array([dual_norm_of(model)])
+        return Scorer(Schema.of(model), classes, *plane, Preparation.of(model))
     if isinstance(model, tuple | list) and len(model) == 2:
         coef, intercept = model
-    elif isinstance(model, Result):
-        coef, intercept, schema = model.coef, model.intercept, Schema.of(model)
     else:
         coef, intercept = getattr(model, "coef_", None), getattr(model, "intercept_", None)
         schema = Schema(tuple(getattr(model, "feature_names_in_", ())))

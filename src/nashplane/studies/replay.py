@@ -1,12 +1,10 @@
 """A self-contained page that replays the rounds of a run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
 from nashplane.arrays import Floats
 from nashplane.coordinator.display import (
@@ -24,6 +22,7 @@ from nashplane.hosting.seating import Party
 from nashplane.hosting.team import sites_of
 from nashplane.sets.base import ConvexSet
 from nashplane.storage import write_atomically
+from nashplane.studies.canvas import Canvas
 from nashplane.studies.pages import render
 from nashplane.studies.scene import Scene, Snapshot, build_scene
 from nashplane.studies.story import is_game, number, rules, tell_result, tell_round
@@ -36,38 +35,6 @@ BOUNDS = {
     "upper": "and by at most",
     "gap": "Relative gap between the two",
 }
-
-
-@dataclass(frozen=True)
-class _Canvas:
-    """A window, from its lower left to its upper right corner, on so many units of an SVG."""
-
-    window: Floats
-    size: tuple[int, int]
-
-    def place(self, shape: Floats) -> Floats:
-        low, high = self.window
-        return (((shape - low) / (high - low) - [0, 1]) * self.size * [1, -1]).round(2)
-
-    def path(self, shape: Floats, joined: bool = True) -> str:
-        """Lines through the rows, broken at each NaN, or else a dot at each."""
-        steps, is_drawing = [], False
-        for x, y in self.place(shape):
-            if is_known := bool(np.isfinite(x + y)):
-                steps.append(f"L{x:g},{y:g}" if is_drawing else f"M{x:g},{y:g}h0")
-            is_drawing = is_known and joined
-        return "".join(steps)
-
-    def ticks(self, axis: int, form: str = ".12g", whole: bool = False) -> list[tuple[float, str]]:
-        values = np.array(
-            MaxNLocator(6, steps=[1, 2, 5], integer=whole).tick_values(*self.window[:, axis])
-        )
-        places = self.place(np.column_stack([values, values]))[:, axis]
-        return [
-            (place, f"{value + 0.0:{form}}")
-            for place, value in zip(places, values, strict=True)
-            if 0.02 < place / self.size[axis] < 0.98
-        ]
 
 
 def write_replay(
@@ -88,7 +55,7 @@ def write_replay(
     noisy = bool(result.spend) and all(result.spend)
     shown = local or noisy or remote_points
     scene = build_scene(result, (first, second), shown)
-    canvas = _Canvas(_fitted_window(scene), GAME_SIZE)
+    canvas = Canvas(_fitted_window(scene), GAME_SIZE)
     games = _games(result)
     frames = [_frame(each, canvas, result, games, names) for each in scene.snapshots]
     panels = charts(result.history, names)
@@ -168,7 +135,7 @@ def _figure_labels(result: Result) -> dict[str, str]:
 
 
 def _frame(
-    now: Snapshot, canvas: _Canvas, result: Result, games: dict[int, int], names: Sequence[str]
+    now: Snapshot, canvas: Canvas, result: Result, games: dict[int, int], names: Sequence[str]
 ) -> dict[str, Any]:
     """All that changes on the page at one stop of the slider."""
     record, count, final = now.record, max(games.values(), default=0), _final_game(result, games)
@@ -207,10 +174,10 @@ def _frame(
     }
 
 
-def _round_canvas(history: Sequence[Round], low: float, high: float) -> _Canvas:
+def _round_canvas(history: Sequence[Round], low: float, high: float) -> Canvas:
     first, last = (history[0].number, history[-1].number) if history else (1, 1)
     padding = 0.03 * (last - first) or 1
-    return _Canvas(np.array([[first - padding, low], [last + padding, high]]), CHART_SIZE)
+    return Canvas(np.array([[first - padding, low], [last + padding, high]]), CHART_SIZE)
 
 
 def _chart(chart: Chart, history: Sequence[Round], games: dict[int, int]) -> dict[str, Any]:
