@@ -74,7 +74,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # Imported here for start-up time, so that --help is quick.
-    from nashplane.models.evaluation import Choices, measure, open_evaluation
+    from nashplane.models.cutoffs import Choices
+    from nashplane.models.evaluation import measure, open_evaluation
     from nashplane.models.held_out import held_out_rows, meet_sites
 
     model = Model.read(args.model)
