@@ -62,7 +62,7 @@ def joint_scale(match: Match) -> JointScale:
 def _shares(match: Match, columns: Indices, edges: Floats) -> Floats:
     """One round: for each column, the share of all rows in each bin."""
     question = ColumnHistogram(tuple(columns.tolist()), edges)
-    answers = match.ask_members(lambda *_: question, ColumnCounts)  # type: ignore
+    answers = match.ask_members(lambda *_: question, ColumnCounts)
     counts = total(each for members in answers for each in members).counts
     return counts / counts.sum(axis=1, keepdims=True)
 

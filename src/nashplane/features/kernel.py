@@ -12,8 +12,13 @@ from nashplane.protocol.features import KERNELS, MAX_DRAWS, MAX_KNOTS, FeatureMa
 
 FEATURES = 500
 SPLINE_PIECES = 8
+# The default gamma, times the sum of the columns' variances, is SHARPNESS over their number, kept
+# within these ends. Many columns need a smoother kernel than few, if as many features are to serve.
+SHARPNESS, SMOOTHEST, SHARPEST = 8.0, 0.2, 2.0
+# By this factor each kernel's gamma is set so that one C suits all.
+FACTORS = {"rbf": 1.0, "poly": 0.5, "spline": 0.4}
 #: The C of a kernel's game when no margin is named.
-DEFAULT_C = 3.0
+DEFAULT_C = 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +60,11 @@ class Kernel:
 
     @classmethod
     def of(
-        cls, name: str | None, gamma: float | str | None = None, n_features: int | None = None
+        cls, name: str | None, gamma: float | None = None, n_features: int | None = None
     ) -> "Kernel | None":
         """The kernel that a user's settings name, or None for a plane."""
-        if name not in (None, "linear"):
-            return cls(name, None if gamma == "scale" else gamma, n_features)  # type: ignore[arg-type]
+        if name is not None and name != "linear":
+            return cls(name, gamma, n_features)
         for setting, value in (("gamma", gamma), ("n_features", n_features)):
             if value is not None:
                 raise InputError(f"{setting} needs a kernel: choose from {', '.join(KERNELS)}")
@@ -74,8 +79,9 @@ class Kernel:
         if self.name == "poly":
             count = min(count, sum(monomials(size, each + 1) for each in range(DEGREE)))
         scale = joint.scale if standardize else np.ones(size)
-        spread = float(np.sum(joint.variance * (joint.scale / scale) ** 2))
-        gamma = float(self.gamma or 1 / (spread or 1))
+        variances = joint.variance * (joint.scale / scale) ** 2
+        sharpness = np.clip(SHARPNESS / max(1, np.count_nonzero(variances)), SMOOTHEST, SHARPEST)
+        gamma = float(self.gamma or FACTORS[self.name] * sharpness / (variances.sum() or 1))
         low, high = (joint.low, joint.high) if standardize else (None, None)
         return FeatureMap(self.name, count, joint.center, scale, low, high, gamma, self.seed)
 
@@ -94,4 +100,5 @@ class Kernel:
         count = int(np.count_nonzero(np.diff(knots)))
         if not count:
             raise InputError("every column is constant, so there is no curve to fit")
-        return FeatureMap("spline", count, joint.center, joint.scale, gamma=1 / size, knots=knots)
+        gamma = FACTORS["spline"] / float(np.broadcast_to(joint.variance, size).sum() or 1)
+        return FeatureMap("spline", count, joint.center, joint.scale, gamma=gamma, knots=knots)

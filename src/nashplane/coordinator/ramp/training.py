@@ -58,7 +58,7 @@ def play(match: Match, plan: Plan, start: Floats | None = None) -> Result:
         return search
 
     if (strength := radius or alpha) is None:
-        search, alpha = search_at_default(frame, covariance, False, search_at)
+        search, alpha = search_at_default(frame, covariance, plan.kernel is not None, search_at)
         return _conclude(search, radius, alpha)
     if ramp.optimum is None:
         return _conclude(search_at(strength), radius, alpha)
