@@ -26,6 +26,8 @@ BULK, FENCE = 0.9, 3.0
 STEPS = 127
 # Distances are told apart to this many octaves. No ratio of whole numbers falls on such an edge.
 RESOLUTION = 2**0.5 / 11
+# Enough to span all floats.
+MAX_ROUGH_ROUNDS = 17
 # Sums of weights that differ by less than this share are a tie.
 TIE = 1e-9
 
@@ -107,9 +109,14 @@ def _distances(
         bulk = np.minimum(_first(rings, BULK), STEPS - 1)
         return shares, np.take_along_axis(radii, bulk[:, None], axis=1)
 
-    # The first round finds the order of magnitude, however far the outliers are.
-    rungs = np.arange(STEPS)[::-1]
-    _, rough = count(farthest * 2 ** -(RESOLUTION * (8 * rungs + 0.5)))
+    # One round finds the order of magnitude, unless outliers are more than 1e38 times as far.
+    rungs, rough = np.arange(STEPS)[::-1], farthest
+    for _ in range(MAX_ROUGH_ROUNDS):
+        radii = farthest * 2 ** -(RESOLUTION * (8 * rungs + 0.5))
+        _, rough = count(radii)
+        if not (is_nearer := rough == radii[:, :1]).any():
+            break
+        farthest = np.where(is_nearer, 2 * rough, farthest)
     radii = rough * 2 ** (2 - RESOLUTION * rungs)
     shares, bulk = count(radii)
     middles = np.hstack([radii, 2 * radii[:, -1:]]) * 2 ** (-RESOLUTION / 2)

@@ -80,7 +80,7 @@ class Kernel:
             count = min(count, sum(monomials(size, each + 1) for each in range(DEGREE)))
         scale = joint.scale if standardize else np.ones(size)
         variances = joint.variance * (joint.scale / scale) ** 2
-        sharpness = np.clip(SHARPNESS / max(1, np.count_nonzero(variances)), SMOOTHEST, SHARPEST)
+        sharpness = np.clip(SHARPNESS / (np.count_nonzero(variances) or 1), SMOOTHEST, SHARPEST)
         gamma = float(self.gamma or FACTORS[self.name] * sharpness / (variances.sum() or 1))
         low, high = (joint.low, joint.high) if standardize else (None, None)
         return FeatureMap(self.name, count, joint.center, scale, low, high, gamma, self.seed)

@@ -91,7 +91,8 @@ class StreamedRows:
     def tails(
         self, normals: Floats, k: float, curvature: bool = False, origin: Origin = 0.0
     ) -> Extremes:
-        points, thresholds, hessian = [], [], None
+        points: list[Floats] = []
+        thresholds, hessian = [], None
         for group in np.array_split(normals, -(-len(normals) // (1 + MOST_SCORES // self.count))):
             scores = self.scores(group)
             if curvature and not points:
