@@ -15,7 +15,7 @@ from nashplane.hosting.settings import split_settings
 from nashplane.storage import check_writable, write_atomically
 from nashplane.tables.checking import Checked, check_table, draft_schema, gap_counts
 from nashplane.tables.formats import blaming
-from nashplane.tables.loading import Loaded
+from nashplane.tables.review import Loaded
 from nashplane.tables.schema_file import schema_text
 
 SHOWN_COLUMNS = 30
@@ -77,8 +77,9 @@ def _facts(loaded: Loaded, has_faults: bool) -> Iterator[tuple[str, str]]:
             _some([f"{a!r} {b:,}" for a, b in zip(contents.classes, sizes, strict=True)]),
         )
     yield "features", f"{len(contents.inputs):,}: {_some([*map(repr, contents.inputs)])}"
-    gaps = [f"{name!r} {count:,}" for name, count in gap_counts(contents).items() if count]
-    yield "gaps", (_some(gaps) + " (with the faulty numbers)" * has_faults) if gaps else "none"
+    if not has_faults:  # A cell that could not be read would count as a gap.
+        gaps = [f"{name!r} {count:,}" for name, count in gap_counts(contents).items() if count]
+        yield "gaps", _some(gaps) or "none"
 
 
 def _some(items: list[str]) -> str:

@@ -90,6 +90,8 @@ class Settings(BaseModel):
             raise InputError(f"--exact and --{private[0]} are two policies: choose one")
         if not self.exact and self.epsilon is None:
             raise InputError(NO_POLICY)
+        if self.table.missing == "robust":
+            raise InputError("--missing robust is the coordinator's choice: give it to solve")
         if self.bounds is not None and self.table.schema is not None:
             raise InputError("the schema holds the bounds, so give --schema or --bounds, not both")
         if self.join is not None and "listen" in self.model_fields_set:

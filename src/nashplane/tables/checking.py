@@ -9,14 +9,16 @@ from nashplane.columns.study import Column, StudySchema
 from nashplane.errors import InputError, describe
 from nashplane.tables.blocks import Table
 from nashplane.tables.categories import GAP, class_order
+from nashplane.tables.contents import Contents
 from nashplane.tables.dates import fitting_orders
 from nashplane.tables.findings import Findings
 from nashplane.tables.formats import TableFile
 from nashplane.tables.identifiers import Reason
 from nashplane.tables.leading import LEADING_VALUES, leading_values, with_late_kinds
-from nashplane.tables.loading import Contents, Loaded, load_table
+from nashplane.tables.loading import load_table
 from nashplane.tables.options import MAX_CLASSES, TableOptions
 from nashplane.tables.reading import open_for
+from nashplane.tables.review import Loaded
 from nashplane.tables.roles import needed_names, usual_labels
 
 # A column with at most so many different whole numbers may hold codes.

@@ -1,108 +1,27 @@
-"""A whole table in memory: the numbers, codes, weights and labels of all its rows."""
+"""Reading all the rows of a table into memory."""
 
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from threading import Event
-from typing import Any
 
 import numpy as np
 
-from nashplane.arrays import Floats, Indices
-from nashplane.columns.names import find_names, listed, unmatched
-from nashplane.columns.study import Column, StudySchema
+from nashplane.columns.names import find_names
+from nashplane.columns.study import Column
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
-from nashplane.tables.blocks import Block, Matrix, MatrixBlock, Report, Table, dense, refuse
-from nashplane.tables.categories import GAP, UNSEEN, Coder, value_key, why_no_categories
-from nashplane.tables.cells import is_missing, is_number
+from nashplane.tables.blocks import Block, Matrix, MatrixBlock, Report, Table, refuse
+from nashplane.tables.categories import GAP, UNSEEN, Coder, value_key
+from nashplane.tables.contents import Contents as Contents
+from nashplane.tables.contents import with_empty_columns
 from nashplane.tables.findings import Findings
 from nashplane.tables.formats import TableFile
-from nashplane.tables.gaps import has_gaps
-from nashplane.tables.identifiers import Reason, is_named_as_identifier, numbers_rows
-from nashplane.tables.leading import LEADING_VALUES, with_late_kinds
+from nashplane.tables.leading import with_late_kinds
 from nashplane.tables.options import TableOptions
 from nashplane.tables.reading import Reading, open_for
-from nashplane.tables.review import ends_with_totals, likely_codes
-from nashplane.tables.roles import Roles, assign_roles, say
-
-
-@dataclass(frozen=True)
-class Contents:
-    """`inputs` names the features, and `categories` those that are text; the rest are `numbers`.
-
-    `extras` may hold each row's "weights", "radii", "bars" and "labels", the last as positions
-    in `classes`, or -1 for the rows of a private table that are not of its one class. Columns
-    that are not `named` are matched by position.
-
-    A gap is NaN among the `numbers`, and `GAP` among the `codes`. A column that has only gaps could
-    be of either kind: it is one of the `numbers`, and has a `Category` with no values.
-    """
-
-    inputs: tuple[str, ...]
-    named: bool
-    categories: tuple[Category, ...]
-    numbers: Matrix
-    codes: Indices
-    extras: dict[str, Any] = field(default_factory=dict)
-    classes: tuple[str, ...] = ()
-    #: The schema by which the table was read.
-    study: StudySchema | None = None
-    #: How many rows have no label. They are left out, or in a private table belong to no class.
-    unlabelled: int = 0
-    #: The columns that were found to be no features. Another site may have kept them.
-    left_out: tuple[str, ...] = ()
-
-    @property
-    def numeric(self) -> list[str]:
-        """The names of the columns of `numbers`."""
-        text = set(self._text)
-        return [name for name in self.inputs if name not in text]
-
-    @property
-    def _text(self) -> list[str]:
-        return [each.column for each in self.categories if each.values]
-
-    @property
-    def has_gaps(self) -> bool:
-        """Whether any feature has a missing cell."""
-        return has_gaps(self.numbers) or bool(self.codes.min(initial=0) == GAP)
-
-    def without(self, names: Sequence[str]) -> "Contents":
-        """The table without those of these features that it has."""
-        inputs = unmatched(self.inputs, names)[0]
-        if len(inputs) == len(self.inputs):
-            return self
-        if not inputs:
-            raise InputError("no column is left to use")
-        kept = set(inputs)
-        numeric, text = (
-            [at for at, name in enumerate(own) if name in kept]
-            for own in (self.numeric, self._text)
-        )
-        is_dense = isinstance(self.numbers, np.ndarray)
-        return replace(
-            self,
-            inputs=tuple(inputs),
-            categories=tuple(each for each in self.categories if each.column in kept),
-            numbers=self.numbers.take(numeric, axis=1) if is_dense else self.numbers[:, numeric],
-            codes=self.codes[:, text],
-            extras={
-                name: each[:, numeric] if name == "bars" else each
-                for name, each in self.extras.items()
-            },
-        )
-
-    def of_class(self, position: int) -> "Contents":
-        """The rows with one label."""
-        rows = np.flatnonzero(self.extras["labels"] == position)
-        return replace(
-            self,
-            numbers=self.numbers[rows],
-            codes=self.codes[rows],
-            extras={name: each[rows] for name, each in self.extras.items() if name != "labels"},
-            classes=(self.classes[position],),
-        )
+from nashplane.tables.review import Loaded, may_end_with_note, review
+from nashplane.tables.roles import assign_roles, say
 
 
 class _Stack:
@@ -158,20 +77,6 @@ def load(
     return loaded.contents
 
 
-@dataclass
-class Loaded:
-    """A table's contents, and what its holder should know about them."""
-
-    contents: Contents
-    roles: Roles
-    #: By the columns' names.
-    left_out: dict[str, Reason]
-    notes: list[str]
-    warnings: list[str] = field(default_factory=list)
-    #: For each column, the values that seem to stand for a gap.
-    codes: dict[str, list[str]] = field(default_factory=dict)
-
-
 def load_table(
     table: Table,
     options: TableOptions,
@@ -191,26 +96,14 @@ def load_table(
             "schema, or leave the column out with --ignore"
         )
     reading = Reading(table, roles, False, options.keeps_gaps, faults or refuse)
-    outside = Findings()
+    outside, is_open = Findings(), not (expected or options.schema)
     contents, last = _read_all(reading, options, stop, faults or outside)
     contents = replace(contents, named=contents.named or bool(expected))
-    left_out = {table.names[at]: reason for at, reason in roles.left_out.items()}
-    loaded = Loaded(contents, roles, left_out, list(roles.notes))
-    _review_categories(reading, loaded)
+    loaded = review(reading, contents, last, options, is_open)
     if not options.layout.private:  # Its holder clamps, and has its own word on that.
         loaded.warnings += outside.lines()
-    is_open = not (expected or options.schema)
-    if isinstance(contents.numbers, np.ndarray) and contents.numbers.size:
-        _check_last_row(reading, contents, last)
-        if is_open and not options.columns:
-            _review_identifiers(table, loaded)
-        _review_codes(loaded)
-    loaded.notes += [
-        f"left out {repr(name) if name else 'column 1'}, {reason}"
-        for name, reason in loaded.left_out.items()
-    ]
-    contents = replace(loaded.contents, left_out=tuple(filter(None, loaded.left_out)))
-    loaded.contents = _with_empty_columns(contents, is_open and not isinstance(last, MatrixBlock))
+    may_be_text = is_open and not isinstance(last, MatrixBlock)
+    loaded.contents = with_empty_columns(loaded.contents, may_be_text)
     return loaded
 
 
@@ -218,7 +111,7 @@ def _read_all(
     reading: Reading, options: TableOptions, stop: Event | None, outside: Report
 ) -> tuple[Contents, Block]:
     """The contents, and the last block."""
-    roles, labels = reading.roles, label_coder(reading, options)
+    roles, labels = reading.roles, _label_coder(reading, options)
     sized: dict[str, Sequence[int | None]] = {
         "weights": [roles.weights],
         "radii": [roles.radii],
@@ -227,7 +120,7 @@ def _read_all(
     sizes = {name: [at for at in indices if at is not None] for name, indices in sized.items()}
     stacks: dict[str, _Stack] = {}
     size_indices, unlabelled = [at for indices in sizes.values() for at in indices], 0
-    texts = [0] * _may_end_with_note(roles) if roles.label is None else [roles.label]
+    texts = [0] * may_end_with_note(roles) if roles.label is None else [roles.label]
     for part in reading.parts(size_indices, texts):
         if stop is not None and stop.is_set():
             raise CancelledError
@@ -272,7 +165,7 @@ def _read_all(
     return contents, part.block
 
 
-def label_coder(reading: Reading, options: TableOptions) -> Coder:
+def _label_coder(reading: Reading, options: TableOptions) -> Coder:
     """A private table's labels are each compared with `only_class`, and never with each other."""
     index, is_private = reading.roles.label, options.layout.private
     name = reading.table.names[index or 0]
@@ -290,105 +183,3 @@ def label_coder(reading: Reading, options: TableOptions) -> Coder:
         column = Column(name, categories=(wanted,), spellings=tuple(spellings))
     allow_unseen = is_private and options.only_class is not None
     return Coder(replace(column, role="label"), allow_unseen, reading.keeps_gaps, reading.report)
-
-
-def _with_empty_columns(contents: Contents, may_be_text: bool) -> Contents:
-    """Leave open the kind of each column that has no value, since other sites may have some."""
-    numbers, text = contents.numbers, {each.column: each.values for each in contents.categories}
-    numeric = [name for name in contents.inputs if name not in text]
-    if may_be_text and isinstance(numbers, np.ndarray):
-        starts_empty = np.flatnonzero(np.isnan(numbers[0]))
-        text |= {numeric[at]: () for at in starts_empty if np.isnan(numbers[:, at]).all()}
-    if all(text.values()):
-        return contents
-    categories = tuple(Category(name, text[name]) for name in contents.inputs if name in text)
-    is_known = [bool(each.values) for each in contents.categories]
-    result = replace(contents, named=True, categories=categories, codes=contents.codes[:, is_known])
-    if all(is_known):
-        return result
-    was_numeric = np.isin(result.numeric, numeric)
-
-    def widened(matrix: Matrix, value: float) -> Matrix:
-        whole = np.full((matrix.shape[0], len(was_numeric)), value)
-        whole[:, was_numeric] = dense(matrix)
-        return whole
-
-    bars = {name: widened(each, 0.0) for name, each in result.extras.items() if name == "bars"}
-    return replace(result, numbers=widened(numbers, np.nan), extras=result.extras | bars)
-
-
-def _review_categories(reading: Reading, loaded: Loaded) -> None:
-    roles = reading.roles
-    for codes, (index, coder) in zip(loaded.contents.codes.T, reading.coders.items(), strict=True):
-        count = np.count_nonzero(codes != GAP)
-        if index not in roles.declared and (why := why_no_categories(coder.values, int(count))):
-            reading.report(f"column {coder.column!r} {why}", ())
-        if coder.merged:
-            loaded.notes.append(
-                f"in {coder.column!r}, values that differ only in case or spacing count as one; "
-                "--categories can keep them apart"
-            )
-
-
-def _check_last_row(reading: Reading, contents: Contents, last: Block) -> None:
-    """Totals and notes below a table must not pass for a row with gaps."""
-    if ends_with_totals(contents.numbers):
-        reading.report("the last row is the total of the others: remove it", last.rows[-1:])
-    elif _may_end_with_note(reading.roles) and np.isnan(contents.numbers[-1]).all():
-        codes, texts = last.texts(0)
-        if not (is_missing(texts[codes[-1]]) or is_number(texts[codes[-1]])):
-            fault = "the last row has text and no numbers, like a note: remove it"
-            reading.report(fault, last.rows[-1:])
-
-
-def _may_end_with_note(roles: Roles) -> bool:
-    """Text in the first cell is a fault among numbers, and a row with no label is left out."""
-    return roles.label is None and len(numeric := roles.numeric) > 1 and 0 not in numeric
-
-
-def _review_identifiers(table: Table, loaded: Loaded) -> None:
-    """Leave out the numbers that identify rows. Without a header that would shift the others."""
-    contents, found = loaded.contents, list[str]()
-    numeric, start = contents.numeric, contents.numbers[:LEADING_VALUES]
-    for column in _columns_that_vary_in_whole_numbers(start):
-        name = numeric[column]
-        verdict = numbers_rows(name, contents.numbers[:, column], name == table.names[0])
-        if verdict and table.named and len(found) + 1 < len(contents.inputs):
-            found.append(name)
-        elif verdict is not False and len(contents.inputs) > 1:
-            loaded.warnings.append(
-                f"column {name!r} counts the rows or names them, like an identifier; if it is one, "
-                "use --ignore"
-            )
-    loaded.left_out |= dict.fromkeys(found, Reason.IDENTIFIER)
-    loaded.contents = contents.without(found)
-    loaded.warnings += [
-        f"column {name!r} is named like an identifier, but is used as a feature; if it is one, "
-        "use --ignore"
-        for name in (loaded.contents.inputs if table.named else ())
-        if is_named_as_identifier(name)
-    ]
-
-
-def _columns_that_vary_in_whole_numbers(start: Floats) -> list[int]:
-    whole = np.flatnonzero(~(start[:8] % 1 > 0).any(axis=0))
-    gaps = np.diff(np.sort(start[:100, whole], axis=0), axis=0)
-    return whole[(gaps > 0).sum(axis=0) > (gaps == 0).sum(axis=0)].tolist()
-
-
-def _review_codes(loaded: Loaded) -> None:
-    numeric, study = loaded.contents.numeric, loaded.contents.study
-    ranges = {each.name: (each.low, each.high) for each in study.features} if study else {}
-    for column, codes in likely_codes(loaded.contents.numbers).items():
-        # A range in the schema has had its say.
-        if None in ranges.get(numeric[column], (None,)):
-            loaded.codes[numeric[column]] = codes
-    named: dict[str, list[str]] = {}
-    for name, codes in loaded.codes.items():
-        named.setdefault(" and ".join(codes), []).append(name)
-    for shown, names in named.items():
-        loaded.warnings.append(
-            f"{shown} in {listed(names)} may stand for a missing value, but is used "
-            "as a number. If it does, list it under `missing` in a schema (--schema), which "
-            "`nashplane check FILE --draft study.csv` starts"
-        )

@@ -146,8 +146,13 @@ class Reading:
 
     def _years(self, block: Block, index: int) -> Floats:
         stated, (positions, texts) = self.roles.stated[index], block.texts(index)
-        gaps = np.array([is_missing(text) or _is_code(text, stated) for text in texts])
-        years = np.where(gaps, np.nan, [parse_date(text, stated.date) for text in texts])
+        years = np.array([parse_date(text, stated.date) for text in texts])
+        # A spreadsheet may have rewritten a code such as 1900-01-01 in its user's own order.
+        gaps = np.isin(
+            years, [parse_date(code, order) for code in stated.missing for order in PATTERNS]
+        )
+        gaps |= [is_missing(text) or _is_code(text, stated) for text in texts]
+        years[gaps] = np.nan
         for wrong, cause in (
             (np.isnan(years) & ~gaps, f"a cell that is no date like {PATTERNS[stated.date]}"),
             (gaps & (not self.keeps_gaps), "a missing date: fill it in or remove the row"),

@@ -1,10 +1,21 @@
-"""What a table's numbers show once they are all read: codes for gaps, and a row of totals."""
+"""What a table shows once it is all read: identifiers, codes for gaps, a last row of totals."""
 
 import re
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from nashplane.arrays import Floats
+from nashplane.columns.names import listed
+from nashplane.tables.blocks import Block, Table
+from nashplane.tables.categories import GAP, why_no_categories
+from nashplane.tables.cells import is_missing, is_number
+from nashplane.tables.contents import Contents
+from nashplane.tables.identifiers import Reason, is_named_as_identifier, numbers_rows
+from nashplane.tables.leading import LEADING_VALUES
+from nashplane.tables.options import TableOptions
+from nashplane.tables.reading import Reading
+from nashplane.tables.roles import Roles
 
 # With fewer rows, a last row that sums the others may be chance.
 TELLING_ROWS = 8
@@ -12,7 +23,119 @@ TELLING_ROWS = 8
 CODE = re.compile(r"-9|-?(9+[987]|888+|777+)(\.9+)?")
 
 
-def likely_codes(numbers: Floats) -> dict[int, list[str]]:
+@dataclass
+class Loaded:
+    """A table's contents, and what its holder should know about them."""
+
+    contents: Contents
+    roles: Roles
+    #: By the columns' names.
+    left_out: dict[str, Reason]
+    notes: list[str]
+    warnings: list[str] = field(default_factory=list)
+    #: For each column, the values that seem to stand for a gap.
+    codes: dict[str, list[str]] = field(default_factory=dict)
+
+
+def review(
+    reading: Reading, contents: Contents, last: Block, options: TableOptions, is_open: bool
+) -> Loaded:
+    """Look over the rows, which end with `last`. A table `is_open` if nothing fixes its columns."""
+    table, roles = reading.table, reading.roles
+    left_out = {table.names[at]: reason for at, reason in roles.left_out.items()}
+    loaded = Loaded(contents, roles, left_out, list(roles.notes))
+    _review_categories(reading, loaded)
+    if isinstance(contents.numbers, np.ndarray) and contents.numbers.size:
+        _check_last_row(reading, contents, last)
+        if is_open and not options.columns:
+            _review_identifiers(table, loaded)
+        _review_codes(loaded)
+    loaded.notes += [
+        f"left out {repr(name) if name else 'column 1'}, {reason}"
+        for name, reason in loaded.left_out.items()
+    ]
+    loaded.contents = replace(loaded.contents, left_out=tuple(filter(None, loaded.left_out)))
+    return loaded
+
+
+def _review_categories(reading: Reading, loaded: Loaded) -> None:
+    roles = reading.roles
+    for codes, (index, coder) in zip(loaded.contents.codes.T, reading.coders.items(), strict=True):
+        count = np.count_nonzero(codes != GAP)
+        if index not in roles.declared and (why := why_no_categories(coder.values, int(count))):
+            reading.report(f"column {coder.column!r} {why}", ())
+        if coder.merged:
+            loaded.notes.append(
+                f"in {coder.column!r}, values that differ only in case or spacing count as one; "
+                "--categories can keep them apart"
+            )
+
+
+def _check_last_row(reading: Reading, contents: Contents, last: Block) -> None:
+    """Totals and notes below a table must not pass for a row with gaps."""
+    if _ends_with_totals(contents.numbers):
+        reading.report("the last row is the total of the others: remove it", last.rows[-1:])
+    elif may_end_with_note(reading.roles) and np.isnan(contents.numbers[-1]).all():
+        codes, texts = last.texts(0)
+        if not (is_missing(texts[codes[-1]]) or is_number(texts[codes[-1]])):
+            fault = "the last row has text and no numbers, like a note: remove it"
+            reading.report(fault, last.rows[-1:])
+
+
+def may_end_with_note(roles: Roles) -> bool:
+    """Text in the first cell is a fault among numbers, and a row with no label is left out."""
+    return roles.label is None and len(numeric := roles.numeric) > 1 and 0 not in numeric
+
+
+def _review_identifiers(table: Table, loaded: Loaded) -> None:
+    """Leave out the numbers that identify rows. Without a header that would shift the others."""
+    contents, found = loaded.contents, list[str]()
+    numeric, start = contents.numeric, contents.numbers[:LEADING_VALUES]
+    for column in _columns_that_vary_in_whole_numbers(start):
+        name = numeric[column]
+        verdict = numbers_rows(name, contents.numbers[:, column], name == table.names[0])
+        if verdict and table.named and len(found) + 1 < len(contents.inputs):
+            found.append(name)
+        elif verdict is not False and len(contents.inputs) > 1:
+            loaded.warnings.append(
+                f"column {name!r} counts the rows or names them, like an identifier; if it is one, "
+                "use --ignore"
+            )
+    loaded.left_out |= dict.fromkeys(found, Reason.IDENTIFIER)
+    loaded.contents = contents.without(found)
+    loaded.warnings += [
+        f"column {name!r} is named like an identifier, but is used as a feature; if it is one, "
+        "use --ignore"
+        for name in (loaded.contents.inputs if table.named else ())
+        if is_named_as_identifier(name)
+    ]
+
+
+def _columns_that_vary_in_whole_numbers(start: Floats) -> list[int]:
+    whole = np.flatnonzero(~(start[:8] % 1 > 0).any(axis=0))
+    gaps = np.diff(np.sort(start[:100, whole], axis=0), axis=0)
+    return whole[(gaps > 0).sum(axis=0) > (gaps == 0).sum(axis=0)].tolist()
+
+
+def _review_codes(loaded: Loaded) -> None:
+    numeric, study = loaded.contents.numeric, loaded.contents.study
+    ranges = {each.name: (each.low, each.high) for each in study.features} if study else {}
+    for column, codes in _likely_codes(loaded.contents.numbers).items():
+        # A range in the schema has had its say.
+        if None in ranges.get(numeric[column], (None,)):
+            loaded.codes[numeric[column]] = codes
+    named: dict[str, list[str]] = {}
+    for name, codes in loaded.codes.items():
+        named.setdefault(" and ".join(codes), []).append(name)
+    for shown, names in named.items():
+        loaded.warnings.append(
+            f"{shown} in {listed(names)} may stand for a missing value, but is used "
+            "as a number. If it does, list it under `missing` in a schema (--schema), which "
+            "`nashplane check FILE --draft study.csv` starts"
+        )
+
+
+def _likely_codes(numbers: Floats) -> dict[int, list[str]]:
     """For each column, the values at its ends that look like codes and lie far from the rest."""
     ends = np.array([np.fmin.reduce(numbers), np.fmax.reduce(numbers)])
     found = {}
@@ -40,7 +163,7 @@ def _codes_among(column: Floats) -> list[str]:
     ]
 
 
-def ends_with_totals(numbers: Floats) -> bool:
+def _ends_with_totals(numbers: Floats) -> bool:
     """Whether the last row sums the others, as a spreadsheet's often does. It may skip columns."""
     last = numbers[-1]
     summed = np.flatnonzero(~np.isnan(last))

@@ -86,13 +86,16 @@ def needed_names(options: TableOptions) -> list[str]:
 def named_by_schema(table: Table, options: TableOptions) -> Table:
     """A table with no header, under the schema's names if it has all the schema's columns."""
     study = options.schema
-    if study is None or table.named or {*study.names} & {*table.names}:
+    if study is None or table.named:
+        return table
+    # A name that is a number says where its column is.
+    if any(name.isdigit() and name != str(at + 1) for at, name in enumerate(study.names)):
         return table
     width = len(table.names) if table.label is None else table.label
     if width == len(study.columns):
         return replace(table, names=[*study.names, *table.names[width:]], named=True)
     lacks_label = study.label and table.label is None and not options.label_is_optional
-    if lacks_label and not options.label:
+    if lacks_label and not options.label and not study.names[-1].isdigit():
         raise InputError(
             f"it has no header and {width} columns, but the schema lists {len(study.columns)}: "
             "list every column in the file's order, or name the file's own with --names"

@@ -32,6 +32,7 @@ DRAFT_MARK = "made from rows"
 BAR = re.compile(r"(?<!\\)\|")
 # A spreadsheet would run such a cell as a formula, unless an apostrophe stands before it.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
+SPOILT = re.compile(r"#NAME\?$|#ERROR!$|Err:\d+$")
 
 
 def read_schema(path: FilePath) -> StudySchema:
@@ -78,6 +79,12 @@ def _column(name: str, rows: Sequence[Row]) -> Column:
     """A column has one row, or one for each category that has other spellings."""
     if len(rows) > 1 and not all(row.get("categories") for row in rows):
         raise InputError(f"it names column {name!r} twice, which only its categories may do")
+
+    if spoilt := [row[key] for row in rows for key in HEADINGS if SPOILT.match(row.get(key, ""))]:
+        raise InputError(
+            f"column {name!r} has {listed(spoilt[:1])}, where a spreadsheet took text for a "
+            "formula: type it again, with an apostrophe in front"
+        )
 
     def single(heading: str) -> str:
         cells = {row.get(heading, "").lower() for row in rows} - {""}
