@@ -73,7 +73,12 @@ def test_a_table_that_can_be_used_is_summed_up(nashplane):
     frame = export()
     ran = nashplane("check t.csv")
     assert (ran.code, ran.out.splitlines()[0]) == (0, "t.csv: no faults")
-    for fact in ("left out 'seqn'", "left out 'seen'", "-999 in '=dose'", "3: 'age', '=dose', 'ward'"):
+    for fact in (
+        "left out 'seqn'",
+        "left out 'seen'",
+        "-999 in '=dose'",
+        "3: 'age', '=dose', 'ward'",
+    ):
         assert fact in ran.out
     assert f"'ward' {frame['ward'].isna().sum()}" in ran.out
     assert f"'yes' {(frame['outcome'] == 'yes').sum()}" in ran.out
@@ -107,7 +112,9 @@ def test_a_private_player_refuses_a_draft_until_its_ranges_are_set(nashplane):
 
     def opened(table):
         table.to_csv("s.csv", index=False)
-        return open_private_holder("t.csv", None, 1.0, options=TableOptions(schema=read_schema("s.csv")))
+        return open_private_holder(
+            "t.csv", None, 1.0, options=TableOptions(schema=read_schema("s.csv"))
+        )
 
     with pytest.raises(InputError, match="draft"):
         opened(draft)

@@ -19,7 +19,8 @@ from nashplane.tables.coordinates import Placement, encode
 from nashplane.tables.dates import parse_date
 from nashplane.tables.loading import load
 from nashplane.tables.options import Layout, TableOptions
-from nashplane.tables.reading import open_reading
+from nashplane.tables.reading import Reading, open_for
+from nashplane.tables.roles import roles_of
 from nashplane.tables.schema_file import read_schema, schema_text
 
 NAN = np.nan
@@ -159,7 +160,8 @@ def test_a_frame_is_read_as_its_file_is():
 
 def test_new_rows_with_no_header_may_have_only_the_features():
     options = TableOptions(schema=STUDY, label_is_optional=True)
-    (part,) = open_reading(write("t.csv", "1,M,01/01/2020\n2,F,01/01/2021\n"), options).parts()
+    table = open_for(write("t.csv", "1,M,01/01/2020\n2,F,01/01/2021\n"), options)
+    (part,) = Reading(table, roles_of(table, options)).parts()
     assert (part.numbers.tolist(), part.codes.tolist()) == ([[1, 2020], [2, 2021]], [[1], [0]])
 
 

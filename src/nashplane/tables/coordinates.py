@@ -20,7 +20,7 @@ from nashplane.tables.categories import GAP
 from nashplane.tables.gaps import filled, with_gaps
 from nashplane.tables.options import TableOptions
 from nashplane.tables.reading import Reading
-from nashplane.tables.roles import assign_roles
+from nashplane.tables.roles import roles_of
 
 # Rows are kept sparse where at most this share of their coordinates can be other than zero.
 SPARSE_SHARE = 0.25
@@ -200,7 +200,7 @@ def _read(block: Block, schema: Schema, keeps_gaps: bool, study: StudySchema | N
     """A block that has just the schema's inputs, by the same rules as a file."""
     table = Table(schema.inputs, True, lambda *_: iter([block]), block.texts)
     options = TableOptions(categories=schema.text, schema=study, label_is_optional=True)
-    roles = assign_roles("the rows", table, options, schema.inputs)
+    roles = roles_of(table, options, schema.inputs)
     for part in Reading(table, roles, keeps_gaps=keeps_gaps).parts():
         return Placement.of(schema).rows(part.numbers, part.codes)
     return np.empty((0, len(schema.columns)))

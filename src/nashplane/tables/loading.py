@@ -1,5 +1,6 @@
 """Reading all the rows of a table into memory."""
 
+import logging
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
@@ -21,7 +22,9 @@ from nashplane.tables.leading import with_late_kinds
 from nashplane.tables.options import TableOptions
 from nashplane.tables.reading import Reading, open_for
 from nashplane.tables.review import Loaded, may_end_with_note, review
-from nashplane.tables.roles import assign_roles, say
+from nashplane.tables.roles import roles_of
+
+log = logging.getLogger(__name__)
 
 
 class _Stack:
@@ -72,8 +75,9 @@ def load(
         if expected or options.schema or (settled := with_late_kinds(table)) is table:
             raise
         loaded = load_table(settled, options, served, expected, find_label, stop)
-    say(path, loaded.notes)
-    say(path, loaded.warnings, "warning")
+    for level, sentences in (("note", loaded.notes), ("warning", loaded.warnings)):
+        for sentence in sentences:
+            log.warning("%s: %s: %s", level, path, sentence)
     return loaded.contents
 
 
@@ -87,7 +91,7 @@ def load_table(
     faults: Findings | None = None,
 ) -> Loaded:
     """As `load`. With `faults`, it gathers them there, and takes a bad cell for no value."""
-    roles = assign_roles("", table, options, expected, find_label)
+    roles = roles_of(table, options, expected, find_label)
     undeclared = [roles.features[at] for at, values in roles.categories.items() if not values]
     if served and undeclared:
         raise InputError(

@@ -24,7 +24,7 @@ from nashplane.tables.dates import PATTERNS, parse_date
 from nashplane.tables.formats import TableFile, open_table
 from nashplane.tables.gaps import with_gaps
 from nashplane.tables.options import TableOptions
-from nashplane.tables.roles import Roles, assign_roles, named_by_schema, needed_names, say
+from nashplane.tables.roles import Roles, named_by_schema, needed_names
 
 NO_NUMBERS = "has a row with no numbers at all: remove any units, notes or second header"
 CODED_GAP = "has a missing-value code: fill it in or remove the row"
@@ -97,7 +97,9 @@ class Reading:
             for end, side, sign in ((stated.low, "below", -1), (stated.high, "above", 1)):
                 if end is not None:
                     values = dense(part.numbers[:, [column]])[:, 0]
-                    if len(rows := np.flatnonzero(sign * values > sign * end)):
+                    if len(
+                        rows := np.flatnonzero(np.isfinite(values) & (sign * values > sign * end))
+                    ):
                         fault = f"column {stated.name!r} is {side} the schema's {end:g}"
                         report(fault, part.block.rows[rows], [f"{x:g}" for x in values[rows[:9]]])
 
@@ -171,20 +173,6 @@ def open_for(
     """The table in a file. If it has no header, the schema names its columns."""
     table = open_table(path, options.layout, expected or needed_names(options), streamed)
     return named_by_schema(table, options)
-
-
-def open_reading(
-    path: TableFile,
-    options: TableOptions,
-    expected: Sequence[str] = (),
-    streamed: bool = False,
-    allow_unseen: bool = False,
-) -> Reading:
-    """The reading of a file whose features are known: the `expected` ones, or the schema's."""
-    table = open_for(path, options, expected, streamed)
-    roles = assign_roles(path, table, options, expected)
-    say(path, roles.notes)
-    return Reading(table, roles, allow_unseen, options.keeps_gaps)
 
 
 def _is_code(text: str, stated: Column | None) -> bool:

@@ -1,10 +1,10 @@
 """Which column of a table is what: a feature, the label, a weight, an error bar, or left out."""
 
-import logging
 import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from nashplane.columns.names import find_names, listed, name_key, unmatched
 from nashplane.columns.study import Column
@@ -12,8 +12,6 @@ from nashplane.errors import InputError
 from nashplane.tables.blocks import Table
 from nashplane.tables.identifiers import Reason, no_features
 from nashplane.tables.options import TableOptions
-
-log = logging.getLogger(__name__)
 
 LABEL_NAMES = frozenset({"label", "class", "target", "outcome", "y"})
 
@@ -48,12 +46,6 @@ class Roles:
     def numeric(self) -> list[int]:
         """The features that are numbers."""
         return [index for index in self.features if index not in self.categories]
-
-
-def say(path: object, notes: Sequence[str], level: str = "note") -> None:
-    """Tell the holder, and nobody else, about a table."""
-    for note in notes:
-        log.warning("%s: %s: %s", level, path, note)
 
 
 def places_of(table: Table, names: Sequence[str], flag: str) -> list[int]:
@@ -103,8 +95,11 @@ def named_by_schema(table: Table, options: TableOptions) -> Table:
     return table
 
 
-def assign_roles(
-    path: object,
+def assign_roles(_: object, *given: Any) -> Roles:
+    return roles_of(*given)
+
+
+def roles_of(
     table: Table,
     options: TableOptions,
     expected: Sequence[str] = (),
