@@ -74,9 +74,9 @@ def gaps(data: str) -> Iterator[Table]:
             for at, path in enumerate(parts):
                 path.write_text("\n".join(lines[train[site[train] == at]]))
             held_out = pd.DataFrame(X[test], columns=FEATURES)
+            scorers = {name: fit(parts, schema=each).scorer() for name, each in studies.items()}
             scores = {
-                name: fit(parts, schema=study).scorer().predictions(held_out).scores
-                for name, study in studies.items()
+                name: own.decision_function(own.rows(held_out)) for name, own in scorers.items()
             }
             peer = make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression())
             scores["Pooled logistic regression"] = peer.fit(X[train], y[train]).decision_function(

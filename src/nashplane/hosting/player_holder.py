@@ -16,6 +16,7 @@ from nashplane.players.private.opening import open_private_holder
 from nashplane.players.transcript import Recorder
 from nashplane.protocol import Holder, Request
 from nashplane.protocol.game import Describe, Description, Extreme
+from nashplane.protocol.view import Fill, RowView
 from nashplane.sets.base import ConvexSet
 from nashplane.sources.table import read_mixed, read_site, read_table
 from nashplane.spaces.base import Space
@@ -74,9 +75,12 @@ def _warm_up(holder: Holder) -> str:
     assert isinstance(own, Description)
     if own.dimension is not None:
         label = own.classes[0].label if own.classes else ""
+        first = own.classes[0].description if own.classes else own
+        # These answers go nowhere, so any fill serves.
+        view = RowView(fill=Fill(np.zeros(own.dimension))) if first.gaps else None
         for width in (1, 2):
             fan = Extreme(np.eye(width, own.dimension) + 1, curvature=True)
-            holder.answer(Request(fan, label=label))
+            holder.answer(Request(fan, label=label, view=view))
     held = "a set" if own.rows is None else f"{own.rows} rows of {own.dimension} columns"
     if own.classes:
         held += f" in the classes {listed([each.label for each in own.classes])}"
