@@ -49,6 +49,8 @@ class WarmStart(NamedTuple):
     normal: Floats | None = None
     points: Sequence[Floats] = ()
     target: Floats | None = None
+    #: How many times as far as the other's point that target lies.
+    reach: float = 1.0
     #: The user's own two points, until a game has begun from them.
     start: Floats | None = None
     #: The sums of the members of two teams.
@@ -224,7 +226,11 @@ class Game:
         return self._learn(normal[None], normal[None], self.match.ask(question, Extremes, **own))
 
     def project(
-        self, targets: Floats, normals: Floats | None = None, accuracy: float = 0.0
+        self,
+        targets: Floats,
+        normals: Floats | None = None,
+        accuracy: float = 0.0,
+        units: Floats | None = None,
     ) -> list[Floats]:
         """Ask both players at once for the point of their set that is nearest a target.
 
@@ -236,6 +242,8 @@ class Game:
             Normals to answer in the same round. Only these can raise the lower bound.
         accuracy : float
             The error that is allowed, as a share of the distance.
+        units : ndarray, optional
+            In a p-norm, each coordinate is divided by its unit before distances are compared.
 
         Returns
         -------
@@ -243,16 +251,30 @@ class Game:
             The two projections, which have been offered as a pair.
         """
         sent = [self.frame.original_points(targets[seat], seat) for seat in (0, 1)]
-        question = self._projection(sent[0], normals, accuracy)
+        question = self._projection(sent[0], normals, accuracy, units)
         answers = self.match.ask(question, Projection, k=self.ks, target=sent)
         return self._projected(normals, answers)
 
     def respond_in_turn(
-        self, point: Floats, normals: Floats | None = None, accuracy: float = 0.0
+        self,
+        point: Floats,
+        normals: Floats | None = None,
+        accuracy: float = 0.0,
+        units: Floats | None = None,
+        relaxation: Floats | None = None,
     ) -> list[Floats]:
-        """As `project`, but the first player projects `point`, and the second that response."""
-        question = self._projection(self.frame.original_points(point, 0), normals, accuracy)
-        return self._projected(normals, self.match.ask_in_turn(question, k=self.ks))
+        """As `project`, but the first player projects `point`, and the second that response.
+
+        A `relaxation` multiplies each coordinate of the way from `point` to the response.
+        """
+        question = self._projection(self.frame.original_points(point, 0), normals, accuracy, units)
+
+        def relay(answer: Projection) -> Floats:
+            if relaxation is None:
+                return answer.point
+            return answer.point + (relaxation - 1) * (answer.point - question.target)
+
+        return self._projected(normals, self.match.ask_in_turn(question, relay, k=self.ks))
 
     def respond(self, seat: int, target: Floats, normals: Floats | None = None) -> Floats:
         """As `project`, but only player 0 or 1 moves. The other just answers any `normals`."""
@@ -265,7 +287,7 @@ class Game:
         first, second = self.project(start)
         self.pair = self.current
         points = [first[None], second[None]]
-        self.remember(normal=self.pair.normal, points=points, target=second, start=None)
+        self.remember(normal=self.pair.normal, points=points, target=second, reach=1.0, start=None)
 
     def settle(self, may_ask: bool) -> None:
         """End on a pair that has payoffs: an earlier one that is near enough, or else by asking."""
@@ -329,10 +351,14 @@ class Game:
         distance = self.frame.longest(difference, self._error)
         return Pair(first, second, distance, normal / (self.space.dual_norm(normal) or 1))
 
-    def _projection(self, target: Floats, normals: Floats | None, accuracy: float) -> Project:
-        frame = self.frame
+    def _projection(
+        self, target: Floats, normals: Floats | None, accuracy: float, units: Floats | None = None
+    ) -> Project:
+        frame, scale = self.frame, self.frame.scale
+        if units is not None:
+            scale = units if scale is None else units * scale
         sent = None if normals is None else frame.original_normals(self._units(normals))
-        return Project(target, frame.original_space.spec(), frame.scale, None, accuracy, sent)
+        return Project(target, frame.original_space.spec(), scale, None, accuracy, sent)
 
     def _projected(self, normals: Floats | None, answers: Sequence[Reply]) -> list[Floats]:
         if normals is not None:

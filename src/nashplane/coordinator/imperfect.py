@@ -88,13 +88,19 @@ class ImperfectGame(Game):
         return Slabs(np.concatenate(units), np.concatenate(widths), joined)
 
     def respond_in_turn(
-        self, point: Floats, normals: Floats | None = None, accuracy: float = 0.0
+        self,
+        point: Floats,
+        normals: Floats | None = None,
+        accuracy: float = 0.0,
+        units: Floats | None = None,
+        relaxation: Floats | None = None,
     ) -> list[Floats]:
         def relay(answer: Projection) -> Floats:
             self._post(0, normals, answer)
-            return self.frame.original_points(self._response(0), 0)
+            ahead = 0 if relaxation is None else (relaxation - 1) * (self._response(0) - point)
+            return self.frame.original_points(self._response(0) + ahead, 0)
 
-        question = self._projection(self.frame.original_points(point, 0), normals, accuracy)
+        question = self._projection(self.frame.original_points(point, 0), normals, accuracy, units)
         self._completed = []
         _, second = self.match.ask_in_turn(question, relay, k=self.ks)
         self._post(1, normals, second)

@@ -57,15 +57,17 @@ class Referee:
         self._note([each.points for each in slabs.answers])
         return deepcopy(slabs)
 
-    def project(self, targets: Floats, normals: Floats | None = None, accuracy: float = 0.0) -> Any:
+    def project(
+        self, targets: Floats, normals: Floats | None = None, *more: Any, **named: Any
+    ) -> Any:
         targets = self._rows(targets, "targets")
-        return self._note(self._game.project(targets, self._fan(normals), accuracy))
+        return self._note(self._game.project(targets, self._fan(normals), *more, **named))
 
     def respond_in_turn(
-        self, point: Floats, normals: Floats | None = None, accuracy: float = 0.0
+        self, point: Floats, normals: Floats | None = None, *more: Any, **named: Any
     ) -> Any:
         point = self._rows([point], "a target")[0]
-        return self._note(self._game.respond_in_turn(point, self._fan(normals), accuracy))
+        return self._note(self._game.respond_in_turn(point, self._fan(normals), *more, **named))
 
     def respond(self, seat: int, target: Floats, normals: Floats | None = None) -> Any:
         if seat not in (0, 1):

@@ -37,20 +37,21 @@ class Projector:
                 return point
         if isinstance(own, Hull):
             k = own.tail_weight(question.k)
-            if descent := self._descent_for(own, question.scale, space):
+            if descent := self._descent_for(own, question, space):
                 return descent.project(question.target, k, question.accuracy, own.origin)
             own = own.capped(k)
         player = LocalPlayer(self._holder(own), "the projection", False)
         return self._inner.project(player, question, space)
 
     def _descent_for(
-        self, own: Hull, scale: Floats | None, space: Space
+        self, own: Hull, question: Project, space: Space
     ) -> CoordinateDescent | MovedDescent | None:
-        """The faster way, which serves wide rows in a Euclidean norm."""
-        moves = own.uncertainty
+        """The faster way, which in a Euclidean norm serves wide rows, and sparse ones roughly."""
+        moves, scale = own.uncertainty, question.scale
         if not isinstance(own.rows, Rows) or (moves and not moves.ball):
             return None
-        if not (isinstance(space, Lp) and space.p == 2 and is_wide(own.rows.count, own.dimension)):
+        suits = is_wide(own.rows.count, own.dimension) or (own.rows.is_sparse and question.accuracy)
+        if not (isinstance(space, Lp) and space.p == 2 and suits):
             return None
         if space.weights is not None:
             space.chart(own.dimension)

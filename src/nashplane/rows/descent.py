@@ -16,7 +16,7 @@ MOST_COPIED_ENTRIES = 1 << 23
 EPOCHS_BETWEEN_FULL_PASSES = 20
 MOST_EPOCHS, MOST_EXACT_EPOCHS = 400, 20_000
 # The weight of the penalty on (sum of shares - 1), against a typical row's squared length.
-PENALTY = 0.05
+PENALTY = 0.1
 
 
 @compiled

@@ -61,9 +61,13 @@ def survey(rows: "Rows") -> Survey:
 def _sampled_scale(rows: "Rows") -> Floats:
     if rows.dimension > MAX_CURVED_DIMENSION:
         return np.ones(rows.dimension)
-    size = SCALE_SAMPLE * (16 if rows.is_sparse else 1)
-    sample = rows.centered(rows.spaced(size))
-    typical = np.sqrt(np.einsum("ij,ij->j", sample, sample) / len(sample))
+    if rows.is_sparse:
+        sample = rows.centered_sparse(rows.spaced(16 * SCALE_SAMPLE))
+        squares = np.bincount(sample.indices, sample.data**2, rows.dimension)
+    else:
+        sample = rows.centered(rows.spaced(SCALE_SAMPLE))
+        squares = np.einsum("ij,ij->j", sample, sample)
+    typical = np.sqrt(squares / sample.shape[0])
     usable = (typical > 0) & (typical < np.inf)
     return np.where(usable, typical, typical[usable].min(initial=1.0))
 

@@ -110,7 +110,8 @@ class Tails(Screened):
                         rows, index, used.weights, own, thresholds[0, 0], band, k
                     )
 
-        if rows.count >= SCREENED_FROM:
+        # A pass over sparse rows with one or two normals costs less than making a screen.
+        if rows.count >= SCREENED_FROM and (self._screen or band or count > 2 * rows.is_sparse):
             screen = self._screen_for(normals, k, 2 * band + 32, ends, windows)
             work_through((ends <= len(screen.rows.listed)).nonzero()[0], screen.rows)
         if len(rest := np.isnan(thresholds[:, 0]).nonzero()[0]):

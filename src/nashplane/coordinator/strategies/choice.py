@@ -53,7 +53,7 @@ def opening_for(game: Game) -> Opening:
     can_descend = not any(
         each.parts or (each.uncertain and Newton.__name__ not in each.serves) for each in described
     )
-    if space.p == 2 and can_descend and is_wide(_rows(game), game.dimension):
+    if space.p == 2 and can_descend and (is_wide(_rows(game), game.dimension) or _is_light(game)):
         return Opening.RESPONSES
     if not space.smooth and game.dimension > MAX_CURVED_DIMENSION:
         return Opening.PROGRAM
@@ -128,12 +128,21 @@ def _opening_cost(game: Game) -> float:
     match opening_for(game):
         case Opening.RESPONSES:
             # With more rows than columns the hulls' nearest faces meet at ever smaller angles.
-            return DESCENT_COST * _entries(game) * max(1, _rows(game) / size) ** 4
+            angles = 1 if _is_sparse(game) else max(1, _rows(game) / size) ** 4
+            return DESCENT_COST * _entries(game) * angles
         case Opening.SHARES:
             return DESCENT_COST * _entries(game) + SHARES_COST * size
         case Opening.PROGRAM:
             return PROGRAM_COST * _rows(game) ** 2
     return BUNDLE_COST * size**3 + _entries(game) * READ_COST / 2
+
+
+def _is_light(game: Game) -> bool:
+    """Whether sparse rows cost much less to project on than the bundle's own work."""
+    described, size = game.match.descriptions, game.dimension
+    if BUNDLE_COST * size**3 < ROUND_COST / 4 + DESCENT_COST * _entries(game):
+        return False
+    return all(0 < (each.entries or 0) < (each.rows or 0) * size for each in described)
 
 
 def _rows(game: Game) -> int:

@@ -1,59 +1,115 @@
-"""Best responses with Anderson acceleration: how the fan starts on few, wide rows.
+"""Over-relaxed best responses with Anderson acceleration: how the fan opens on wide or sparse rows.
 
-There hundreds of rows touch the margin, and a bundle would need several points for each. But the
-two nearest faces meet at wide angles, so alternating projections converge fast.
+There hundreds of rows touch the margin, and a bundle would need several points for each. Plain
+best responses creep where the hulls are flat against their distance. So each player projects a
+target that lies `reach` times as far away as the other's point, as in successive over-relaxation.
+The best reach grows with the hulls' radius of curvature, and so with each column's variance.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from nashplane.arrays import Floats
 from nashplane.coordinator.game import Game
 
-MEMORY = 20
+MEMORY, RIDGE = 20, 1e-7
 # Projections need only be this accurate against the last step.
-INEXACT = 0.03
+INEXACT = 0.02
 # If this many rounds do not halve the step, their errors may be the cause, and they get finer.
-SLOW, FINER = 8, 3e-4
-# The bundle takes over if this many rounds do not halve the step.
+SLOW, FINER = 8, 1e-3
+# Another method takes over if this many rounds do not halve the step.
 PATIENCE = 40
-RIDGE = 1e-9
 ROUNDS_BETWEEN_BOUNDS = 8
+FIRST_REACH, LEAST_REACH, MOST_REACH = 2.0, 1.5, 100.0
+# A new reach empties the memory, so it must differ by the first factor. It moves by the second.
+WORTH_CHANGING, LARGEST_CHANGE = 1.4, 3.0
+
+
+class Anderson:
+    """Extrapolates a fixed-point iteration from its last few steps."""
+
+    def __init__(self, size: int) -> None:
+        self._moves, self._changes = np.empty((2, MEMORY, size))
+        self._products = np.zeros((MEMORY, MEMORY))
+        self.forget()
+
+    def forget(self) -> None:
+        self._stored = 0
+        self._last: tuple[Floats, Floats] | None = None
+
+    def after(self, image: Floats, residual: Floats) -> Floats:
+        """The next point, given the image of the last one and how far off that was."""
+        last, self._last = self._last, (image, residual)
+        if last is None:
+            return image
+        slot, self._stored = self._stored % MEMORY, self._stored + 1
+        self._moves[slot], self._changes[slot] = image - last[0], residual - last[1]
+        changes = self._changes[: self._stored]
+        products = self._products[: len(changes), : len(changes)]
+        products[slot] = products[:, slot] = changes @ changes[slot]
+        system = products + np.diag(RIDGE * products.diagonal() + 1e-300)
+        return image - np.linalg.solve(system, changes @ residual) @ self._moves[: len(changes)]
 
 
 def accelerated_responses(game: Game) -> Iterator[None]:
-    """Play until progress is slow. Targets are extrapolated, so they may lie outside the sets."""
-    moves, changes = np.empty((2, MEMORY, game.dimension))
-    products = np.zeros((MEMORY, MEMORY))
-    if (target := game.warm_start.target) is None:
+    """Play until progress is slow."""
+    # Late or inexact replies would be magnified as well.
+    relaxes = game.match.exchange.network.is_faithful
+    shape = _shape(game) if relaxes else np.ones(game.dimension)
+    units, apart, anderson = np.sqrt(shape), game.means[0] - game.means[1], Anderson(len(shape))
+    target, reach = game.warm_start.target, game.warm_start.reach
+    if target is None:
         # Both players at once, so that they also prepare their rows at the same time.
-        target = game.project(np.array(game.means[::-1]), accuracy=0.1)[1]
+        reach = FIRST_REACH if relaxes else 1.0
+        second = game.project(np.array(game.means[::-1]), accuracy=0.1, units=units)[1]
+        target = second + (1 - 1 / (reach * shape)) * (second - game.means[0])
         yield
-    last, stored, inexact = None, 0, INEXACT
-    step, mark, waited = 1.0, np.inf, 0
-    gap_per_step, unbounded, previous = 0.0, 0, np.inf
+    normal, inexact, step, mark, waited = None, INEXACT, 1.0, np.inf, 0
+    gap_per_step, unbounded = 0.0, 0
     while waited < PATIENCE:
         inexact = FINER if waited == SLOW else inexact
         unbounded += 1
-        bounded = unbounded >= ROUNDS_BETWEEN_BOUNDS or gap_per_step * step < 2 * game.tol
-        normals = game.pair.normal[None] if bounded and last else None
-        first, second = game.respond_in_turn(target, normals, inexact * step)
-        game.remember(normal=game.pair.normal, target=second)
+        normals, is_near = None, gap_per_step * step < 2 * game.tol or not gap_per_step
+        if normal is not None and (is_near or unbounded >= ROUNDS_BETWEEN_BOUNDS):
+            normals = np.array([normal, game.pair.normal] if is_near else [normal])
+        relaxation = 2 - 1 / (reach * shape)
+        first, second = game.respond_in_turn(target, normals, inexact * step, units, relaxation)
+        relayed = target + relaxation * (first - target)
+        pull = relayed - second
+        normal, image = pull / (reach * shape), relayed - relaxation * pull
+        game.remember(normal=normal if normal.any() else None, target=image, reach=reach)
         yield
         if normals is not None:
             gap_per_step, unbounded = (1 - game.lower / game.upper) / step, 0
-        residual, distance = second - target, game.space.norm(first - second)
-        step = min(max(game.space.norm(residual) / distance, 1e-15), 1.0)
+        residual = (image - target) / units
+        step = float(np.linalg.norm(residual) / (np.linalg.norm(pull / units) + 1e-300))
+        step = min(max(step, 1e-15), 1.0)
         mark, waited = (step, 0) if step < mark / 2 else (mark, waited + 1)
-        if distance > previous * (1 + max(1e-12, (inexact * step) ** 2)):
-            stored = 0
-        elif last:
-            slot, stored = stored % MEMORY, stored + 1
-            moves[slot], changes[slot] = second - last[0], residual - last[1]
-            used = min(stored, MEMORY)
-            products[slot, :used] = products[:used, slot] = changes[:used] @ changes[slot]
-        target, last, previous = second, (second, residual), distance
-        if stored:
-            used = min(stored, MEMORY)
-            system = products[:used, :used] + np.diag(RIDGE * products.diagonal()[:used] + 1e-300)
-            target = second - np.linalg.solve(system, changes[:used] @ residual) @ moves[:used]
+        target = anderson.after(image, residual)
+        if relaxes and (better := _next_reach(reach, apart, normal)) != reach:
+            target, reach = image - (better - reach) * shape * normal, better
+            anderson.forget()
+
+
+def _shape(game: Game) -> Floats:
+    """How the reach differs between the columns. It is about 1 for those that decide the normal."""
+    deviations = game.frame.directions(np.array([each.deviation for each in game.match.moments()]))
+    variances, apart = np.square(deviations).mean(axis=0), game.means[0] - game.means[1]
+    if not variances.any():
+        return np.ones(game.dimension)
+    typical = float(np.median(variances[variances > 0]))
+    for _ in range(5):
+        # The normal between two Gaussian classes with independent columns.
+        weights = np.square(apart / (1 + 4 * variances / typical))
+        typical = float(variances @ weights / (weights.sum() + 1e-300)) or typical
+    return (2 + variances / typical) / 3
+
+
+def _next_reach(reach: float, apart: Floats, normal: Floats) -> float:
+    """A hull's radius of curvature is about the depth of its nearest point below its mean."""
+    flatness = max(float(apart @ normal / (normal @ normal + 1e-300)) - 1, 0) / 2
+    best = min(max(1 + 2 * flatness ** (2 / 3), LEAST_REACH), MOST_REACH)
+    if 1 / WORTH_CHANGING < best / reach < WORTH_CHANGING:
+        return reach
+    return min(max(best, reach / LARGEST_CHANGE), reach * LARGEST_CHANGE)
