@@ -134,6 +134,10 @@ class Game:
         return self.pair.distance
 
     @property
+    def gap(self) -> float:
+        return 1 - self.lower / (self.upper or 1)
+
+    @property
     def points(self) -> list[Floats]:
         return [self.current.first, self.current.second]
 

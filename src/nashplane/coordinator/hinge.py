@@ -6,17 +6,20 @@ exactly, and a mixture of two such bounds it from above. The best mixture also s
 next. Objectives here are divided by C, and lengths are in the frame's unit.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.coordinator.game import Game
-from nashplane.coordinator.loop import HIDDEN, conclude
+from nashplane.coordinator.loop import HIDDEN, Strategy, conclude
 from nashplane.coordinator.margins import SoftMargins
 from nashplane.coordinator.result import Result, Status, Verdict, stalled
-from nashplane.coordinator.strategies.interior import Iterate, Schedule
+from nashplane.coordinator.strategies.choice import Handover, Opening, opening_for
+from nashplane.coordinator.strategies.fan import Fan
+from nashplane.coordinator.strategies.interior import Guess, Iterate, Schedule
 
 MAX_GAMES = 60
 # A game goes on until its own gap is this small a part of the objective's.
@@ -55,6 +58,17 @@ class _Bounds:
     def next_k(self) -> float:
         k = (self.model.hinge + self.model.length**2 / self.strength) / 2
         return min(k, self._margins.largest_k)
+
+    @property
+    def gap(self) -> float:
+        """Relative to the normal's own term."""
+        return min((self.primal - self.dual) * self.strength / (self.model.length**2 or 1e-300), 1)
+
+    def guess(self) -> Guess:
+        """The best classifier, as a start for the interior-point method."""
+        model = self.model
+        thresholds = 1 + np.array([-model.intercept, model.intercept])
+        return Guess(model.normal, thresholds, self.gap, model.length**2 / self.strength)
 
     def is_tight(self) -> bool:
         """The gap is measured against the normal's own term, which may be the smaller by far."""
@@ -127,25 +141,48 @@ def _follow_path(margins: SoftMargins, bounds: _Bounds, tol: float) -> None:
         bounds.has_told_enough(game)
         return bounds.is_tight() and (bounds.game.certifies(bounds.game.pair) or not game.lower)
 
-    if 0 < bounds.strength < np.inf:
-        margins.follow_path(bounds.strength, is_enough)
+    margins.follow_path(bounds.strength, is_enough, bounds.guess())
+
+
+def _play_games(
+    margins: SoftMargins,
+    bounds: _Bounds,
+    strategy: Strategy | None = None,
+    gives_up: Callable[[float], bool] = lambda _: False,
+) -> None:
+    """Tighten the bounds by games, each at the k that the best classifier so far points to."""
+
+    def is_enough(game: Game) -> bool:
+        return (bool(game.slab) and bounds.has_told_enough(game)) or gives_up(bounds.gap)
+
+    k = margins.game.k
+    for _ in range(MAX_GAMES):
+        gap = bounds.primal - bounds.dual
+        game, _ = margins.play(k, 0, False, bounds.observe, is_enough, strategy)
+        bounds.has_told_enough(game)
+        stuck = bounds.next_k == k and bounds.primal - bounds.dual >= gap
+        if bounds.is_tight() or stuck or margins.match.exchange.is_spent or gives_up(bounds.gap):
+            return
+        k = bounds.next_k
+
+
+def _search(margins: SoftMargins, bounds: _Bounds, tol: float) -> None:
+    """Games with responses get one allowance between them, before the interior-point method."""
+    fan, game = margins.strategy, margins.game
+    if isinstance(fan, Fan) and fan.may_go_inside(game) and 0 < bounds.strength < np.inf:
+        if margins.searches_inside:
+            _follow_path(margins, bounds, tol)
+        elif opening_for(game) in (Opening.RESPONSES, Opening.SHARES):
+            _play_games(margins, bounds, replace(fan, interior=False), Handover(game, tol).is_due)
+            if not bounds.is_tight():
+                _follow_path(margins, bounds, tol)
+    _play_games(margins, bounds)
 
 
 def solve_at_c(margins: SoftMargins, C: float, tol: float) -> Result:
     """The soft-margin SVM for this C, and the game at the cap that Theorem 5 pairs with it."""
     bounds, exchange = _Bounds(margins, C, tol), margins.match.exchange
-    _follow_path(margins, bounds, tol)
-    k = margins.game.k
-    for _ in range(MAX_GAMES):
-        gap = bounds.primal - bounds.dual
-        game, _ = margins.play(
-            k, 0, False, bounds.observe, lambda at: bool(at.slab) and bounds.has_told_enough(at)
-        )
-        bounds.has_told_enough(game)
-        stuck = bounds.next_k == k and bounds.primal - bounds.dual >= gap
-        if bounds.is_tight() or stuck or exchange.is_spent:
-            break
-        k = bounds.next_k
+    _search(margins, bounds, tol)
     game, verdict = margins.play(bounds.game, tol, True, bounds.observe)
     bounds.has_told_enough(game)
     model, frame = bounds.model, margins.frame

@@ -15,7 +15,7 @@ from nashplane.coordinator.imperfect import new_game
 from nashplane.coordinator.loop import Strategy, run
 from nashplane.coordinator.result import Status, Verdict
 from nashplane.coordinator.strategies.fan import Fan
-from nashplane.coordinator.strategies.interior import CentralPath, Iterate, offer, probe
+from nashplane.coordinator.strategies.interior import Guess, Iterate, central_paths, offer, probe
 from nashplane.coordinator.trajectory import Pair
 from nashplane.errors import InputError
 
@@ -61,21 +61,28 @@ class SoftMargins:
         settle: bool = False,
         observer: Observer | None = None,
         enough: Callable[[Game], bool] = lambda _: False,
+        strategy: Strategy | None = None,
     ) -> tuple[Game, Verdict]:
         """Play at k. The last game, or an earlier one in place of k, goes on where it stopped."""
         if not isinstance(k, Game):
             k = self.game if k == self.game.k else self._new_game(k, self._warm_start(k))
         self.game = game = k.continued(tol, observer)
-        verdict = run(game, self.strategy, settle, enough)
+        verdict = run(game, strategy or self.strategy, settle, enough)
         self._pairs[game.k] = game.pair
         return game, verdict
 
-    def follow_path(self, strength: float, is_enough: Callable[[Iterate], bool]) -> None:
-        """Let the interior-point method look for k, if the strategy prefers that to games."""
-        game = self._new_game(self.largest_k, COLD)
-        if isinstance(self.strategy, Fan) and self.strategy.searches_inside(game):
-            with self.match.exchange.playing(lambda: self.game.record()):
-                any(map(is_enough, CentralPath(game, strength).iterates()))
+    @property
+    def searches_inside(self) -> bool:
+        """Whether the strategy prefers one run of the interior-point method to a series of games."""
+        return isinstance(self.strategy, Fan) and self.strategy.searches_inside(self.game)
+
+    def follow_path(
+        self, strength: float, is_enough: Callable[[Iterate], bool], guess: Guess | None = None
+    ) -> None:
+        """Let the interior-point method look for k."""
+        paths = central_paths(self._new_game(self.largest_k, COLD), guess, strength)
+        with self.match.exchange.playing(lambda: self.game.record()):
+            any(is_enough(found) for path in paths for found in path.iterates())
 
     def visit(self, found: Iterate, tol: float, observer: Observer) -> Game:
         """Open the game at an iterate's k, with its points and its normal. It takes one round."""
@@ -113,7 +120,8 @@ class SoftMargins:
                 overlapping = found.k
             return least - overlapping <= precision * room or (least < np.inf and not proven)
 
-        self.follow_path(np.inf, is_near)
+        if self.searches_inside:
+            self.follow_path(np.inf, is_near)
         is_apart = least < np.inf
         if not is_apart:
             game, verdict = self.play(k, ROUGH, observer=observe)

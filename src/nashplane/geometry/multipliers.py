@@ -20,10 +20,11 @@ def starting_score(share: float, barrier: float) -> float:
 class Multipliers:
     """An iteration calls `linearize`, `predict`, `correct` and `advance`, in that order."""
 
-    def __init__(self, weights: Floats, share: float, barrier: float) -> None:
-        self.weights = weights
+    def __init__(self, weights: Floats, scores: Floats, barrier: float) -> None:
+        self.weights, sizes = weights, np.abs(scores) / (2 * barrier)
+        least = 1 / (1 + sizes + np.hypot(1, sizes))
         # The distance to each bound is kept, since 1 - multiplier would lose the digits that count.
-        self._rooms = np.array([[share], [1 - share]]) * np.ones(len(weights))
+        self._rooms = np.where(SIDES * scores > 0, least, 1 - least)
         self._slacks = barrier / self._rooms
 
     @property

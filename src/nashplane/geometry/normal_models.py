@@ -27,6 +27,10 @@ class Euclidean:
         """`side` and `last`, for the predictor or else for the corrector with this target."""
         return self._side, 0.0
 
+    def shift(self, change: Floats, extra: float) -> Floats:
+        """dz, for the `sides` that were given last."""
+        return self.diagonal * change + self.border * extra - self._side
+
     def predict(self, change: Floats, extra: float) -> tuple[Floats, float]:
         """As `Multipliers.predict`, for this change of the normal."""
         return np.zeros(3), np.inf
@@ -54,7 +58,8 @@ class _Polyhedral(Euclidean):
 
     def __init__(self, size: int, count: int, share: float, barrier: float, weight: float) -> None:
         super().__init__(size)
-        self._own = Multipliers(np.full(count, weight), share, barrier)
+        scores = np.full(count, starting_score(share, barrier))
+        self._own = Multipliers(np.full(count, weight), scores, barrier)
         self._weight, self.count, self.gap = weight, 2 * count * weight, self._own.gap
 
     def sides(self, target: float | None) -> tuple[Floats, float]:
@@ -64,18 +69,15 @@ class _Polyhedral(Euclidean):
         return self._side, last
 
     def predict(self, change: Floats, extra: float) -> tuple[Floats, float]:
-        return self._own.predict(self._score_changes(self._dz(change, extra), extra))
+        return self._own.predict(self._score_changes(self.shift(change, extra), extra))
 
     def correct(self, change: Floats, extra: float) -> float:
         self._extra = extra
-        return self._own.correct(self._score_changes(self._dz(change, extra), extra))
+        return self._own.correct(self._score_changes(self.shift(change, extra), extra))
 
     def advance(self, length: float) -> None:
         self._own.advance(length)
         self.gap = self._own.gap
-
-    def _dz(self, change: Floats, extra: float) -> Floats:
-        return self.diagonal * change + self.border * extra - self._side
 
     def _pulled(self, pull: Floats) -> tuple[Floats, float]:
         raise NotImplementedError

@@ -6,12 +6,14 @@ its start, so the answer never depends on what was asked before.
 
 import numpy as np
 
+from nashplane.arrays import Floats
 from nashplane.errors import InputError
-from nashplane.geometry.multipliers import Multipliers, starting_score
+from nashplane.geometry.multipliers import Multipliers
 from nashplane.players.moves import MovedDesign
 from nashplane.protocol.interior import MAX_ITERATIONS, Newton, NewtonSums
 from nashplane.rows.design import Design
 from nashplane.rows.memory import Rows
+from nashplane.rows.pool import Pool
 from nashplane.sets.hull import Hull
 
 
@@ -50,10 +52,10 @@ class Follower:
         assert isinstance(rows, Rows)
         self._moves = hull.uncertainty and MovedDesign(rows, hull.uncertainty, question)
         self._design = self._moves or Design(rows, question.center, question.stretch)
-        self._multipliers = Multipliers(rows.weights, question.share, question.barrier)
-        score = starting_score(question.share, question.barrier)
-        self._plane = np.append(np.zeros(rows.dimension), -score)
-        self._scores, self._events = np.full(rows.count, score), 0
+        self._plane, self._events = question.plane.copy(), 0
+        self._scores = self._design.scores(self._plane)
+        self._multipliers = Multipliers(rows.weights, self._scores, question.barrier)
+        self._pool = None if self._moves or not self._design.is_dense else Pool(self._design)
         self._linearize()
 
     def _linearize(self) -> None:
@@ -97,7 +99,7 @@ class Follower:
             return NewtonSums(sums, self._gap, self._longest)
         factors = np.array([own.values, own.pull, own.rates]) * own.weights
         try:
-            matrix = design.scatter(factors[2], question.accuracy)
+            matrix = self._matrix(factors[2], question)
         except OverflowError:
             return NewtonSums(longest=0.0)
         sums = design.sums(factors)
@@ -105,29 +107,33 @@ class Follower:
         gap = own.gap + (moves.model.gap if moves else 0)
         return NewtonSums(sums, np.array([gap]), 1.0, *matrix)
 
+    def _matrix(self, rates: Floats, question: Newton) -> tuple[Floats, Floats | None]:
+        if self._pool and question.pooling:
+            return self._pool.scatter(rates, self._scores, self._plane[:-1], question), None
+        return self._design.scatter(rates, question.accuracy)
+
 
 def _continues(question: Newton, last: Newton) -> bool:
-    steps = [(getattr(question, name), getattr(last, name)) for name in _STEPS]
-    return (
-        (question.share, question.barrier) == (last.share, last.barrier)
-        and np.array_equal([question.center, question.stretch], [last.center, last.stretch])
-        and all(np.array_equal(new[: len(old)], old) for new, old in steps)
+    arrays = [(getattr(question, name), getattr(last, name)) for name in _shapes(question, 0)]
+    return question.barrier == last.barrier and all(
+        new is old or np.array_equal(new[: len(old)], old) for new, old in arrays
     )
 
 
-_STEPS = "directions", "targets", "lengths"
-
-
-def _check(question: Newton, size: int) -> None:
+def _shapes(question: Newton, size: int) -> dict[str, tuple[int, ...]]:
     count = len(question.directions) if question.directions.ndim else 0
-    shapes = {
+    return {
         "center": (size,),
         "stretch": (size,),
+        "plane": (size + 1,),
         "directions": (count, size + 1),
         "targets": (count // 2,),
         "lengths": (question.lengths.size,),
     }
-    for name, shape in shapes.items():
+
+
+def _check(question: Newton, size: int) -> None:
+    for name, shape in _shapes(question, size).items():
         array = getattr(question, name)
         if array.shape != shape or not np.isfinite(array).all():
             raise InputError(f"a Newton question's {name} must be finite and of shape {shape}")
@@ -135,5 +141,5 @@ def _check(question: Newton, size: int) -> None:
         raise InputError(
             f"a Newton question has two directions for each of at most {MAX_ITERATIONS} lengths"
         )
-    if not (0 < question.share < 1 and 0 < question.barrier < np.inf):
-        raise InputError("a Newton question needs a share between 0 and 1 and a positive barrier")
+    if not 0 < question.barrier < np.inf:
+        raise InputError("a Newton question needs a positive barrier")

@@ -17,6 +17,8 @@ MAX_ENTRIES = MAX_SIDE * (MAX_SIDE + 1) // 2
 MAX_ITERATIONS = 100
 # Sparse rows that store a larger share of their entries are multiplied faster as dense blocks.
 DENSE_SHARE = 0.15
+# A matrix that may be off by this share is summed in float32, at twice the speed.
+SINGLE_ACCURACY = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,21 +26,26 @@ class Newton:
     """Follow these steps from the start, and send what the coordinator needs for the next one.
 
     A row x counts as y = ((x - center) * stretch, -1), and a plane (w, t) scores it <y, (w, t)>.
-    Every multiplier starts at `share`, and its product with each of its two slacks at `barrier`.
+    Each multiplier starts where its slacks differ by its score in `plane`, and its product with
+    each of them is `barrier`.
 
     An iteration adds two rows to `directions`, the predictor's and the corrector's change of the
     plane; one entry to `targets`, the product that the corrector aims at; and one to `lengths`,
-    the share of the corrector that is taken. The matrix may be off by about the share `accuracy`.
+    the share of the corrector that is taken.
+
+    The matrix's entries may be off by about the share `accuracy`. Rows with a small D may share
+    their mean D, if that changes their own part of the matrix by about the share `pooling`.
     """
 
     center: Floats
     stretch: Floats
-    share: float
+    plane: Floats
     barrier: float
     directions: Floats
     targets: Floats
     lengths: Floats
     accuracy: float = 0.0
+    pooling: float = 0.0
 
     @property
     def stage(self) -> int:

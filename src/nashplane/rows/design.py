@@ -9,13 +9,11 @@ from scipy import sparse
 
 from nashplane.arrays import Floats, Indices
 from nashplane.compiled import compiled
-from nashplane.protocol.interior import DENSE_SHARE, MAX_ENTRIES, MAX_SIDE
+from nashplane.protocol.interior import DENSE_SHARE, MAX_ENTRIES, MAX_SIDE, SINGLE_ACCURACY
 from nashplane.rows import access
 from nashplane.rows.memory import Rows
 
 BLOCK_ROWS = 2048
-# A matrix that may be off by this share is summed in float32, at twice the speed.
-SINGLE_ACCURACY = 1e-6
 
 
 @compiled
@@ -109,6 +107,7 @@ class Design:
 
     def __init__(self, rows: Rows, center: Floats, stretch: Floats) -> None:
         self._rows, self._center, self._stretch = rows, center.copy(), stretch.copy()
+        self.count = rows.count
         self._sparse: Any = None
         if rows.is_sparse:
             moved = rows.centered_sparse(rows.index)
@@ -117,6 +116,7 @@ class Design:
             moved.sort_indices()
             moved.data *= stretch[moved.indices]
             self._sparse = moved
+        self.is_dense = self._sparse is None or moved.nnz > DENSE_SHARE * rows.count * len(center)
 
     def scores(self, plane: Floats) -> Floats:
         """<y, plane> for each row."""
@@ -140,7 +140,7 @@ class Design:
     def scatter(self, factors: Floats, accuracy: float) -> tuple[Floats, Floats | None]:
         """The `matrix` and `positions` of `NewtonSums`. Raises `OverflowError` past the limits."""
         own, size = self._sparse, len(self._center)
-        if own is None or own.nnz > DENSE_SHARE * own.shape[0] * size:
+        if self.is_dense:
             return self.dense_scatter(factors, accuracy), None
         if size <= MAX_SIDE and self._most_entries > DENSE_SHARE * size**2:
             packed = np.zeros(size * (size + 1) // 2)
@@ -162,20 +162,20 @@ class Design:
         return int(min(lengths @ (lengths + 1) / 2, size * (size + 1) / 2, MAX_ENTRIES))
 
     def dense_scatter(
-        self, factors: Floats, accuracy: float, moves: Callable[[slice], Floats] | None = None
+        self, factors: Floats, accuracy: float, moves: Callable[[Indices], Floats] | None = None
     ) -> Floats:
-        """The matrix, packed. `moves` gives what to add to a slice of the rows."""
+        """The packed matrix. `moves` is added to some rows. A factor of 0 costs nothing."""
         rows, size = self._rows, len(self._center)
         if size > MAX_SIDE:
             raise OverflowError(f"a dense Newton matrix has at most {MAX_SIDE} columns, not {size}")
         kind = np.float32 if accuracy >= SINGLE_ACCURACY else np.float64
         largest = factors.max() or 1.0
-        roots = np.sqrt(factors / largest)
-        total, space = np.zeros(size * (size + 1) // 2), np.empty((BLOCK_ROWS, size), kind)
-        products = np.empty((size, size), kind)
-        for start in range(0, rows.count, BLOCK_ROWS):
-            part = slice(start, start + BLOCK_ROWS)
-            block = space[: len(roots[part])]
+        roots, used = np.sqrt(factors / largest), np.flatnonzero(factors)
+        total, products = np.zeros(size * (size + 1) // 2), np.empty((size, size), kind)
+        space = np.empty((min(BLOCK_ROWS, len(used)), size), kind)
+        for start in range(0, len(used), BLOCK_ROWS):
+            part = used[start : start + BLOCK_ROWS]
+            block = space[: len(part)]
             if self._sparse is None:
                 _gather(rows.raw, rows.index[part], self._center, self._stretch, roots[part], block)
             else:
@@ -183,5 +183,8 @@ class Design:
             if moves:
                 block += moves(part) * roots[part, None]
             # Unlike SciPy's BLAS, NumPy's lets the other player's thread run meanwhile.
-            add_triangle(np.matmul(block.T, block, out=products), largest, total)
+            np.matmul(block.T, block, out=products)
+            # Rounding must not cost the matrix its definiteness.
+            products.ravel()[:: size + 1] *= 1 + SINGLE_ACCURACY * (kind is np.float32)
+            add_triangle(products, largest, total)
         return total

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from nashplane.v1 import array_pb2 as nashplane_dot_v1_dot_array__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bnashplane/v1/interior.proto\x12\x0cnashplane.v1\x1a\x18nashplane/v1/array.proto\"\xfa\x01\n\x06Newton\x12#\n\x06\x63\x65nter\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12$\n\x07stretch\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\r\n\x05share\x18\x03 \x01(\x01\x12\x0f\n\x07\x62\x61rrier\x18\x04 \x01(\x01\x12\'\n\ndirections\x18\x05 \x01(\x0b\x32\x13.nashplane.v1.Array\x12$\n\x07targets\x18\x06 \x01(\x0b\x32\x13.nashplane.v1.Array\x12$\n\x07lengths\x18\x07 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\x10\n\x08\x61\x63\x63uracy\x18\x08 \x01(\x01\"\xed\x01\n\nNewtonSums\x12&\n\x04sums\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x00\x88\x01\x01\x12%\n\x03gap\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x01\x88\x01\x01\x12\x0f\n\x07longest\x18\x03 \x01(\x01\x12(\n\x06matrix\x18\x04 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x02\x88\x01\x01\x12+\n\tpositions\x18\x05 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x03\x88\x01\x01\x42\x07\n\x05_sumsB\x06\n\x04_gapB\t\n\x07_matrixB\x0c\n\n_positionsb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bnashplane/v1/interior.proto\x12\x0cnashplane.v1\x1a\x18nashplane/v1/array.proto\"\xa0\x02\n\x06Newton\x12#\n\x06\x63\x65nter\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.Array\x12$\n\x07stretch\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\"\n\x05plane\x18\x03 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\x0f\n\x07\x62\x61rrier\x18\x04 \x01(\x01\x12\'\n\ndirections\x18\x05 \x01(\x0b\x32\x13.nashplane.v1.Array\x12$\n\x07targets\x18\x06 \x01(\x0b\x32\x13.nashplane.v1.Array\x12$\n\x07lengths\x18\x07 \x01(\x0b\x32\x13.nashplane.v1.Array\x12\x10\n\x08\x61\x63\x63uracy\x18\x08 \x01(\x01\x12\x0f\n\x07pooling\x18\t \x01(\x01\"\xed\x01\n\nNewtonSums\x12&\n\x04sums\x18\x01 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x00\x88\x01\x01\x12%\n\x03gap\x18\x02 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x01\x88\x01\x01\x12\x0f\n\x07longest\x18\x03 \x01(\x01\x12(\n\x06matrix\x18\x04 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x02\x88\x01\x01\x12+\n\tpositions\x18\x05 \x01(\x0b\x32\x13.nashplane.v1.ArrayH\x03\x88\x01\x01\x42\x07\n\x05_sumsB\x06\n\x04_gapB\t\n\x07_matrixB\x0c\n\n_positionsb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,7 +33,7 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'nashplane.v1.interior_pb2',
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_NEWTON']._serialized_start=72
-  _globals['_NEWTON']._serialized_end=322
-  _globals['_NEWTONSUMS']._serialized_start=325
-  _globals['_NEWTONSUMS']._serialized_end=562
+  _globals['_NEWTON']._serialized_end=360
+  _globals['_NEWTONSUMS']._serialized_start=363
+  _globals['_NEWTONSUMS']._serialized_end=600
 # @@protoc_insertion_point(module_scope)

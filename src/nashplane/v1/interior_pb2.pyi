@@ -21,19 +21,22 @@ class Newton(google.protobuf.message.Message):
 
     CENTER_FIELD_NUMBER: builtins.int
     STRETCH_FIELD_NUMBER: builtins.int
-    SHARE_FIELD_NUMBER: builtins.int
+    PLANE_FIELD_NUMBER: builtins.int
     BARRIER_FIELD_NUMBER: builtins.int
     DIRECTIONS_FIELD_NUMBER: builtins.int
     TARGETS_FIELD_NUMBER: builtins.int
     LENGTHS_FIELD_NUMBER: builtins.int
     ACCURACY_FIELD_NUMBER: builtins.int
-    share: builtins.float
+    POOLING_FIELD_NUMBER: builtins.int
     barrier: builtins.float
     accuracy: builtins.float
+    pooling: builtins.float
     @property
     def center(self) -> nashplane.v1.array_pb2.Array: ...
     @property
     def stretch(self) -> nashplane.v1.array_pb2.Array: ...
+    @property
+    def plane(self) -> nashplane.v1.array_pb2.Array: ...
     @property
     def directions(self) -> nashplane.v1.array_pb2.Array: ...
     @property
@@ -45,15 +48,16 @@ class Newton(google.protobuf.message.Message):
         *,
         center: nashplane.v1.array_pb2.Array | None = ...,
         stretch: nashplane.v1.array_pb2.Array | None = ...,
-        share: builtins.float = ...,
+        plane: nashplane.v1.array_pb2.Array | None = ...,
         barrier: builtins.float = ...,
         directions: nashplane.v1.array_pb2.Array | None = ...,
         targets: nashplane.v1.array_pb2.Array | None = ...,
         lengths: nashplane.v1.array_pb2.Array | None = ...,
         accuracy: builtins.float = ...,
+        pooling: builtins.float = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["center", b"center", "directions", b"directions", "lengths", b"lengths", "stretch", b"stretch", "targets", b"targets"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["accuracy", b"accuracy", "barrier", b"barrier", "center", b"center", "directions", b"directions", "lengths", b"lengths", "share", b"share", "stretch", b"stretch", "targets", b"targets"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["center", b"center", "directions", b"directions", "lengths", b"lengths", "plane", b"plane", "stretch", b"stretch", "targets", b"targets"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["accuracy", b"accuracy", "barrier", b"barrier", "center", b"center", "directions", b"directions", "lengths", b"lengths", "plane", b"plane", "pooling", b"pooling", "stretch", b"stretch", "targets", b"targets"]) -> None: ...
 
 global___Newton = Newton
 

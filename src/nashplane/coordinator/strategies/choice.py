@@ -28,7 +28,7 @@ SHARES_COST = 5000.0
 # costs fewer than `HOPELESS` of them, and all if that costs more than `HOPEFUL`.
 OPENING_ROUNDS, HOPELESS, HOPEFUL = 45, 10, 25
 # It may then spend this share of that cost. No more, since a real network's trips are dearer.
-LENIENCE = 0.25
+LENIENCE, MOST_ROUNDS = 0.25, 100
 # A search over k plays about this many games' worth of rounds.
 SEARCH_GAMES = 4
 
@@ -75,28 +75,26 @@ def allows_interior(game: Game) -> bool:
 class Handover:
     """Says when the opening should give way to the interior-point method."""
 
-    def __init__(self, game: Game) -> None:
-        self._game, self._first = game, game.match.exchange.rounds
+    def __init__(self, game: Game, tol: float) -> None:
+        self._game, self._first, self._tol = game, game.match.exchange.rounds, max(tol, 1e-9)
         self._worth, self._gaps = _worth(game, 1), dict[int, float]()
         self._least = float(np.interp(self._worth, [HOPELESS, HOPEFUL], [0, OPENING_ROUNDS]))
+        if opening_for(game) is Opening.RESPONSES:
+            self._least /= 2  # Their pace shows early.
         if opening_for(game) is Opening.PROGRAM:
             # Its bounds meet all at once, so its pace says nothing.
             self._least = np.inf if self._worth > OPENING_ROUNDS else 0
 
-    def is_due(self) -> bool:
+    def is_due(self, gap: float) -> bool:
         """After its least number of rounds, the opening goes on while its pace promises an end."""
-        game = self._game
-        played = game.match.exchange.rounds - self._first
-        gap = max(1 - game.lower / (game.upper or 1), EPS)
-        self._gaps[played] = gap
-        if played >= OPENING_ROUNDS / 2 and gap == 1 and opening_for(game) is Opening.RESPONSES:
-            return True  # They have not even found a slab, as when one column dwarfs the others.
+        played = self._game.match.exchange.rounds - self._first
+        self._gaps[played] = gap = min(max(gap, EPS), 1.0)
         if not 0 < self._least <= played:
             return not self._least
         earlier = self._gaps.get(played // 2, 1.0)
-        left = OPENING_ROUNDS + LENIENCE * self._worth - played
+        left = min(OPENING_ROUNDS + LENIENCE * self._worth, MOST_ROUNDS) - played
         promised = gap * min(gap / earlier, 1) ** max(2 * left / played, 0)
-        return self._worth < OPENING_ROUNDS or left < 0 or promised > max(game.tol, 1e-9)
+        return self._worth < OPENING_ROUNDS or left < 0 or promised > self._tol
 
 
 def searches_inside(game: Game) -> bool:

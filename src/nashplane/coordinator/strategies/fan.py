@@ -50,10 +50,10 @@ class Fan:
 
     def play(self, game: Game) -> Iterator[None]:
         opening = self._opening(game)
-        if self._may_go_inside(game):
-            handover = choice.Handover(game)
-            if not (self.interior or handover.is_due()):
-                yield from takewhile(lambda _: not handover.is_due(), opening)
+        if self.may_go_inside(game):
+            handover = choice.Handover(game, game.tol)
+            if not (self.interior or handover.is_due(game.gap)):
+                yield from takewhile(lambda _: not handover.is_due(game.gap), opening)
                 yield
             yield from interior_point(game)
         # Where floating point stops one method, another may still go on.
@@ -63,9 +63,10 @@ class Fan:
 
     def searches_inside(self, game: Game) -> bool:
         """Whether a search over k should start with one run of the interior-point method."""
-        return self._may_go_inside(game) and (self.interior or choice.searches_inside(game))
+        return self.may_go_inside(game) and (self.interior or choice.searches_inside(game))
 
-    def _may_go_inside(self, game: Game) -> bool:
+    def may_go_inside(self, game: Game) -> bool:
+        """Whether the interior-point method is allowed."""
         return self.interior is not False and choice.allows_interior(game)
 
     def _opening(self, game: Game) -> Iterator[None]:

@@ -8,13 +8,14 @@ then Mehrotra's predictor, then his corrector. The number of iterations hardly d
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from nashplane.arrays import Floats
+from nashplane.arrays import EPS, Floats
 from nashplane.coordinator.game import Game
+from nashplane.coordinator.strategies.roughness import Roughness
 from nashplane.geometry.multipliers import starting_score
 from nashplane.geometry.normal_equations import factor
 from nashplane.geometry.normal_models import CrossPolytope, Cube, Euclidean, Free
@@ -24,9 +25,10 @@ from nashplane.spaces.lp import Lp
 # A step goes this share of the way to where a multiplier or a slack would reach zero.
 TO_BOUNDARY = 0.995
 LARGEST_SHARE = 0.9
-# The next matrix may be off by this share of the last one's least pivot, and by ever less once the
-# gap has fallen to this share of the first.
-ROUGH_MATRIX, ROUGH_UNTIL = 1e-3, 1e-4
+SIGNS = np.array([1.0, -1.0])
+# Within this relative gap, play goes on from the widest slab. The slacks then start at this many
+# times the gap's square root, which is how far off the normal may be.
+WARM_GAP, WARM_START = 0.1, 10.0
 # The first slacks: against the scores along the means' difference, and where k is free, the margin.
 FIXED_START, FREE_START = 0.1, 2.0
 # The least hinge loss has no unique normal. This share of the scatter keeps the steps finite.
@@ -52,6 +54,15 @@ class Iterate(NamedTuple):
     residual: float
 
 
+class Guess(NamedTuple):
+    """A normal, each class's threshold along it, and a gap that is relative to `size`."""
+
+    normal: Floats
+    thresholds: Floats
+    gap: float
+    size: float
+
+
 class Schedule:
     """Says when an iterate's slab is worth a round."""
 
@@ -68,7 +79,26 @@ class Schedule:
 
 def interior_point(game: Game) -> Iterator[None]:
     """Play until floating point ends the progress."""
-    schedule, path, may_meet = Schedule(game.tol), CentralPath(game), game.space.smooth
+    guess, length = None, game.upper
+    if slab := game.slab:
+        thresholds = length * slab.thresholds.mean(axis=1)
+        guess = Guess(length * slab.normal, thresholds, game.gap, length**2)
+    for path in central_paths(game, guess):
+        yield from _follow(game, path)
+
+
+def central_paths(
+    game: Game, guess: Guess | None, strength: float | None = None
+) -> Iterator["CentralPath"]:
+    """From the guess if that is near enough, and then from nothing, should that path stall."""
+    is_plain = game.space.smooth and not any(each.uncertain for each in game.match.descriptions)
+    if guess and guess.gap < WARM_GAP and is_plain:
+        yield CentralPath(game, strength, guess=guess)
+    yield CentralPath(game, strength)
+
+
+def _follow(game: Game, path: "CentralPath") -> Iterator[None]:
+    schedule, may_meet = Schedule(game.tol), game.space.smooth
     for found in path.iterates():
         before = game.upper, game.lower
         offer(game, found)
@@ -112,7 +142,13 @@ class CentralPath:
     With `meets`, it is any common point of the hulls.
     """
 
-    def __init__(self, game: Game, strength: float | None = None, meets: bool = False) -> None:
+    def __init__(
+        self,
+        game: Game,
+        strength: float | None = None,
+        meets: bool = False,
+        guess: Guess | None = None,
+    ) -> None:
         self._game, self._strength, size = game, strength, game.dimension
         frame, described = game.frame, game.match.descriptions
         self._weights = np.array(game.match.weights("the interior-point method"))
@@ -127,13 +163,18 @@ class CentralPath:
         self._center, stretch = frame.points(center), frame.directions(np.ones(size))
         barrier, self._model = self._start(deviation, shares, meets)
         steps = np.empty((0, size + 1)), np.empty(0), np.empty(0)
-        self._questions = [
-            Newton(center, sign * stretch, float(share), barrier, *steps)
-            for sign, share in zip((1, -1), shares, strict=True)
-        ]
-        self._normal, self._first_gap = np.zeros(size), 0.0
-        self._thresholds = -np.array([starting_score(share, barrier) for share in shares])
         self._count = 2 * self._factors @ self._weights + self._model.count
+        self._normal, self._roughness = np.zeros(size), Roughness(size, barrier * self._count)
+        self._thresholds = -np.array([starting_score(share, barrier) for share in shares])
+        if guess:
+            self._normal = guess.normal
+            self._thresholds = guess.thresholds - SIGNS * (self._center @ guess.normal)
+            barrier = WARM_START * max(guess.gap, EPS) ** 0.5 * guess.size / self._count
+        self._questions = [
+            Newton(center, sign * stretch, np.append(self._normal, threshold), barrier, *steps)
+            for sign, threshold in zip(SIGNS, self._thresholds, strict=True)
+        ]
+        self._allow(self._roughness.first(barrier * self._count))
 
     @property
     def is_creeping(self) -> bool:
@@ -168,7 +209,6 @@ class CentralPath:
                 answers = self._ask()
                 found = self._iterate(answers)
                 yield found
-                self._first_gap = self._first_gap or found.gap
                 mark, waited = (found.gap, 0) if found.gap < mark / 2 else (mark, waited + 1)
                 if waited > PATIENCE:
                     return
@@ -195,7 +235,7 @@ class CentralPath:
                 mixed = (k - mass) / (weight - mass) * weight / k
                 point += mixed * (self._game.means[seat] - point)
             points.append(point)
-        difference = self._factors @ totals[:, :-1]
+        self._difference = difference = self._factors @ totals[:, :-1]
         with np.errstate(all="ignore"):
             self._model.linearize(self._normal, difference)
         gap = float(self._factors @ [_gap(each)[0] for each in answers]) + self._model.gap
@@ -224,6 +264,7 @@ class CentralPath:
         if ratio != 1 and second.matrix is not None:
             second = replace(second, matrix=ratio * second.matrix)
         solve, pivot = factor(answers[0] + second, model.diagonal / factors[0])
+        self._roughness.review(self._difference, lambda side: solve(side[:, None])[:, 0] / factors[0])
         border = np.column_stack([*-rates[:, :-1], model.border])
         solved = solve(border) / factors[0]
         # The small system is in both thresholds, the model's extra unknown, and k.
@@ -254,11 +295,16 @@ class CentralPath:
         longest = min(model.correct(change, others[2]), *(each.longest for each in self._ask()))
         length = min(1.0, TO_BOUNDARY * longest)
         self._extend(lengths=[length, length])
-        accuracy = ROUGH_MATRIX * pivot * min(gap / self._first_gap / ROUGH_UNTIL, 1)
-        self._questions = [replace(each, accuracy=accuracy) for each in self._questions]
+        pushed = model.sides(target)[0] + pulls[:, :-1].sum(axis=0) - border @ others
+        expected = self._difference + length * model.shift(change, others[2])
+        self._roughness.expect(expected, length**2 * abs(change @ pushed))
+        self._allow(self._roughness.next(gap, pivot))
         model.advance(length)
         self._normal = self._normal + length * change
         self._thresholds += length * others[:2]
+
+    def _allow(self, rough: dict[str, Any]) -> None:
+        self._questions = [replace(each, **rough) for each in self._questions]
 
     def _extend(self, **steps: list[Floats] | list[float]) -> None:
         """Add an entry to a field of each class's question."""

@@ -65,13 +65,14 @@ def accelerated_responses(game: Game) -> Iterator[None]:
         second = game.project(np.array(game.means[::-1]), accuracy=0.1, units=units)[1]
         target = second + (1 - 1 / (reach * shape)) * (second - game.means[0])
         yield
-    normal, inexact, step, mark, waited = None, INEXACT, 1.0, np.inf, 0
+    normal, inexact, step, mark, waited = game.warm_start.normal, INEXACT, 1.0, np.inf, 0
     gap_per_step, unbounded = 0.0, 0
     while waited < PATIENCE:
         inexact = FINER if waited == SLOW else inexact
         unbounded += 1
         normals, is_near = None, gap_per_step * step < 2 * game.tol or not gap_per_step
-        if normal is not None and (is_near or unbounded >= ROUNDS_BETWEEN_BOUNDS):
+        # With no tolerance, any progress may be enough.
+        if normal is not None and (is_near or not game.tol or unbounded >= ROUNDS_BETWEEN_BOUNDS):
             normals = np.array([normal, game.pair.normal] if is_near else [normal])
         relaxation = 2 - 1 / (reach * shape)
         first, second = game.respond_in_turn(target, normals, inexact * step, units, relaxation)
@@ -81,7 +82,7 @@ def accelerated_responses(game: Game) -> Iterator[None]:
         game.remember(normal=normal if normal.any() else None, target=image, reach=reach)
         yield
         if normals is not None:
-            gap_per_step, unbounded = (1 - game.lower / game.upper) / step, 0
+            gap_per_step, unbounded = game.gap / step, 0
         residual = (image - target) / units
         step = float(np.linalg.norm(residual) / (np.linalg.norm(pull / units) + 1e-300))
         step = min(max(step, 1e-15), 1.0)
