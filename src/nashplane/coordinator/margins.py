@@ -71,11 +71,6 @@ class SoftMargins:
         self._pairs[game.k] = game.pair
         return game, verdict
 
-    @property
-    def searches_inside(self) -> bool:
-        """Whether the strategy prefers one run of the interior-point method to a series of games."""
-        return isinstance(self.strategy, Fan) and self.strategy.searches_inside(self.game)
-
     def follow_path(
         self, strength: float, is_enough: Callable[[Iterate], bool], guess: Guess | None = None
     ) -> None:
@@ -120,7 +115,7 @@ class SoftMargins:
                 overlapping = found.k
             return least - overlapping <= precision * room or (least < np.inf and not proven)
 
-        if self.searches_inside:
+        if isinstance(self.strategy, Fan) and self.strategy.searches_inside(self.game):
             self.follow_path(np.inf, is_near)
         is_apart = least < np.inf
         if not is_apart:

@@ -61,9 +61,10 @@ class Fan:
         if self.responses and choice.opening_for(game) is choice.Opening.RESPONSES:
             yield from self._double_oracle(game)
 
-    def searches_inside(self, game: Game) -> bool:
+    def searches_inside(self, game: Game, for_cost: bool = False) -> bool:
         """Whether a search over k should start with one run of the interior-point method."""
-        return self.may_go_inside(game) and (self.interior or choice.searches_inside(game))
+        wanted = self.interior
+        return self.may_go_inside(game) and (wanted or choice.searches_inside(game, for_cost))
 
     def may_go_inside(self, game: Game) -> bool:
         """Whether the interior-point method is allowed."""
