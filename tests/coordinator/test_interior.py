@@ -236,13 +236,14 @@ def test_the_bundle_finishes_where_a_holder_cannot_go_on():
     "fault",
     [
         {"center": np.zeros(3)},
-        {"share": 1.0},
+        {"barrier": 0.0},
         {"lengths": np.ones(1)},
         {"stretch": np.full(2, np.nan)},
     ],
 )
 def test_a_malformed_question_is_refused(fault):
-    question = Newton(np.zeros(2), np.ones(2), 0.5, 1.0, np.empty((0, 3)), np.empty(0), np.empty(0))
+    steps = np.empty((0, 3)), np.empty(0), np.empty(0)
+    question = Newton(np.zeros(2), np.ones(2), np.zeros(3), 1.0, *steps)
     holder = ExactHolder(Hull([[1.0, 2], [3, 5]]))
     assert holder.answer(Request(question)).sums[0] == pytest.approx([2, 3.5, -1])
     with pytest.raises(InputError, match="a Newton question"):

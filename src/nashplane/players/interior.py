@@ -4,22 +4,29 @@ The multipliers are only a cache. A question that does not continue the last one
 its start, so the answer never depends on what was asked before.
 """
 
+import weakref
+from functools import partial
+
 import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.errors import InputError
+from nashplane.features.streaming import StreamedRows
 from nashplane.geometry.multipliers import Multipliers
-from nashplane.players.moves import MovedDesign
+from nashplane.players.moves import MovedDesign, Moves
 from nashplane.protocol.interior import MAX_ITERATIONS, Newton, NewtonSums
 from nashplane.rows.design import Design
 from nashplane.rows.memory import Rows
 from nashplane.rows.pool import Pool
+from nashplane.rows.sharded import ShardedStore
+from nashplane.rows.store import RowStore
 from nashplane.sets.hull import Hull
 
 
 def can_follow(hull: Hull) -> bool:
     """Whether this hull can answer `Newton` questions."""
-    return isinstance(hull.rows, Rows) and (not hull.uncertainty or bool(hull.uncertainty.ball))
+    is_known = isinstance(hull.rows, Rows | StreamedRows | ShardedStore)
+    return is_known and (not hull.uncertainty or bool(hull.uncertainty.ball))
 
 
 class Follower:
@@ -32,11 +39,19 @@ class Follower:
 
     def answer(self, hull: Hull, question: Newton) -> NewtonSums:
         _check(question, hull.dimension)
+        own = hull.uncertainty
+        moves = Moves(*own.ball, own.sizes) if own and own.ball else None
+        if isinstance(hull.rows, ShardedStore):
+            return hull.rows.add_up(partial(_follow_on_shard, moves, question))
+        return self.follow(hull.rows, moves, question)
+
+    def follow(self, rows: RowStore, moves: Moves | None, question: Newton) -> NewtonSums:
+        """The answer for rows in this process."""
         # If this answer fails halfway, the next one starts afresh.
         last, self._last = self._last, None
         with np.errstate(all="ignore"):
-            if last is None or hull.rows is not self._rows or not _continues(question, last):
-                self._start(hull, question)
+            if last is None or rows is not self._rows or not _continues(question, last):
+                self._start(rows, moves, question)
             for event in range(self._events, len(question.directions) + len(question.lengths)):
                 (self._predict, self._correct, self._advance)[event % 3](question, event // 3)
                 self._events = event + 1
@@ -47,11 +62,15 @@ class Follower:
         is_finite = all(part is None or np.isfinite(np.sum(part)) for part in parts)
         return answer if is_finite else NewtonSums(longest=0.0)
 
-    def _start(self, hull: Hull, question: Newton) -> None:
-        self._rows = rows = hull.rows
-        assert isinstance(rows, Rows)
-        self._moves = hull.uncertainty and MovedDesign(rows, hull.uncertainty, question)
-        self._design = self._moves or Design(rows, question.center, question.stretch)
+    def _start(self, rows: RowStore, moves: Moves | None, question: Newton) -> None:
+        self._rows = rows
+        self._moves: MovedDesign | None = None
+        if isinstance(rows, StreamedRows):
+            self._design = rows.design(question.center, question.stretch)
+        else:
+            assert isinstance(rows, Rows)
+            self._moves = moves and MovedDesign(rows, moves, question)
+            self._design = self._moves or Design(rows, question.center, question.stretch)
         self._plane, self._events = question.plane.copy(), 0
         self._scores = self._design.scores(self._plane)
         self._multipliers = Multipliers(rows.weights, self._scores, question.barrier)
@@ -111,6 +130,14 @@ class Follower:
         if self._pool and question.pooling:
             return self._pool.scatter(rates, self._scores, self._plane[:-1], question), None
         return self._design.scatter(rates, question.accuracy)
+
+
+_ON_SHARDS = weakref.WeakKeyDictionary[RowStore, Follower]()
+
+
+def _follow_on_shard(moves: Moves | None, question: Newton, rows: RowStore) -> NewtonSums:
+    """Each shard keeps its own multipliers, for as long as it keeps its rows."""
+    return _ON_SHARDS.setdefault(rows, Follower()).follow(weakref.proxy(rows), moves, question)
 
 
 def _continues(question: Newton, last: Newton) -> bool:

@@ -4,6 +4,8 @@ All rows of a holder move the same way: row i by -sizes[i] * reach * u, with u i
 worst u depends on the normal as a normal depends on a difference, so the same models serve.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from nashplane.arrays import Floats
@@ -11,22 +13,28 @@ from nashplane.geometry.normal_models import CrossPolytope, Cube, Disc
 from nashplane.protocol.interior import MAX_SIDE, Newton, NewtonSums
 from nashplane.rows.design import Design, add_triangle
 from nashplane.rows.memory import Rows
-from nashplane.sets.uncertainty import Uncertainty
 from nashplane.spaces.lp import p_norms
 
 # The barrier of a Euclidean ball weighs this share of the rows.
 DISC_SHARE = 0.1
 
 
+class Moves(NamedTuple):
+    """The norm of the unit ball, its reach in each column, and the rows' sizes."""
+
+    p: float
+    reach: Floats
+    sizes: Floats
+
+
 class MovedDesign(Design):
     """A `Design` of the rows after their moves, which take each step along with the multipliers."""
 
-    def __init__(self, rows: Rows, uncertainty: Uncertainty, question: Newton) -> None:
+    def __init__(self, rows: Rows, moves: Moves, question: Newton) -> None:
         super().__init__(rows, question.center, question.stretch)
-        assert uncertainty.ball is not None
-        self._p, reach = uncertainty.ball
+        self._p, reach, sizes = moves
         self._reach, size = reach * np.abs(question.stretch), rows.dimension
-        self._sizes = uncertainty.sizes * np.ones((rows.count, 1))
+        self._sizes = sizes * np.ones((rows.count, 1))
         weight = rows.weight * (DISC_SHARE if self._p == 2 else 1 / rows.count)
         self.model = {1: CrossPolytope, 2: Disc, np.inf: Cube}[self._p](
             size, question.barrier, weight

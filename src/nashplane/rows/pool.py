@@ -36,9 +36,10 @@ class Pool:
         blas.daxpy(self._covariance, matrix, a=total)
         _add_square(matrix, first, 1 / total)
         along = blas.dspmv(size, 1.0, self._covariance, normal, lower=True)
-        if normal @ along > 0 and own @ centred**2 > 0:
-            _add_square(matrix, along, -total / (normal @ along))
-            _add_square(matrix, second, 1 / (own @ centred**2))
+        variance, own_variance = float(normal @ along), float(own @ centred**2)
+        if variance > 0 and own_variance > 0:
+            _add_square(matrix, along, -total / variance)
+            _add_square(matrix, second, 1 / own_variance)
         return matrix
 
     @cached_property
@@ -56,7 +57,7 @@ def _add_square(packed: Floats, vector: Floats, factor: float) -> None:
 def _alike(rates: Floats, size: int, share: float) -> NDArray[np.bool_]:
     """The most rows of least rate whose matrix their mean rate changes by about this share.
 
-    For rows in general position the change is their rates' scatter times sqrt(size), over their sum.
+    For rows in general position, it is their rates' scatter times sqrt(size), over their sum.
     """
     ranked = np.sort(rates) / rates.max()
     sums, counts = ranked.cumsum(), np.arange(1, len(rates) + 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,14 @@ from nashplane.pooling import lowest, merged_moments, total
 from nashplane.protocol.game import Extremes, Moments
 from nashplane.protocol.tally import Bins, Tally
 from nashplane.rows.memory import Rows
-from nashplane.rows.store import Origin, RowFunction
+from nashplane.rows.store import Origin, RowFunction, RowStore
 
 # The k-th value is found this many bits at a time.
 DIGIT_BITS = 16
 SIGN_BIT = 1 << 63
 
 #: One trip: what a function gives for each shard's rows.
-Trip = Callable[[Callable[[Rows], Any]], Sequence[Any]]
+Trip = Callable[[Callable[[RowStore], Any]], Sequence[Any]]
 
 
 class ShardedStore:
@@ -28,13 +29,14 @@ class ShardedStore:
 
     def __init__(self, trip: Trip) -> None:
         self._trip = trip
-        counts, self._weights, dimensions, lightest = zip(*trip(_size), strict=True)
+        counts, self._weights, dimensions, lightest, entries = zip(*trip(_size), strict=True)
         if len(set(dimensions)) > 1:
             raise InputError(f"the shards' numbers of columns differ: {list(dimensions)}")
         self.count: int = sum(counts)
         self.weight: float = sum(self._weights)
         self.dimension: int = dimensions[0]
         self.lightest: float = min(lightest)
+        self.entries: int = sum(entries)
         self.shards = len(counts)
 
     @cached_property
@@ -42,24 +44,28 @@ class ShardedStore:
         return self._merged_moments(0.0)
 
     def _merged_moments(self, origin: Origin) -> Moments:
-        parts = self._trip(partial(Rows.moments, origin=origin))
+        parts = self._trip(methodcaller("moments", origin))
         return merged_moments(parts, np.array(self._weights) / self.weight)
 
     def moments(self, origin: Origin = 0.0) -> Moments:
         return self._merged_moments(origin) if np.any(origin) else self._moments
 
+    def add_up(self, answer: Callable[[RowStore], Any]) -> Any:
+        """The sum of what a function answers for each shard."""
+        return total(self._trip(answer))
+
     def total(self, statistic: RowFunction) -> Floats:
-        return np.sum(self._trip(statistic), axis=0)
+        return np.sum(self._trip(methodcaller("total", statistic)), axis=0)
 
     def tally(self, question: Tally) -> Bins:
-        return total(self._trip(partial(Rows.tally, question=question)))
+        return self.add_up(methodcaller("tally", question))
 
     def tails(
         self, normals: Floats, k: float, curvature: bool = False, origin: Origin = 0.0
     ) -> Extremes:
         """Exact, and so of several trips. A coordinator takes one, by asking for a tally."""
         if k <= self.lightest:
-            own = partial(Rows.tails, normals=normals, k=k, curvature=curvature, origin=origin)
+            own = methodcaller("tails", normals, k, curvature, origin)
             return lowest(self._weights, k, self._trip(own))
         ladder = Ladder(self.moments(origin), self.weight, self.count, origin)
         while True:
@@ -79,8 +85,8 @@ class ShardedStore:
         return float(np.uint64(bits).view(np.float64))
 
 
-def _size(rows: Rows) -> tuple[int, float, int, float]:
-    return rows.count, rows.weight, rows.dimension, rows.lightest
+def _size(rows: RowStore) -> tuple[int, float, int, float, int]:
+    return rows.count, rows.weight, rows.dimension, rows.lightest, rows.entries
 
 
 def _digit_weights(values: RowFunction, prefix: int, shift: int, rows: Rows) -> Floats:

@@ -24,6 +24,8 @@ class RowStore(Protocol):
     weight: float
     lightest: float
     dimension: int
+    #: About how many numbers the rows store.
+    entries: int
     #: How many shards hold the rows, or 0 if they are in this process.
     shards: int
 

@@ -264,7 +264,9 @@ class CentralPath:
         if ratio != 1 and second.matrix is not None:
             second = replace(second, matrix=ratio * second.matrix)
         solve, pivot = factor(answers[0] + second, model.diagonal / factors[0])
-        self._roughness.review(self._difference, lambda side: solve(side[:, None])[:, 0] / factors[0])
+        self._roughness.review(
+            self._difference, lambda side: solve(side[:, None])[:, 0] / factors[0]
+        )
         border = np.column_stack([*-rates[:, :-1], model.border])
         solved = solve(border) / factors[0]
         # The small system is in both thresholds, the model's extra unknown, and k.
