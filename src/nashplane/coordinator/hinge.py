@@ -208,7 +208,8 @@ def solve_at_c(margins: SoftMargins, C: float, tol: float) -> Result:
 
 def _middle_intercept(margins: SoftMargins, game: Game, model: _Model) -> float:
     """Where no row lies on a margin, the hinge is flat over an interval: take its middle."""
-    k = min(float(round(game.k)), margins.largest_k)
+    k = min(float(round(game.k)), margins.largest_k, key=lambda each: abs(each - game.k))
+    k = min(k, margins.largest_k)
     if not model.length or not k or abs(k - game.k) > 1e-2:
         return model.intercept
     probe = Game(margins.frame, 0.0, (k, k))
@@ -219,7 +220,7 @@ def _middle_intercept(margins: SoftMargins, game: Game, model: _Model) -> float:
         return model.intercept
     length = game.space.dual_norm(model.normal)
     first, second = (
-        length * thresholds + [0, np.inf if k == weight else 0]
+        length * thresholds + [0, np.inf if k >= weight * (1 - 1e-12) else 0]
         for thresholds, weight in zip(probe.slab.thresholds, margins.weights, strict=True)
     )
     low, high = max(1 - first[1], second[0] - 1), min(1 - first[0], second[1] - 1)

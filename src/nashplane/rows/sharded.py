@@ -21,7 +21,7 @@ DIGIT_BITS = 16
 SIGN_BIT = 1 << 63
 
 #: One trip: what a function gives for each shard's rows.
-Trip = Callable[[Callable[[RowStore], Any]], Sequence[Any]]
+Trip = Callable[[Callable[[Any], Any]], Sequence[Any]]
 
 
 class ShardedStore:
