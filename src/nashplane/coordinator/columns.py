@@ -31,6 +31,8 @@ class ColumnChoice:
     ) -> StudySchema | None:
         """The schema of the sites that have one. Two that read a table differently are refused."""
         texts = {each.study: name for name, each in zip(names, sites, strict=True)}
+        if not (self.study or any(texts)):
+            return None
         if self.study and "" in texts:
             raise InputError(f"{texts['']} has no schema: start it with the same --schema")
         studies = [("this run", self.study)] if self.study else []
@@ -38,7 +40,7 @@ class ColumnChoice:
         for name, study in studies[1:]:
             if difference := studies[0][1].difference(study):
                 raise InputError(f"{studies[0][0]} and {name} have different schemas: {difference}")
-        return studies[0][1] if studies else None
+        return studies[0][1]
 
     def joint(self, names: Sequence[str], sites: Sequence[Description]) -> Schema:
         """The columns that all sites will use, once they have left out the others."""
@@ -49,9 +51,9 @@ class ColumnChoice:
     def omitted(self, names: Sequence[str], sites: Sequence[Description]) -> list[tuple[str, ...]]:
         """What each site is to leave out, in its own spelling. Only named columns can be."""
         model, keep, ignore = self.model, self.keep, self.ignore
-        if model is None:
+        if model is None and any(each.left_out or each.categories for each in sites):
             ignore = [*ignore, *unmatched(unusable(sites), keep)[0]]
-        elif not model.index_range:
+        elif model and not model.index_range:
             keep = model.inputs
         if not (keep or ignore):
             return [()] * len(sites)

@@ -14,7 +14,7 @@ from nashplane.arrays import Floats
 from nashplane.coordinator.network import PERFECT, Network
 from nashplane.coordinator.result import Round, Status, Stop, Verdict
 from nashplane.errors import FalseAnswerError, InputError, PlayerError
-from nashplane.protocol import Answer, Pending, Player, Question, Request
+from nashplane.protocol import Answer, Pending, Player, Question, Request, amended
 from nashplane.protocol.game import Describe, Extreme, Project
 
 Expected = TypeVar("Expected", bound=Answer)
@@ -141,7 +141,7 @@ class Exchange:
         """A round with other players than the seats: their sites, or their members."""
         self._open_round(requests[0][1].question)
         stamp = f"{self._run}-{self.rounds}"
-        pending = [(each, self._ask(each, replace(asked, id=stamp))) for each, asked in requests]
+        pending = [(each, self._ask(each, amended(asked, id=stamp))) for each, asked in requests]
         return [self._answer(*each, expected) for each in pending]
 
     def round_apart(self, asked: dict[int, tuple[Question, type[Expected]]]) -> dict[int, Expected]:

@@ -20,7 +20,7 @@ from nashplane.coordinator.grouping import BY_PARTY, Grouping
 from nashplane.coordinator.result import Result, Verdict
 from nashplane.errors import InputError, RefusedError
 from nashplane.pooling import pool
-from nashplane.protocol import Player, Question, Request, Signed
+from nashplane.protocol import Player, Question, Request, Signed, amended
 from nashplane.protocol.game import (
     Describe,
     Description,
@@ -153,7 +153,7 @@ class Match:
 
     def _among(self, exchange: Exchange, federation: Federation, **fields: Any) -> "Match":
         players, described, members, traffic = federation.seats()
-        return replace(
+        return amended(
             self,
             exchange=exchange.among(players, traffic),
             descriptions=tuple(described),
@@ -259,6 +259,12 @@ class Match:
                 raise RefusedError(f"{name} does not give exact answers")
         return [each.moments for each in self.descriptions if each.moments is not None]
 
+    def box(self) -> tuple[Floats, Floats]:
+        """The middle of each column's range over these sets, and half of that range."""
+        ends = np.array([(each.low, each.high) for each in self.moments()]) / 2
+        low, high = ends.min(axis=(0, 1)), ends.max(axis=(0, 1))
+        return low + high, high - low
+
     def mean(self) -> Floats:
         """Each column's mean over the rows of these classes."""
         weights = np.array(self.weights("a mean"))
@@ -344,7 +350,7 @@ def _describe_again(exchange: Exchange, sites: Sequence[Site], dimension: int) -
         least = exchange.rounds + 1
         raise InputError(f"max_rounds must be at least {least} to set these players up") from None
     return [
-        replace(site, description=replace(new, fingerprint=site.description.fingerprint))
+        amended(site, description=amended(new, fingerprint=site.description.fingerprint))
         for site, new in zip(sites, again, strict=True)
     ]
 

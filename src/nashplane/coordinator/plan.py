@@ -1,7 +1,7 @@
 """What was asked for. The library, the estimators and the command all translate into a `Plan`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, fields, is_dataclass, replace
+from dataclasses import asdict, dataclass, fields, is_dataclass
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ from nashplane.coordinator.network import PERFECT, Network
 from nashplane.coordinator.strategies import STRATEGIES, find_strategy
 from nashplane.errors import InputError
 from nashplane.features.kernel import DEFAULT_C, Kernel
+from nashplane.protocol import amended
 from nashplane.protocol.game import Description
 from nashplane.protocol.scores import LOSSES
 from nashplane.spaces.base import Space
@@ -24,7 +25,6 @@ from nashplane.tables.options import MISSING_POLICIES
 MAX_ROUNDS = 5000
 SOLVERS = ("lbfgs", "cg", "newton")
 STARTS = ("auto", "zero", "game")
-# The fields of a plan that say which rows are played, and how they are seen.
 ROW_SETTINGS = ("missing", "kernel", "balanced", "sparse", "cv", "holdout", "seed")
 MIN_RESAMPLES, MAX_RESAMPLES = 40, 10_000
 
@@ -156,7 +156,8 @@ class Plan:
             raise InputError(f"max_rounds must be at least 1, not {rounds!r}")
         _check_positive("time_limit", self.time_limit)
         self._check_play()
-        self._check_rows()
+        if self.row_settings or self.holdout is not None or self.bootstrap is not None:
+            self._check_rows()
 
     def _check_rows(self) -> None:
         _check_choice("missing", self.missing, MISSING_POLICIES)
@@ -164,6 +165,10 @@ class Plan:
             raise InputError("start has points in the columns, and a kernel plays in its features")
         if self.kernel and not (type(self.space) is Lp and self.space.weights is None):
             raise InputError("a space is a norm on the columns, so with a kernel give only p")
+        if self.sparse and isinstance(self.margin, Ramp):
+            raise InputError(
+                "sparse applies only to the hinge loss: a descent leaves no exact zero"
+            )
         if self.missing == "robust" and (self.kernel or isinstance(self.margin, Ramp)):
             other = "a kernel" if self.kernel else "the ramp loss"
             raise InputError(f"missing='robust' makes rows uncertain, which {other} cannot use")
@@ -197,6 +202,12 @@ class Plan:
                     f"{name} applies to one game, and C or an automatic nu plays several: "
                     "give a number for nu, or ask for a hard margin"
                 )
+
+    @property
+    def row_settings(self) -> dict[str, Any]:
+        """Those that were given of the settings that say which rows are played, and how."""
+        own = vars(self)
+        return {name: own[name] for name in ROW_SETTINGS if own[name] not in (None, 0, "mean")}
 
     def play_settings(self) -> dict[str, Any]:
         """Those of `start`, `patience` and `network` that were given."""
@@ -261,7 +272,7 @@ class Plan:
         if self.kernel and not any(each.policy for each in described):
             is_capped = any((each.k or 0) > (each.hard_k or 1) for each in described)
             margin = OwnCaps() if is_capped else Cost(DEFAULT_C)
-        return replace(
+        return amended(
             self,
             margin=self.margin or margin,
             standardize=has_rows if self.standardize is None else bool(self.standardize),
@@ -282,8 +293,7 @@ class Plan:
             **self.play_settings(),
             **{
                 name: asdict(value) if is_dataclass(value) else value  # type: ignore[arg-type]
-                for name in ROW_SETTINGS
-                if (value := getattr(self, name)) != getattr(Plan, name)
+                for name, value in self.row_settings.items()
             },
         }
 

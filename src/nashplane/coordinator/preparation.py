@@ -102,9 +102,7 @@ def for_play(inputs: Match, plan: Plan, features: FeatureMap | None) -> Match:
     if features:
         return match.viewed(features=features)
     if plan.missing == "robust" and inputs.view.fill:
-        ranges = np.array([(each.low, each.high) for each in inputs.moments()])
-        low, high = ranges.min(axis=(0, 1)) / 2, ranges.max(axis=(0, 1)) / 2
-        match = match.viewed(fill=Fill(low + high, high - low))
+        match = match.viewed(fill=Fill(*inputs.box()))
     return match if match is inputs else replace(match, scale=inputs.joint_scale())
 
 

@@ -16,7 +16,7 @@ from nashplane.players import scores
 from nashplane.players.interior import Follower, can_follow
 from nashplane.players.private.statistics import answer_exactly
 from nashplane.players.projection import Projector
-from nashplane.protocol import Answer, Request
+from nashplane.protocol import Answer, Request, amended
 from nashplane.protocol.features import ColumnHistogram
 from nashplane.protocol.game import (
     MAX_CURVED_DIMENSION,
@@ -163,7 +163,7 @@ class ExactHolder:
             contract.check_extremes(own, description.moments)
             self._is_checked = True
         if isinstance(own, Hull):
-            description = replace(
+            description = amended(
                 description,
                 serves=GAME_QUESTIONS + ROW_QUESTIONS + SERVES_VIEWS,
                 rows=own.rows.count,
@@ -176,7 +176,7 @@ class ExactHolder:
             )
         if isinstance(own, Hull) and isinstance(own.rows, Rows) and can_follow(own):
             serves = (*description.serves, Newton.__name__)
-            description = replace(description, serves=serves, entries=own.rows.entries)
+            description = amended(description, serves=serves, entries=own.rows.entries)
         if question.fingerprint:
             return replace(description, fingerprint=_fingerprint(own, description))
         return description

@@ -5,8 +5,8 @@ Each has a namesake with the same fields under proto/nashplane/v1.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Protocol, runtime_checkable
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from nashplane.arrays import Floats
 from nashplane.protocol.features import ColumnCounts, ColumnHistogram
@@ -16,6 +16,15 @@ from nashplane.protocol.private import Release, Released, Reserve, Reserved
 from nashplane.protocol.scores import Histogram, Loss, LossValue, ScoreCounts
 from nashplane.protocol.tally import Bins, Tally
 from nashplane.protocol.view import RowView
+
+Record = TypeVar("Record")
+
+
+def amended(record: Record, **fields: Any) -> Record:
+    """`dataclasses.replace` in a fifth of the time, for a record that checks and caches nothing."""
+    other = object.__new__(type(record))
+    vars(other).update(vars(record), **fields)
+    return other
 
 
 @dataclass(frozen=True)
@@ -100,8 +109,8 @@ class Request:
     def stamped(self, **fields: Any) -> "Request":
         """With these fields changed, also in each part of a batch."""
         if isinstance(self.question, Batch):
-            fields["question"] = Batch(tuple(replace(each, **fields) for each in self.parts))
-        return replace(self, **fields)
+            fields["question"] = Batch(tuple(amended(each, **fields) for each in self.parts))
+        return amended(self, **fields)
 
 
 class Pending(Protocol):

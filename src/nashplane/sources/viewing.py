@@ -8,7 +8,7 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.errors import InputError, RefusedError
 from nashplane.features.store import mapped
-from nashplane.protocol.view import Clamp, Fill, Gaps, RowView, step_name
+from nashplane.protocol.view import NO_STEPS, Clamp, Fill, Gaps, RowView, step_name
 from nashplane.rows.memory import Rows
 from nashplane.rows.store import RowStore
 from nashplane.sets.base import ConvexSet
@@ -41,12 +41,12 @@ class Seen(NamedTuple):
 def see(source: Source, columns: tuple[str, ...], view: RowView | None) -> Seen:
     """The source in these columns and this view, which has only its own class's weight."""
     own, names = source.select(columns), columns or source.columns
-    view = replace(view, omit=()) if view else RowView()
-    if not (view.steps or source.has_gaps):
+    if not (source.has_gaps or (view and replace(view, omit=()).steps)):
         return Seen(own, names)
+    view = replace(view or NO_STEPS, omit=())
     if not isinstance(own, Hull):
         raise RefusedError("only a class of rows can be split, filled or mapped")
-    _check(view, own.dimension)
+    check_view(view, own.dimension)
     if view.features and (own.uncertainty or (view.fill and view.fill.widths is not None)):
         raise RefusedError("uncertain rows cannot go through a kernel")
     shown = () if view.features else names
@@ -136,7 +136,8 @@ def _clamped(matrix: Any, clamp: Clamp) -> Any:
     return type(matrix)((cells, matrix.indices, matrix.indptr), matrix.shape)
 
 
-def _check(view: RowView, dimension: int) -> None:
+def check_view(view: RowView, dimension: int) -> None:
+    """Refuse a view that does not fit rows of this dimension."""
     for step in filter(None, (view.fill, view.clamp)):
         for name, vector in vars(step).items():
             if vector is not None and not (

@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
+import numpy as np
+
 from nashplane.arrays import Floats
 from nashplane.coordinator import exact
 from nashplane.coordinator.exchange import HaltError
@@ -16,6 +18,8 @@ from nashplane.coordinator.result import Result, Status, Stop
 from nashplane.errors import InputError
 
 Pair = tuple[int, int]
+# A coefficient is a trace if it moves the score by this share of what the strongest one does.
+TRACE = 1e-7
 
 
 def pairs_of(match: Match) -> list[Pair]:
@@ -34,7 +38,18 @@ def play_exactly(game: Match, plan: Plan, start: Floats | None = None) -> Result
     """A game between exact sites. A feature map has its own scale, and gets no other."""
     plan = replace(plan, standardize=False) if game.view.features else plan
     result: Result = _method(game, plan).play(game, plan, start)
-    return result
+    return _with_exact_zeros(result, game) if plan.sparse else result
+
+
+def _with_exact_zeros(result: Result, game: Match) -> Result:
+    """A linear program leaves traces in the coefficients that are 0."""
+    if result.coef is None or result.intercept is None:
+        return result
+    middle, reach = game.box()
+    pull = np.abs(result.coef) * (game.deviation() if game.has_rows else reach)
+    traces = np.where(pull <= TRACE * pull.max(), result.coef, 0.0)
+    intercept = result.intercept + float(traces @ middle)
+    return replace(result, coef=result.coef - traces, intercept=intercept)
 
 
 def trial(match: Match, pair: Pair, plan: Plan, near: Result | None = None) -> Result | None:

@@ -22,6 +22,7 @@ from nashplane.coordinator.private import play as private
 from nashplane.coordinator.private import spending
 from nashplane.coordinator.result import Result, Status, Stop
 from nashplane.errors import InputError, RefusedError
+from nashplane.protocol import amended
 from nashplane.training.bootstrap import resampled
 from nashplane.training.methods import Pair, check_pairs, naming, pairs_of, play_exactly
 from nashplane.training.replay import DivergedError
@@ -171,6 +172,8 @@ class Run:
     def _settle(self) -> Tuned | None:
         """Choose an exact run's feature map and its setting, and put the sites in that view."""
         plan, tuned = self.plan, None
+        if not plan.row_settings:
+            return None
         with within_limits("the choice of the feature map or of the setting"):
             features = feature_map(self.match, plan)
             if plan.cv:
@@ -209,7 +212,7 @@ class Run:
             found["features"] = self._played.view.features
         if gaps is not None:
             found["gaps"] = gaps.sum(axis=0) / sum(match.weights("filling gaps"))
-        return replace(result, **found)
+        return amended(result, **found)
 
     def _stored(self, pair: Pair) -> Result | None:
         if self._account is None:
@@ -244,7 +247,8 @@ class Run:
 def open_run(match: Match, plan: Plan, checkpoint: str | PathLike[str] | None) -> Iterator[Run]:
     """The run of `plan`. Within the block, hand its result to the user: until then it is kept."""
     plan = plan.settled(match.descriptions)
-    _check_sites(match, plan)
+    if plan.row_settings or plan.bootstrap:
+        _check_sites(match, plan)
     rows = training_rows(match, plan)
     if not (plan.balanced or plan.cv):
         check_pairs(rows.match, plan)
