@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from os import PathLike
 from typing import Any, Literal
 
@@ -25,6 +24,7 @@ from nashplane.errors import InputError
 from nashplane.features.kernel import Kernel
 from nashplane.hosting.seating import Party, seated
 from nashplane.hosting.team import sites_of
+from nashplane.protocol import amended
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import EUCLIDEAN
 from nashplane.threads import single_threaded_blas
@@ -50,7 +50,7 @@ def meet(
     choice: ColumnChoice = ALL_COLUMNS,
 ) -> Iterator[Match]:
     """Give each site a player, and shake hands. Every kind of run starts here."""
-    grouping = replace(grouping, sizes=[len(sites_of([party])) for party in parties])
+    grouping = amended(grouping, sizes=[len(sites_of([party])) for party in parties])
     with single_threaded_blas(), seated(parties, backend, [space]) as players:
         exchange = Exchange(players, max_rounds, on_round, time_limit, patience, network)
         yield handshake(exchange, fingerprint, grouping, [space], choice)

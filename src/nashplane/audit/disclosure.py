@@ -27,11 +27,15 @@ WEIGHT_ROUNDING = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """A point that was sent and, for an extreme point, the normal and the k that define it."""
+    """A point that was sent and, for an extreme point, the normal and the k that define it.
+
+    `weights` are the rows' in the view that it is about, if not their own.
+    """
 
     values: Floats
     normal: Floats | None = None
     k: float = 1.0
+    weights: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,12 @@ class Disclosure:
     the rows of any point that is a blend of just two.
     """
 
-    points: int
-    rebuilt: int
-    equal_points: int
-    equal_rows: tuple[int, ...]
-    isolating_pairs: int
-    isolated_rows: tuple[int, ...]
+    points: int = 0
+    rebuilt: int = 0
+    equal_points: int = 0
+    equal_rows: tuple[int, ...] = ()
+    isolating_pairs: int = 0
+    isolated_rows: tuple[int, ...] = ()
 
     @property
     def rows(self) -> tuple[int, ...]:
@@ -55,16 +59,20 @@ class Disclosure:
         return tuple(sorted({*self.equal_rows, *self.isolated_rows}))
 
     def __add__(self, other: "Disclosure") -> "Disclosure":
-        """For two classes of one table."""
+        """For two classes or views of one table."""
         both = Disclosure(*map(add, vars(self).values(), vars(other).values()))
-        equal, isolated = (tuple(sorted(each)) for each in (both.equal_rows, both.isolated_rows))
+        equal, isolated = (tuple(sorted({*each})) for each in (both.equal_rows, both.isolated_rows))
         return replace(both, equal_rows=equal, isolated_rows=isolated)
 
 
 class Examiner:
-    """Compares points with one holder's rows. Copies of a row count as one, and all are named."""
+    """Compares points with one holder's rows. Copies of a row count as one, and all are named.
 
-    def __init__(self, rows: Rows) -> None:
+    `numbers` name the rows, if not their own index.
+    """
+
+    def __init__(self, rows: Rows, numbers: Indices | None = None) -> None:
+        self._numbers = rows.index if numbers is None else numbers
         self._rows, moments, random = rows, rows.moments(), np.random.default_rng(0)
         assert moments.deviation is not None
         self._size = np.maximum(np.abs(moments.low), np.abs(moments.high))
@@ -122,9 +130,11 @@ class Examiner:
         """The weight that a point's tail takes of each distinct row."""
         assert point.normal is not None
         rows = self._rows
-        scores = rows.centered_scores(point.normal[None], rows.index)[0]
-        taken, _, _ = tail_shares(scores, rows.weights, min(float(point.k), rows.weight))
-        return np.asarray(np.bincount(self._kinds, taken, len(self._keys)), np.float64)
+        weights = rows.weights if point.weights is None else point.weights
+        own = weights > 0
+        scores = rows.centered_scores(point.normal[None], rows.index[own])[0]
+        taken, _, _ = tail_shares(scores, weights[own], float(min(point.k, weights.sum())))
+        return np.asarray(np.bincount(self._kinds[own], taken, len(self._keys)), np.float64)
 
     def _isolating(self, points: list[Point], sketches: Floats) -> Iterator[Indices]:
         """For each pair of points that isolates one or two rows, those rows."""
@@ -145,7 +155,7 @@ class Examiner:
                     yield kinds
 
     def _indices(self, kinds: Sequence[int]) -> tuple[int, ...]:
-        return tuple(self._rows.index[np.isin(self._kinds, kinds)].tolist())
+        return tuple(self._numbers[np.isin(self._kinds, kinds)].tolist())
 
 
 def _close_pairs(sketches: Floats) -> Iterator[tuple[int, int]]:

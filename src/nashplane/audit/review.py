@@ -4,15 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 from os import PathLike
 
 import numpy as np
 
 from nashplane.accounting import Budget
 from nashplane.audit.disclosure import Disclosure, Examiner, Point
+from nashplane.audit.views import Sent, examine_views
 from nashplane.columns.schema import Schema
+from nashplane.columns.study import StudySchema
 from nashplane.errors import InputError
 from nashplane.players.transcript import Reply, read_transcript
 from nashplane.protocol import Replies
@@ -25,6 +25,7 @@ from nashplane.rows.memory import Rows
 from nashplane.sources.table import DEFAULTS, TableSource, read_table
 from nashplane.tables.categories import class_position
 from nashplane.tables.formats import blaming
+from nashplane.tables.gaps import has_gaps
 from nashplane.tables.loading import load
 from nashplane.tables.options import TableOptions
 
@@ -42,6 +43,8 @@ class Review:
     disclosure: Disclosure
     budget: Budget | None
     share: float
+    #: Rows that have no label were not served, and have no number here.
+    unlabelled: int = 0
 
 
 def review_files(
@@ -50,7 +53,8 @@ def review_files(
     """Review a transcript against a table, read in the columns that its handshake declared."""
     own = _handshake(transcript)
     schema = Schema.of(own)
-    options = replace(options, categories=schema.text)
+    study = StudySchema.from_json(own.study) if own.study else None
+    options = replace(options, categories=schema.text, schema=study)
     if own.policy:
         options = options.for_private_holder()
     if not own.classes:
@@ -83,7 +87,7 @@ def review(transcript: str | PathLike[str], rows: Rows | Mapping[str, Rows]) -> 
     for label, held in classes.items():
         _check_rows(described.get(label, site), held)
     replies, exact, costs = Counter[str](), 0, dict[int, float]()
-    points = defaultdict[str, list[Point]](list)
+    points, viewed = defaultdict[str, list[Point]](list), defaultdict[str, list[Sent]](list)
     for whole in read_transcript(transcript):
         if whole is None or isinstance(whole.answer, str | Reserved):
             replies[_kind(whole)] += 1
@@ -98,12 +102,19 @@ def review(transcript: str | PathLike[str], rows: Rows | Mapping[str, Rows]) -> 
         elif not (isinstance(whole.answer, Description) and whole.answer.policy):
             exact += len(parts)
         for part in parts:
-            if (label := part.request.label) in classes:
-                points[label] += _in_own_order(part, described.get(label, site))
+            own = described.get(label := part.request.label, site)
+            if part.request.view:
+                viewed[label].append((part.request, _about_zero(part, own)))
+            else:
+                points[label] += _in_own_order(part, own)
     budget = Budget(site.policy.epsilon, site.policy.delta) if site.policy else None
-    found = reduce(add, (Examiner(held).examine(points[at]) for at, held in classes.items()))
+    found = Disclosure()
+    for label, held in classes.items():
+        if points[label] and not has_gaps(held.matrix[held.index]):
+            found += Examiner(held).examine(points[label])
+        found = sum(examine_views(held, Schema.of(site), viewed[label]), found)
     count = sum(held.count for held in classes.values())
-    return Review(replies, exact, count, found, budget, sum(costs.values()))
+    return Review(replies, exact, count, found, budget, sum(costs.values()), site.unlabelled)
 
 
 def _check_rows(own: Description, rows: Rows) -> None:
@@ -136,7 +147,7 @@ def _handshake(transcript: str | PathLike[str]) -> Description:
         for reply in read_transcript(transcript)
         if reply
         and isinstance(reply.answer, Description)
-        and not (reply.request.columns or reply.request.label)
+        and not (reply.request.columns or reply.request.label or reply.request.view)
     ]
     if not descriptions:
         raise InputError(f"{transcript} holds no handshake, so there is no run to audit")
@@ -164,11 +175,17 @@ def _cost(reply: Reply, own: Description) -> float:
     return 0.0
 
 
+def _about_zero(reply: Reply, own: Description) -> list[Point]:
+    """A reply's points, without any origin that its request named."""
+    points = list(_points(reply, own))
+    if (origin := reply.request.origin) is None or isinstance(reply.answer, Released):
+        return points
+    return [Point(each.values + origin, each.normal, each.k) for each in points]
+
+
 def _in_own_order(reply: Reply, own: Description) -> list[Point]:
     """A reply's points, unless they are about other columns than the holder has now."""
-    points, asked = list(_points(reply, own)), reply.request.columns
-    if (origin := reply.request.origin) is not None and not isinstance(reply.answer, Released):
-        points = [Point(each.values + origin, each.normal, each.k) for each in points]
+    points, asked = _about_zero(reply, own), reply.request.columns
     if not (asked and own.columns):
         return [each for each in points if len(each.values) == own.dimension]
     order, missing, _ = Schema.of(own).align(asked)

@@ -74,6 +74,7 @@ def _transcript_report(args: argparse.Namespace) -> dict[str, Any]:
         "replies": dict(review.replies),
         "exact_replies": review.exact,
         "rows": review.rows,
+        "unlabelled": review.unlabelled,
         **asdict(found),
         "equal_rows": [index + 1 for index in found.equal_rows],
         "isolated_rows": [index + 1 for index in found.isolated_rows],
@@ -121,6 +122,8 @@ def _transcript_lines(report: dict[str, Any]) -> Iterator[str]:
     yield f"Pairs of points that isolate one or two rows: {pairs}{rows}"
     disclosed = len({*report["equal_rows"], *report["isolated_rows"]})
     yield f"Rows disclosed in these two ways: {disclosed} of {report['rows']}"
+    if disclosed and report["unlabelled"]:
+        yield f"These numbers do not count the {report['unlabelled']} rows that have no label."
     if report["spent"]:
         yield f"These replies spent {_spending(report['spent'])}."
     if exact := report["exact_replies"]:

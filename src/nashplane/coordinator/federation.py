@@ -134,6 +134,8 @@ class Federation:
 
     def among(self, seats: Sequence[int]) -> "Federation":
         """Some of the classes, and only the sites that hold them."""
+        if list(seats) == list(range(len(self.classes))):
+            return self
         labels = self.labels and tuple(self.labels[seat] for seat in seats)
         return replace(self, classes=tuple(self.classes[seat] for seat in seats), labels=labels)
 

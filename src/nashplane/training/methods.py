@@ -29,7 +29,7 @@ def pairs_of(match: Match) -> list[Pair]:
 
 def check_pairs(match: Match, plan: Plan) -> None:
     """Refuse a plan that some pair cannot play."""
-    for game in map(match.pair, pairs_of(match)):
+    for game in map(match.pair, pairs_of(match)) if len(match.descriptions) > 2 else [match]:
         with naming(game):
             _method(game, plan).check(game, plan)
 

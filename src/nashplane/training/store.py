@@ -12,7 +12,7 @@ from nashplane.errors import InputError
 from nashplane.storage import replacing
 from nashplane.training import version_1
 
-VERSION = 2
+VERSION = 3
 APPLICATION_ID = int.from_bytes(b"NSHC")
 SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
