@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from nashplane.cli.exits import Exit
 from nashplane.cli.progress import LiveProgress
 from nashplane.cli.solve_flags import OWN_FLAGS, add_solve_flags, check_outputs
+from nashplane.cli.text import printable
 from nashplane.errors import InputError
 from nashplane.hosting.settings import split_settings
 from nashplane.hosting.sites import Sites, SourceHolder, check_has_tables, is_remote, open_sites
@@ -47,17 +48,17 @@ def run(args: argparse.Namespace) -> int:
             if args.report and args.kernel not in (None, "linear"):
                 raise InputError("--report replays a plane: for a kernel, use evaluate --report")
             for warning in fitting.warnings:
-                print(summary.printable(f"warning: {warning}"), file=sys.stderr)
+                print(printable(f"warning: {warning}"), file=sys.stderr)
             preview = fitting.run.preview()
             if args.dry_run:
                 print(summary.dry_run(fitting, preview, args.json))
                 return Exit.OK
             if fitting.run.match.is_private:
-                print(summary.printable(str(preview)), file=sys.stderr, flush=True)
+                print(summary.previewed(preview), file=sys.stderr, flush=True)
                 _confirm(preview, args.yes)
             training = fitting.run.play()
             live.pause()
-            files: dict[str, str] = {}
+            files: dict[str, Any] = {}
             try:
                 _write(fitting, training, sites, args, files)
             finally:
@@ -89,13 +90,21 @@ def _write(
     training: "Training",
     sites: Sites,
     args: argparse.Namespace,
-    files: dict[str, str],
+    files: dict[str, Any],
 ) -> None:
-    """Write the model and the report, and note each in `files`."""
+    """Write the model and the report, and note each in `files`, with any threshold."""
     # A model that a budget paid for must outlive the command.
     is_wanted = args.model is not None or (training.worst.spend and not args.json)
-    if is_wanted and training.has_classifier:
-        files["model"] = str(fitting.save(training))
+    has_threshold = args.threshold is not None or args.sensitivity is not None
+    model = (
+        fitting.model(training)
+        if training.has_classifier and (is_wanted or has_threshold)
+        else None
+    )
+    if model and has_threshold:
+        files["threshold"] = model.rule.value if args.json else model.rule.words(None)
+    if model and is_wanted:
+        files["model"] = str(fitting.save(model))
     elif args.model is not None:
         print(f"note: there is no classifier, so {args.model} was not written", file=sys.stderr)
     if training.worst.status == "undecided" and (kept := fitting.run.preview().checkpoint):

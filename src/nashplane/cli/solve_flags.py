@@ -69,8 +69,14 @@ def add_solve_flags(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="show the points of players that run elsewhere, which can be their rows",
     )
-    add_class_flags(parser)(
-        "--positive", metavar="VALUE", help="the positive label (of two, the last in order)"
+    add = add_class_flags(parser)
+    add("--positive", metavar="VALUE", help="the positive label (of two, the last in order)")
+    add("--threshold", type=float, metavar="SCORE", help="above which a row is positive (0)")
+    add(
+        "--sensitivity",
+        type=float,
+        metavar="SHARE",
+        help="choose the threshold that finds this share of the positive training rows",
     )
 
     group = parser.add_argument_group("the game")

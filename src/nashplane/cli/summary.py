@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from nashplane.cli.text import printable
 from nashplane.coordinator.display import headline
 from nashplane.coordinator.result import HeldOut, Result, Status
 from nashplane.models.fitting import Fitting
@@ -28,7 +29,7 @@ FIELDS = (
 Lines = Iterator[tuple[str, str]]
 
 
-def as_json(fitting: Fitting, training: Training, files: dict[str, str], points: bool) -> str:
+def as_json(fitting: Fitting, training: Training, files: dict[str, Any], points: bool) -> str:
     """Strict JSON: a number that is not finite is null."""
     pairs = [
         {
@@ -44,7 +45,9 @@ def as_json(fitting: Fitting, training: Training, files: dict[str, str], points:
         whole = {"status": training.worst.status, "rounds": training.rounds, "pairs": pairs}
     worst = training.worst
     whole |= {"tuning": worst.tuning, "fill": worst.fill, "kernel": _kernel(worst.features)}
-    return json.dumps(plain(whole | _names(fitting) | {"model": files.get("model")}))
+    return json.dumps(
+        plain(whole | _names(fitting) | {name: files.get(name) for name in ("model", "threshold")})
+    )
 
 
 def dry_run(fitting: Fitting, preview: Preview, as_json: bool) -> str:
@@ -54,7 +57,7 @@ def dry_run(fitting: Fitting, preview: Preview, as_json: bool) -> str:
     lines = _labelled(
         "The sites agree. This was a dry run, which spends nothing", _setting(fitting)
     )
-    return printable(f"{lines}\n{preview}")
+    return f"{lines}\n{previewed(preview)}"
 
 
 def _names(fitting: Fitting) -> dict[str, Any]:
@@ -113,7 +116,7 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def as_text(fitting: Fitting, training: Training, files: dict[str, str], by_default: bool) -> str:
+def as_text(fitting: Fitting, training: Training, files: dict[str, Any], by_default: bool) -> str:
     """The verdict, and below it one labelled line for each thing worth knowing.
 
     `by_default` says that the user left it open whether to standardise.
@@ -134,15 +137,12 @@ def as_text(fitting: Fitting, training: Training, files: dict[str, str], by_defa
 
 
 def _labelled(heading: str, lines: Lines) -> str:
-    shown = [heading, *(f"  {label:<9} {text}" for label, text in lines)]
-    return printable("\n".join(line.replace("\n", r"\n") for line in shown))
+    return "\n".join(map(printable, [heading, *(f"  {label:<9} {text}" for label, text in lines)]))
 
 
-def printable(text: str) -> str:
-    """Names come from files and peers, and must not steer the terminal."""
-    return "".join(
-        each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in text
-    )
+def previewed(preview: Preview) -> str:
+    """What a run will cost."""
+    return "\n".join(map(printable, str(preview).split("\n")))
 
 
 def _headline(training: Training) -> str:

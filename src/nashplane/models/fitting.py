@@ -15,14 +15,18 @@ from nashplane.coordinator.artefacts import gap_warnings, site_warnings
 from nashplane.coordinator.columns import ColumnChoice
 from nashplane.coordinator.grid import grid_of, take_lists
 from nashplane.coordinator.grouping import Grouping
+from nashplane.coordinator.match import Match
 from nashplane.coordinator.plan import Plan, Ramp, margin_of
+from nashplane.coordinator.preparation import within_limits
 from nashplane.descriptions import read_space
 from nashplane.errors import InputError
 from nashplane.features.kernel import Kernel
 from nashplane.hosting.settings import split_settings
 from nashplane.hosting.sites import Reach, Sites, check_has_tables, open_sites
 from nashplane.hosting.team import Team, sites_of
+from nashplane.models.cutoffs import threshold_for
 from nashplane.models.document import Label, Model, irreplaceable
+from nashplane.models.threshold import check_choice
 from nashplane.storage import check_writable
 from nashplane.tables.frames import is_frame
 from nashplane.training.run import Preview, Run, Training
@@ -46,13 +50,21 @@ class Fitting:
     path: api.File | None
     #: How many rows of exact sites were left out because they have no label.
     unlabelled: int = 0
+    threshold: float | None = None
+    sensitivity: float | None = None
 
     def model(self, training: Training) -> Model:
-        return Model.assemble(training.results, self.classes, self.warnings)
+        """For a wanted sensitivity it takes some rounds, so the sites must still be open."""
+        model = Model.assemble(training.results, self.classes, self.warnings, match=training.inputs)
+        if self.sensitivity is not None:
+            match = training.match if training.worst.features else training.inputs
+            with within_limits("the choice of the threshold"):
+                return model.with_threshold(threshold_for(match, model, self.sensitivity))
+        return model if self.threshold is None else model.with_threshold(self.threshold)
 
-    def save(self, training: Training) -> api.File:
+    def save(self, model: Model) -> api.File:
         """Write the model to its path, or to a new file if that is none or has become taken."""
-        model, path = self.model(training), self.path
+        path = self.path
         there = path and irreplaceable(path)
         if path and there and there.planes == model.planes:
             return path  # It may have been calibrated since.
@@ -74,9 +86,12 @@ def open_fitting(
     keys: Sequence[Label] = (),
     checkpoint: api.File | None = None,
     on_round: api.OnRound = None,
+    threshold: float | None = None,
+    sensitivity: float | None = None,
     **settings: Any,
 ) -> Iterator[Fitting]:
     """Make every check that costs nothing. The arguments are those of `fit`."""
+    check_choice(threshold, sensitivity)
     plan, grouping = _plan(settings, sites), grouping_of(sites, class_names, classes, keys)
     if model is not None:
         files = [each for each in sites_of(sites.given) if isinstance(each, str | os.PathLike)]
@@ -88,12 +103,26 @@ def open_fitting(
                 "choose another --model, or move that file. Nothing was spent"
             )
         match = run.match
+        if threshold is not None or sensitivity is not None:
+            _check_threshold(match, sensitivity)
         labels = list(match.federation.labels or sites.class_names(match.names))
         found = [*match.federation.warnings, *site_warnings(match)]
         found += gap_warnings(match, run.rows.gaps)
         # The classes of one table each report all of its unlabelled rows.
         counts = [each.unlabelled for each in run.rows.whole.federation.descriptions]
-        yield Fitting(run, labels, found, model, max(counts) if sites.labels else sum(counts))
+        unlabelled = max(counts) if sites.labels else sum(counts)
+        yield Fitting(run, labels, found, model, unlabelled, threshold, sensitivity)
+
+
+def _check_threshold(match: Match, sensitivity: float | None) -> None:
+    if len(match.descriptions) > 2:
+        raise InputError("a threshold or a sensitivity needs exactly two classes")
+    is_scored = match.has_rows and not any(each.uncertain for each in match.descriptions)
+    if sensitivity is not None and (match.is_private or not is_scored):
+        raise InputError(
+            "training can choose for a sensitivity only on exact rows that are not uncertain: "
+            "choose it on held-out rows, with nashplane evaluate --sensitivity"
+        )
 
 
 def grouping_of(
@@ -192,7 +221,8 @@ def fit(sites: Any, *, dry_run: bool = False, **settings: Any) -> Model | Previe
         - the sites: `backend`, `kit`, `wait`, `deadline`, `keepalive`, and `listen`, with which
           a site that is a bare name, such as "north", is a player that joins;
         - tables: `label`, `ignore`, `weights`, `delimiter` and the other flags about files;
-        - the model: `class_names`, `classes`, `positive`, and `model`, a file to write it to.
+        - the model: `class_names`, `classes`, `positive`, `threshold` or `sensitivity`, and
+          `model`, a file to write it to.
 
     Returns
     -------
@@ -232,11 +262,12 @@ def fit(sites: Any, *, dry_run: bool = False, **settings: Any) -> Model | Previe
         if dry_run:
             return fitting.run.preview()
         training = api.play(fitting.run)
-        path = fitting.path and training.has_classifier and fitting.save(training)
+        model = fitting.model(training) if training.has_classifier else None
+        path = fitting.path and model and fitting.save(model)
     if path and path != fitting.path:
         warnings.warn(f"{fitting.path} was taken, so the model is in {path}", stacklevel=2)
-    if not training.has_classifier:
+    if model is None:
         raise InputError(f"there is no classifier: {training.worst.reason}")
     if training.worst.status == "undecided":
         warnings.warn(f"undecided: {training.worst.reason}", stacklevel=2)
-    return fitting.model(training)
+    return model
