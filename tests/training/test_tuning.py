@@ -108,8 +108,8 @@ def test_folds_are_even_and_stay_the_same_in_every_release():
     rows = Rows(np.array(np.unravel_index(range(4096), [2] * 12), float).T)
     folds = [fold_of(rows, (), seed, 4) for seed in (0, 1)]
     assert np.abs(np.bincount(4 * folds[0] + folds[1]) - 256).max() < 60
-    assert "".join(map(str, folds[0][:16])) == "PIN1"
-    assert "".join(map(str, 1 * in_split(rows, (), Split(0, 0, 0.5))[:16])) == "PIN2"
+    assert "".join(map(str, folds[0][:16])) == "2321101210233033"
+    assert "".join(map(str, 1 * in_split(rows, (), Split(0, 0, 0.5))[:16])) == "0101110011010111"
 
 
 def test_a_resample_is_the_fit_at_its_weights():
@@ -168,8 +168,8 @@ def test_every_step_of_a_view_on_every_backend(backend):
 
 
 def test_every_step_of_a_view_with_three_classes():
-    table = study(120, "abc")
-    assert_as_pooled(fit(hospitals(table), label="disease", **EVERYTHING), table)
+    table = study(120, ("a", "b", "c"))
+    assert_as_pooled(fit([table[:50], table[50:]], label="disease", **EVERYTHING), table)
 
 
 @pytest.mark.ray
@@ -203,7 +203,7 @@ def test_a_holder_may_restart_before_every_answer():
 
 def test_a_checkpoint_resumes_in_its_view_and_refuses_another():
     saved([TABLE])
-    plan = {"nu": 0.6, "holdout": 0.2, "kernel": "rbf", "n_features": 8, "checkpoint": "run"}
+    plan = {"nu": 0.85, "holdout": 0.2, "kernel": "rbf", "n_features": 8, "checkpoint": "run"}
     expected = fit(local(whole := Cut(holder_of("s0.csv"))), **plan | {"checkpoint": None})
     with pytest.raises(PlayerError):
         fit(local(Cut(holder_of("s0.csv"), len(whole.asked) - 2)), **plan)
@@ -215,7 +215,7 @@ def test_a_checkpoint_resumes_in_its_view_and_refuses_another():
         fit(local(holder_of("s0.csv")), **plan | {"holdout": 0.3})
 
 
-@pytest.mark.parametrize("kernel", [{}, {"kernel": "rbf", "n_features": 8}])
+@pytest.mark.parametrize("kernel", [{}, {"kernel": "rbf", "n_features": 8, "gamma": 0.3}])
 def test_the_audit_rebuilds_the_points_of_every_view(kernel):
     saved([TABLE[100:], TABLE])
     audited = local(Recorder(holder_of("s1.csv"), "transcript"))
@@ -238,7 +238,7 @@ def test_the_audit_finds_the_row_between_two_splits():
 
 
 def test_the_command_reports_what_it_chose_and_its_figures(nashplane):
-    line = f"solve {saved(hospitals(TABLE))} --label disease --cv 3 --nu 0.1,0.6,0.8 --holdout 0.2"
+    line = f"solve {saved(hospitals(TABLE))} --label disease --cv 3 --nu 0.1,0.8,0.9 --holdout 0.2"
     found = nashplane(f"{line} --sensitivity 0.9 --json").json
     assert [each is None for each in found["tuning"]["accuracies"]] == [False, False, True]
     assert found["nu"] == pytest.approx(

@@ -14,7 +14,7 @@ from nashplane.protocol.codec import encode_request
 from nashplane.protocol.game import Describe
 from nashplane.protocol.view import NO_STEPS, RowView
 from nashplane.rows.memory import Rows
-from nashplane.sources.viewing import changed, kept
+from nashplane.sources.viewing import completed, kept
 
 #: A request that names a view, and the points of its reply.
 Sent = tuple[Request, Sequence[Point]]
@@ -37,7 +37,7 @@ def _examine_subsets(rows: Rows, names: tuple[str, ...], sent: list[Sent]) -> It
     for request, points in sent:
         subsets[_key(request, request.view)].append((request, points))
     view = sent[0][0].view or NO_STEPS
-    seen = changed(rows, replace(view, features=None))
+    seen = completed(rows, view)
     if view.features:  # The holder merges equal rows, and here each keeps its number.
         seen = Rows(features_of(view.features)(seen.matrix[seen.index]), seen.weights)
     examiner, means = Examiner(seen, rows.index), list[Point]()

@@ -69,10 +69,10 @@ def add_solve_flags(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="show the points of players that run elsewhere, which can be their rows",
     )
-    add = add_class_flags(parser)
-    add("--positive", metavar="VALUE", help="the positive label (of two, the last in order)")
-    add("--threshold", type=float, metavar="SCORE", help="above which a row is positive (0)")
-    add(
+    choose = add_class_flags(parser)
+    choose("--positive", metavar="VALUE", help="the positive label (of two, the last in order)")
+    choose("--threshold", type=float, metavar="SCORE", help="above which a row is positive (0)")
+    choose(
         "--sensitivity",
         type=float,
         metavar="SHARE",

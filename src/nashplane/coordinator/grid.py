@@ -15,7 +15,8 @@ MAX_FOLDS, MAX_SETTINGS = 20, 200
 # What is tried where no value is given, from the smoothest model on.
 COSTS = (0.001, 0.01, 0.1, 1.0, 10.0)
 KERNEL_COSTS = (DEFAULT_C / 10, DEFAULT_C, DEFAULT_C * 10)
-ALPHAS = (1.0, 0.1, 0.01, 0.001)
+ALPHAS = (1.0, 0.1, 0.01, 0.001, 0.0001)
+KERNEL_ALPHAS = (0.001, 0.0001, 0.00001, 0.000001)
 GAMMA_FACTORS = (0.25, 1.0, 4.0)
 #: The settings that may have several values, and whether a larger one gives a smoother model.
 TUNABLE = {"nu": True, "C": False, "alpha": True, "radius": True, "gamma": False}
@@ -65,7 +66,9 @@ def _margins(
     if isinstance(margin, Ramp):
         name = "alpha" if margin.radius is None else "radius"
         values = (
-            ALPHAS if getattr(margin, name) is None else lists.get(name, [getattr(margin, name)])
+            (KERNEL_ALPHAS if kernel else ALPHAS)
+            if getattr(margin, name) is None
+            else lists.get(name, [getattr(margin, name)])
         )
         changes: list[dict[str, Any]] = [{name: each} for each in values]
         return tuple(replace(margin, **each) for each in changes)

@@ -101,7 +101,7 @@ class Description:
     study: str = ""
     #: The columns that an exact site has left out by itself, as identifiers or dates.
     left_out: tuple[str, ...] = ()
-    #: For a table with no names, the numbers of its columns in its file, unless they are 1, 2...
+    #: For a table with no names, the numbers of its columns in its file, unless they are all.
     places: tuple[int, ...] = ()
 
 

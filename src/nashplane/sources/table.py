@@ -36,7 +36,9 @@ class TableSource:
     def __init__(self, contents: Contents, options: TableOptions) -> None:
         self._hold(contents, Schema.from_inputs(contents.inputs, contents.categories))
         self.unlabelled, self.left_out = contents.unlabelled, contents.left_out
-        is_plain = contents.named or contents.inputs[-1] == str(len(contents.inputs))
+        is_plain = contents.named or (
+            not contents.classes and contents.inputs[-1] == str(len(contents.inputs))
+        )
         self.places = () if is_plain else tuple(map(int, contents.inputs))
         self.study = contents.study.to_json() if contents.study else ""
         self.count: int = len(contents.codes)

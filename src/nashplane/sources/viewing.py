@@ -8,6 +8,7 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.errors import InputError, RefusedError
 from nashplane.features.store import mapped
+from nashplane.features.streaming import StreamedRows
 from nashplane.protocol.view import NO_STEPS, Clamp, Fill, Gaps, RowView, step_name
 from nashplane.rows.memory import Rows
 from nashplane.rows.store import RowStore
@@ -75,13 +76,19 @@ def kept(rows: Rows, names: tuple[str, ...], view: RowView) -> Rows | None:
     return Rows(rows.matrix, weights, rows.index) if weights.any() else None
 
 
-def changed(rows: Rows, view: RowView) -> Rows:
+def changed(rows: Rows, view: RowView) -> Rows | StreamedRows:
     """The rows filled, clamped and mapped."""
-    if view.fill or view.clamp:
-        matrix = rows.matrix[rows.index]
-        matrix = filled(matrix, view.fill.values) if view.fill else matrix
-        rows = Rows(_clamped(matrix, view.clamp) if view.clamp else matrix, rows.weights)
+    rows = completed(rows, view)
     return mapped(rows, view.features) if view.features else rows
+
+
+def completed(rows: Rows, view: RowView) -> Rows:
+    """The rows filled and clamped."""
+    if not (view.fill or view.clamp):
+        return rows
+    matrix = rows.matrix[rows.index]
+    matrix = filled(matrix, view.fill.values) if view.fill else matrix
+    return Rows(_clamped(matrix, view.clamp) if view.clamp else matrix, rows.weights)
 
 
 def _chosen_store(rows: RowStore, names: tuple[str, ...], choice: RowView) -> RowStore | None:

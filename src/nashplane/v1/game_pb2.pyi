@@ -177,7 +177,7 @@ class Description(google.protobuf.message.Message):
 
     @property
     def places(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
-        """For a table with no names, the numbers of its columns in its file, unless they are 1, 2..."""
+        """For a table with no names, the numbers of its columns in its file, unless they are all."""
 
     def __init__(
         self,

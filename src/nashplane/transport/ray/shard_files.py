@@ -103,7 +103,7 @@ class ShardFiles:
         self._files = [_File(path, read, each) for path, each in zip(paths, digests, strict=True)]
         #: The columns and the view in which the shards are.
         self._asked: tuple[tuple[str, ...], RowView] | None = None
-        self._shards: list[Rows] = []
+        self._shards: list[Any] = []
 
     def headings(self) -> list[Heading]:
         return [file.heading for file in self._files]
