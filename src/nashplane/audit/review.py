@@ -21,6 +21,7 @@ from nashplane.protocol.game import Description, Extreme, Extremes, Project, Pro
 from nashplane.protocol.private import Release, Released, Reserved
 from nashplane.protocol.scores import Histogram, ScoreCounts
 from nashplane.protocol.tally import Bins, Tally
+from nashplane.protocol.view import Split
 from nashplane.rows.memory import Rows
 from nashplane.sources.table import DEFAULTS, TableSource, read_table
 from nashplane.tables.categories import class_position
@@ -86,7 +87,8 @@ def review(transcript: str | PathLike[str], rows: Rows | Mapping[str, Rows]) -> 
     described = {each.label: each.description for each in site.classes} or {"": site}
     for label, held in classes.items():
         _check_rows(described.get(label, site), held)
-    replies, exact, costs = Counter[str](), 0, dict[int, float]()
+    replies, exact = Counter[str](), 0
+    costs = defaultdict[Split | None, dict[int, float]](dict)
     points, viewed = defaultdict[str, list[Point]](list), defaultdict[str, list[Sent]](list)
     for whole in read_transcript(transcript):
         if whole is None or isinstance(whole.answer, str | Reserved):
@@ -98,7 +100,8 @@ def review(transcript: str | PathLike[str], rows: Rows | Mapping[str, Rows]) -> 
             # Histograms of several classes are one release, and a resend is paid for once.
             is_one = all(isinstance(part.answer, ScoreCounts) for part in parts)
             key = hash(encode_request(whole.request.stamped(run="")))
-            costs[key] = max(paid) if is_one else sum(paid)
+            view = whole.request.parts[0].view
+            costs[view.split if view else None][key] = max(paid) if is_one else sum(paid)
         elif not (isinstance(whole.answer, Description) and whole.answer.policy):
             exact += len(parts)
         for part in parts:
@@ -114,7 +117,16 @@ def review(transcript: str | PathLike[str], rows: Rows | Mapping[str, Rows]) -> 
             found += Examiner(held).examine(points[label])
         found = sum(examine_views(held, Schema.of(site), viewed[label]), found)
     count = sum(held.count for held in classes.values())
-    return Review(replies, exact, count, found, budget, sum(costs.values()), site.unlabelled)
+    return Review(replies, exact, count, found, budget, _spent(costs), site.unlabelled)
+
+
+def _spent(costs: Mapping[Split | None, dict[int, float]]) -> float:
+    """The two sides of a split have no row in common, so only the dearer one counts."""
+    dearer = defaultdict[Split | None, float](float)
+    for side, paid in costs.items():
+        split = side and replace(side, held_out=False)
+        dearer[split] = max(dearer[split], sum(paid.values()))
+    return sum(dearer.values())
 
 
 def _check_rows(own: Description, rows: Rows) -> None:

@@ -22,9 +22,10 @@ from nashplane.errors import InputError, describe
 from nashplane.hosting.team import Team, sites_of
 from nashplane.protocol import Holder
 from nashplane.tables.categories import class_order, value_key
+from nashplane.tables.contents import Contents
 from nashplane.tables.formats import blaming, format_of, open_table
 from nashplane.tables.frames import InMemory, in_memory, is_frame
-from nashplane.tables.loading import Contents, load
+from nashplane.tables.loading import load
 from nashplane.tables.options import MAX_CLASSES, TableOptions
 from nashplane.tables.unpacking import is_packed
 from nashplane.transport.grpc.addresses import JoiningSite, is_address

@@ -21,10 +21,11 @@ from nashplane.sets.uncertainty import ErrorBars
 from nashplane.sources.plain import PlainSource, Source, remaining
 from nashplane.tables.blocks import Matrix
 from nashplane.tables.categories import class_position, value_key
+from nashplane.tables.contents import Contents
 from nashplane.tables.coordinates import Placement
 from nashplane.tables.formats import FilePath, TableFile, blaming
 from nashplane.tables.frames import InMemory
-from nashplane.tables.loading import Contents, load
+from nashplane.tables.loading import load
 from nashplane.tables.options import MAX_CLASSES, TableOptions
 
 DEFAULTS = TableOptions()
