@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps({"classes": model.classes, "pairs": [*map(asdict, found)]}))
     else:
-        facts = [*words.model_facts(model), *(("warning", each) for each in model.warnings)]
+        facts = words.model_facts(model)
         print(*map(_as_text, found), words.how_to_read(found[0]), labelled(facts, 11), sep="\n\n")
     return Exit.OK
 

@@ -27,7 +27,7 @@ from nashplane.tables.coordinates import Placement
 from nashplane.tables.formats import blaming
 from nashplane.tables.options import TableOptions
 from nashplane.tables.reading import Reading, open_for
-from nashplane.tables.roles import assign_roles, places_of
+from nashplane.tables.roles import places_of, roles_of
 
 FORMULA_START = re.compile(r"[=+\-@\t\r]")
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -104,7 +104,7 @@ def _reading(model: Model, scorer: Scorer, args: argparse.Namespace) -> Reading:
         label_is_optional=True,
     )
     table = open_for(args.file, options, schema.or_numbered(model.dimension).inputs, streamed=True)
-    roles = assign_roles(args.file, table, options, schema.inputs)
+    roles = roles_of(table, options, schema.inputs)
     if not model.columns and (roles.categories or len(roles.features) != model.dimension):
         if table.named or args.ignore or not 0 < max(model.places, default=0) <= len(table.names):
             raise InputError(
@@ -114,7 +114,7 @@ def _reading(model: Model, scorer: Scorer, args: argparse.Namespace) -> Reading:
             )
         places = [*map(str, model.places)]
         print(f"note: took the columns {listed(places)}, as in training", file=sys.stderr)
-        roles = assign_roles(args.file, table, replace(options, ignore=()), places)
+        roles = roles_of(table, replace(options, ignore=()), places)
     return Reading(table, roles, args.allow_unseen, options.keeps_gaps)
 
 

@@ -25,7 +25,7 @@ def number(value: float | None, interval: Interval | None = None) -> str:
     """A figure, with its interval in brackets if it has one."""
     if value is None:
         return "-"
-    return f"{value:z.4g}" + (" ({:z.4g} to {:z.4g})".format(*interval) if interval else "")
+    return f"{value:z.4g}" + (" ({:z.3g} to {:z.3g})".format(*interval) if interval else "")
 
 
 def baseline_text(effects: Effects) -> str:
@@ -69,4 +69,4 @@ def model_facts(model: Model) -> list[tuple[str, str]]:
         facts.append(("clamping", "values are first brought within the ranges of private training"))
     if count := len(model.planes[0].resamples):
         facts.append(("intervals", f"95%, in brackets, from {count:,} bootstrap resamples"))
-    return facts
+    return [*facts, *(("warning", each) for each in model.warnings)]

@@ -144,11 +144,10 @@ def main_figures(counted: Counted, is_weighted: bool = False) -> dict[str, Any]:
             found[f"{name}_noise"] = share_noise(*terms)
             found[f"{name}_interval"] = None if is_weighted else share_interval(*terms)
     if sizes.all():
-        found["auc"] = auc = area(bins)
-        again = [area(each) for each in bins.replicates]
-        found["auc_noise"] = deviation(again, auc)
+        found["auc"] = auc = _area(bins)
+        found["auc_noise"] = deviation([*map(_area, bins.replicates)], auc)
         if not is_weighted:
-            found["auc_interval"] = auc_interval(bins.counts, auc, np.array(again))
+            found["auc_interval"] = auc_interval(bins.counts, auc, found["auc_noise"])
     return found
 
 
@@ -158,7 +157,7 @@ def roc_curve(bins: ScoreBins) -> Floats:
     return np.hstack([np.zeros((2, 1)), above / above[:, -1:]])
 
 
-def area(bins: ScoreBins) -> float:
+def _area(bins: ScoreBins) -> float:
     """The area under the ROC curve. Noise can empty a class, whose rows then rank anywhere."""
     if not bins.counts.any(axis=1).all():
         return 0.5

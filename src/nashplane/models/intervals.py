@@ -4,6 +4,7 @@ Each is a score interval: the values from which the estimate lies within 1.96 of
 errors. Unlike the estimate plus or minus its error, it stays honest near 0 and 1.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -14,9 +15,9 @@ from nashplane.arrays import Floats
 
 Interval = tuple[float, float]
 
-Z = 1.959963984540054
+TWO_SIDED, ONE_SIDED = 1.959963984540054, 1.6448536269514722
 # The model of an AUC's variance counts as much as this many rows that are ranked wrongly.
-MODEL_ROWS = 4.0
+MODEL_ROWS = 0.5
 
 
 def share_noise(share: float, rows: float, noise: Floats, is_sized: ArrayLike) -> float:
@@ -28,14 +29,18 @@ def share_noise(share: float, rows: float, noise: Floats, is_sized: ArrayLike) -
 def share_interval(share: float, rows: float, noise: Floats, is_sized: ArrayLike) -> Interval:
     """Wilson's interval, with the variance of `share_noise` added."""
 
-    def variance(true: float) -> float:
-        return true * (1 - true) / rows + share_noise(true, rows, noise, is_sized) ** 2
+    def reach(true: float) -> float:
+        error = share_noise(true, rows, noise, is_sized)
+        # Estimates stop at 0 and 1. Where noise reaches past one, all misses are on the other side.
+        room = 1 - true if share < true else true
+        errors = ONE_SIDED if room < TWO_SIDED * error else TWO_SIDED
+        return errors * math.sqrt(true * (1 - true) / rows + error**2)
 
-    return _score_interval(share, variance)
+    return _score_interval(share, reach)
 
 
-def auc_interval(counts: Floats, auc: float, replicates: Floats) -> Interval:
-    """From each class's `counts` by score, and the AUCs of simulated repeats of the noise.
+def auc_interval(counts: Floats, auc: float, noise: float) -> Interval:
+    """From each class's `counts` by score, and the error that privacy `noise` gives the AUC.
 
     Hanley and McNeil's model says how the variance changes with the AUC. DeLong's estimate sets
     its size, as far as there are enough wrongly ranked rows to tell.
@@ -54,13 +59,16 @@ def auc_interval(counts: Floats, auc: float, replicates: Floats) -> Interval:
     wrong = 2 * sizes.min() * min(auc, 1 - auc)
     measured = wrong * delong / modelled(auc) if wrong > 0 else 0.0
     factor = (measured + MODEL_ROWS) / (wrong + MODEL_ROWS)
-    noise = float(np.mean((replicates - auc) ** 2)) if len(replicates) else 0.0
-    return _score_interval(auc, lambda true: factor * modelled(true) + noise)
+    return _score_interval(
+        auc, lambda true: TWO_SIDED * math.sqrt(factor * modelled(true) + noise**2)
+    )
 
 
-def _score_interval(estimate: float, variance: Callable[[float], float]) -> Interval:
+def _score_interval(estimate: float, reach: Callable[[float], float]) -> Interval:
+    """The true values that are within their own `reach` of the estimate."""
+
     def excess(true: float) -> float:
-        return (true - estimate) ** 2 - Z**2 * variance(true)
+        return abs(true - estimate) - reach(true)
 
     # At exactly 0 or 1 the variance can vanish, which would look like the interval's end.
     inside = float(np.clip(estimate, 1e-12, 1 - 1e-12))

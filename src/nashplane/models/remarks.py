@@ -19,7 +19,7 @@ Cells = tuple[Indices, Indices]
 
 def filled_note(cells: Mapping[str, float]) -> str:
     """From each column's number of gaps."""
-    total = sum(cells.values())
+    total = float(sum(cells.values()))
     return f"filled {total:,.6g} missing cell{'s' * (total != 1)} as in training: {_counts(cells)}"
 
 

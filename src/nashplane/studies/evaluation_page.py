@@ -36,7 +36,7 @@ def write_report(path: str | PathLike[str], model: Model, found: Sequence[Evalua
     page = render(
         "evaluation.html",
         sections=sections,
-        notes=[*found[0].notes, *model.warnings],
+        notes=found[0].notes,
         facts=effect_text.model_facts(model),
         version=__version__,
     )
@@ -64,7 +64,7 @@ def _section(
         "groups": [[f"{a:.1%}", f"{b:.1%}", f"{rows:,.0f}"] for a, b, rows in groups],
         "is_fitted_here": model.calibration in (None, found.calibration),
         "fit": figure_text.calibration_text(found),
-        "risk": _chart(risk, errors, errors, (), ".3g", ".3g"),
+        "risk": _chart(risk, errors, errors, (), ".3g", ".0%"),
         "risk_heading": figure_text.worst_case_heading(model),
         "risks": figure_text.worst_case_rows(found),
         "effects": effects,
@@ -79,7 +79,6 @@ def _section(
                 found.sites, found.spend or [None] * len(found.sites), strict=True
             )
         ],
-        "rounds": found.rounds,
     }
 
 
