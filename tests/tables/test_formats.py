@@ -15,7 +15,7 @@ from support.tables import encoded, patients, read, refusal, write
 
 from nashplane.columns.limits import MAX_CATEGORIES, MAX_COLUMNS
 from nashplane.sources.table import read_site
-from nashplane.tables import arrow, grid
+from nashplane.tables import columnar, grid
 from nashplane.tables.formats import open_table, read_cells
 from nashplane.tables.options import Layout
 
@@ -42,7 +42,7 @@ PACKERS = {
 @pytest.mark.parametrize("packing", PACKERS)
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
 def test_named_formats_agree(suffix, packing, monkeypatch):
-    for module in (arrow, grid):
+    for module in (columnar, grid):
         monkeypatch.setattr(module, "BLOCK_CELLS", 400)
     save = {"csv": FRAME.to_csv, "parquet": FRAME.to_parquet, "xlsx": FRAME.to_excel}[suffix]
     save(f"plain.{suffix}", index=True)
@@ -78,7 +78,7 @@ def test_parquet_is_streamed():
     pd.DataFrame(values).add_prefix("x").to_parquet("t.parquet", row_group_size=1000)
     before = pa.total_allocated_bytes()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(arrow, "BLOCK_CELLS", 8000)
+        patch.setattr(columnar, "BLOCK_CELLS", 8000)
         blocks = open_table("t.parquet", Layout()).blocks(range(8), ())
         held = max(pa.total_allocated_bytes() - before for _ in blocks)
     assert held < values.nbytes / 2
@@ -158,13 +158,9 @@ def test_limits():
     assert f"'remark' has more than the limit of {MAX_CATEGORIES:,}" in message
 
 
-def test_a_folder_is_no_file():
-    assert "not a file" in refusal(".")
-
-
 def test_small_tables_as_text():
     write("t.csv", "Column;LOW_end;values\nage;1,5;\njob;;a|b\n")
-    assert read_cells("t.csv") == [
+    assert read_cells("t.csv", numeric=["low end"]) == [
         {"column": "age", "low end": "1.5", "values": ""},
         {"column": "job", "low end": "", "values": "a|b"},
     ]

@@ -16,7 +16,7 @@ from support.tables import read, refusal, write
 
 from nashplane.errors import InputError
 from nashplane.sources.table import read_site
-from nashplane.tables import arrow, delimited
+from nashplane.tables import grid, unpacking
 from nashplane.tables.formats import read_cells
 from nashplane.tables.options import TableOptions
 
@@ -92,7 +92,7 @@ def test_a_bounds_file_is_not_rescaled_by_one_cell():
 def test_small_and_large_files_are_read_alike(monkeypatch):
     def outcome():
         try:
-            return read("t.csv", ignore=("note",)).matrix().tolist()
+            return read("t.csv", ignore=("note",)).matrix().tobytes()
         except InputError:
             return None
 
@@ -105,8 +105,8 @@ def test_small_and_large_files_are_read_alike(monkeypatch):
         with_odd_line("x,note,y", "0.5,b,1", "".join(line), 30, 20)
         whole = outcome()
         with monkeypatch.context() as patch:
-            patch.setattr(delimited, "SAMPLE_CHARACTERS", 10)
-            patch.setattr(arrow, "CSV_BLOCK_BYTES", int(random.integers(1, 200)))
+            patch.setattr(grid, "SAMPLE_ROWS", 8)
+            patch.setattr(unpacking, "PIECE_BYTES", (1, int(random.integers(1, 200))))
             assert outcome() == whole, line
         accepted += whole is not None
     assert 50 < accepted < 350
@@ -120,7 +120,7 @@ def test_a_workbook_row_without_values_is_missing(cell, place):
     for row in [["x", "y"], *rows[:place], [cell, cell], *rows[place:]]:
         book.active.append(row)
     book.save("t.xlsx")
-    assert re.search(rf"'x' has a missing value.*\(row {place + 2}\)", refusal("t.xlsx"))
+    assert re.search(rf"'x' has .*a missing value.*\(row {place + 2}\)", refusal("t.xlsx"))
 
 
 @pytest.mark.parametrize("mark", ["NA", "n/a", "NaN", "?", "NULL", "#N/A"])

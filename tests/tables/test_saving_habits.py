@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.tables import encoded, patients, read, refusal, write
 
-from nashplane.tables import arrow, delimited
+from nashplane.tables import grid, unpacking
 
 FRAME = patients(40)
 CLEAN = FRAME.to_csv(index=False)
@@ -58,8 +58,8 @@ SAME = {
 REFUSED = {
     "empty cell": (with_line(30, "50,,east,1.5", 1), r"'dose' has an empty cell.*\(row 31\)"),
     "empty text": (with_line(30, "50,1.5,,1.5", 1), r"'ward' has an empty cell \(row 31\)"),
-    "NA": (with_line(30, "50,NA,east,1.5", 1), r"'dose' has a missing value.*\(row 31\)"),
-    "NaN": (with_line(30, "50,nan,east,1.5", 1), r"'dose' has a missing value.*\(row 31\)"),
+    "NA": (with_line(30, "50,NA,east,1.5", 1), r"'dose' has .*a missing value.*\(row 31\)"),
+    "NaN": (with_line(30, "50,nan,east,1.5", 1), r"'dose' has .*a missing value.*\(row 31\)"),
     "inf": (with_line(30, "50,1e999,east,1.5", 1), r"'dose' has an infinite value \(row 31\)"),
     "stray word": (with_line(30, "50,high,east,1.5", 1), r"'dose' has text among.*\(row 31\)"),
     "gap, then a fault": (with_line(30, "\n\n50,,east,1", 1), r"\(row 33\)"),
@@ -84,14 +84,14 @@ REFUSED = {
 
 
 @pytest.fixture(params=["small", "large"])
-def both_readers(request, monkeypatch):
-    """A "large" file outruns the sample, so Arrow reads it, in several blocks."""
+def both_sizes(request, monkeypatch):
+    """A "large" file outruns the sample, and is read in several pieces."""
     if request.param == "large":
-        monkeypatch.setattr(delimited, "SAMPLE_CHARACTERS", 300)
-        monkeypatch.setattr(arrow, "CSV_BLOCK_BYTES", 256)
+        monkeypatch.setattr(grid, "SAMPLE_ROWS", 12)
+        monkeypatch.setattr(unpacking, "PIECE_BYTES", (32, 256))
 
 
-@pytest.mark.usefixtures("both_readers")
+@pytest.mark.usefixtures("both_sizes")
 @pytest.mark.parametrize("habit", SAME)
 def test_gives_the_clean_rows(habit):
     reference = encoded(FRAME)
@@ -99,7 +99,7 @@ def test_gives_the_clean_rows(habit):
     np.testing.assert_array_equal(source.matrix(tuple(reference)), reference)
 
 
-@pytest.mark.usefixtures("both_readers")
+@pytest.mark.usefixtures("both_sizes")
 @pytest.mark.parametrize("fault", REFUSED)
 def test_names_the_cause(fault):
     content, message = REFUSED[fault]
@@ -159,7 +159,7 @@ def test_doubt_names_the_flag_that_settles_it(text, message, settled, first_row)
 )
 def test_formatted_numbers_do_not_become_categories(values, message):
     write("t.csv", f"x,v\n1,{values[0]}\n2,{values[1]}\n")
-    assert message in refusal("t.csv")
+    assert message in refusal("t.csv", columns=("x", "v"))
     assert len(read("t.csv", categories={"v": ()}).columns) == 3
 
 

@@ -17,11 +17,15 @@ JUDGED_COLUMNS = 2000
 # So many rows with a mark, and so many cells in those rows, show which is the decimal mark.
 VOTING_ROWS, VOTING_CELLS = 10, 1000
 MISSING = frozenset(
-    {"", "na", "n/a", "<na>", "nan", "null", "none", "?", "-", "--", "."}
+    {"", "na", "n/a", "<na>", "nan", "-nan", "null", "none", "?", "-", "--", "."}
     | {"#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"}
 )
 # Among text these are answers: no drug, a negative test.
 MISSING_TEXT = MISSING - {"none", "-"}
+ASK_DECIMAL = (
+    "numbers written like 1,234 or 1.234 could have decimals or thousands: name the decimal mark "
+    "with --decimal . or --decimal ,"
+)
 OTHER_MARK = {".": ",", ",": "."}
 WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "-inf": -math.inf, "infinity": math.inf}
 MINUS = "\u2212"
@@ -63,11 +67,14 @@ class Notation:
     """How a table writes its numbers.
 
     With a decimal comma, 1.234 is either 1234 or a slip. It is read only in the columns that are
-    `grouped` in thousands, or in all for None. Every other number has one possible value.
+    `grouped` in thousands, or in all for None. Every other number has one possible value. The
+    `pointed` columns have shown only numbers like 1.234. Points between thousands come with another
+    delimiter than the comma, and leave the smaller numbers without one.
     """
 
     decimal: str = "."
     grouped: frozenset[int] | None = None
+    pointed: tuple[int, ...] = ()
 
     def parse(self, cell: Cell, index: int) -> float:
         """The number in a cell of this column, or NaN."""
@@ -83,6 +90,11 @@ POINT = Notation()
 
 def _fitting_marks(text: str) -> list[str]:
     return [mark for mark, pattern in NUMBER.items() if pattern.fullmatch(text)]
+
+
+def any_number(cell: Cell) -> float:
+    """The number in a cell whose notation is not known yet, where a comma marks decimals."""
+    return parse_number(cell, "," if "," in cell_text(cell) else ".")
 
 
 def is_number(cell: Cell) -> bool:
@@ -103,13 +115,13 @@ def is_missing(cell: Cell) -> bool:
     return cell_text(cell).lower() in MISSING
 
 
-def holds_text(column: Iterable[Cell]) -> bool:
-    """Whether these cells of a column are text: none is a number, and not all are missing."""
-    found = False
+def holds_text(column: Iterable[Cell]) -> bool | None:
+    """Whether none of these cells of a column is a number, or None if they are all missing."""
+    found = None
     for cell in column:
         if is_number(cell):
             return False
-        found = found or cell_text(cell).lower() not in MISSING_TEXT
+        found = found or cell_text(cell).lower() not in MISSING_TEXT or None
     return found
 
 
@@ -129,10 +141,8 @@ def disguised_numbers(values: Sequence[str]) -> str | None:
 
 def why_not_a_number(text: str) -> str:
     """What is wrong with a cell in a column of numbers, without quoting it."""
-    if not text:
-        return "has an empty cell: fill it in or remove the row"
     if is_missing(text):
-        return "has a missing value, such as NaN or NA: fill it in or remove the row"
+        return "has an empty cell or a missing value, such as NA: fill it in or remove the row"
     if math.isinf(parse_number(text)):
         return "has an infinite value"
     if is_number(text):
@@ -147,8 +157,10 @@ def why_not_a_number(text: str) -> str:
     )
 
 
-def find_notation(rows: Iterable[Sequence[Cell]], delimiter: str, layout: Layout) -> Notation:
-    """The notation that the user named, or else the one that these rows show.
+def find_notation(
+    rows: Sequence[Sequence[Cell]], numeric: Sequence[int], delimiter: str, layout: Layout
+) -> Notation | None:
+    """The notation that the user named or the `numeric` columns show, or None if they show none.
 
     No column of a private table is taken to be grouped, so there the rows decide only whether a
     cell is refused, and never what it is worth.
@@ -156,35 +168,30 @@ def find_notation(rows: Iterable[Sequence[Cell]], delimiter: str, layout: Layout
     if layout.decimal:
         return Notation(layout.decimal)
     votes: Counter[str] = Counter()
-    fractions, grouped, doubtful = ({mark: set[int]() for mark in NUMBER} for _ in range(3))
-    whole = set()
+    # The columns that have each mark for certain, and those where it could mark thousands too.
+    certain, doubtful = ({mark: set[int]() for mark in NUMBER} for _ in range(2))
+    has_thousands, width = dict.fromkeys(NUMBER, False), max(numeric, default=0) + 1
     for row in rows:
-        certain, possible = set(), set()
-        for index, cell in enumerate(row[:JUDGED_COLUMNS]):
-            text = cell.strip() if isinstance(cell, str) else ""
-            if "." not in text and "," not in text:
-                if text.isdigit():
-                    whole.add(index)
-            elif len(fits := _fitting_marks(text)) == 1:
-                certain.add(mark := fits[0])
-                (grouped if OTHER_MARK[mark] in text else fractions)[mark].add(index)
-            elif fits:
-                possible.add(mark := "." if "." in text else ",")
-                doubtful[mark].add(index)
+        sure, possible = set(), set()
+        for index in numeric[:JUDGED_COLUMNS] if len(row) >= width else ():
+            if isinstance(text := row[index], str) and ("." in text or "," in text):
+                if len(fits := _fitting_marks(text.strip())) == 1:
+                    sure.add(mark := fits[0])
+                    certain[mark].add(index)
+                    has_thousands[mark] |= OTHER_MARK[mark] in text
+                elif fits:
+                    possible.add(mark := "." if "." in text else ",")
+                    doubtful[mark].add(index)
         # Each row votes as it would be read alone, so that one odd row cannot rescale the others.
-        votes.update(certain or possible)
-        is_enough = votes.total() >= max(VOTING_ROWS, VOTING_CELLS / max(1, len(row)))
-        if is_enough and any(fractions.values()):
+        votes.update(sure or possible)
+        if sure and votes.total() >= max(VOTING_ROWS, VOTING_CELLS / len(numeric)):
             break
+    if not votes:
+        return None
     mark = "," if votes[","] > votes["."] else "."
-    if fractions[mark] or grouped[mark]:
-        plain = set() if grouped[mark] else fractions[mark] | doubtful[mark]
-        indices = () if layout.private else set(range(JUDGED_COLUMNS)) - plain
-        return Notation(mark, frozenset(indices))
-    # Points between thousands come with semicolons, and leave the smaller numbers without one.
-    if mark == "," or (delimiter != "," and doubtful["."] & whole):
-        raise InputError(
-            "numbers written like 1,234 or 1.234 could have decimals or thousands: name the "
-            "decimal mark with --decimal . or --decimal ,"
-        )
-    return Notation(mark, frozenset())
+    if certain[mark]:
+        fractions = () if has_thousands[mark] else certain[mark] | doubtful[mark]
+        return Notation(mark, frozenset(() if layout.private else numeric).difference(fractions))
+    if mark == ",":
+        raise InputError(ASK_DECIMAL)
+    return Notation(mark, frozenset(), tuple(doubtful["."] if delimiter != "," else ()))

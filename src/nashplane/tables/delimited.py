@@ -1,154 +1,102 @@
-"""CSV, TSV and their kin. Arrow reads the plain bulk of a large file, and `csv` all the rest."""
+"""CSV, TSV and their kin: which delimiter a file has, and its rows, a piece at a time."""
 
-import csv
-import io
-import json
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 
-from nashplane.errors import InputError
-from nashplane.tables.blocks import Block, Table, error_at
+import numpy as np
+from numpy.dtypes import StringDType
+
+from nashplane.tables.blocks import Block, Report, Table, error_at
 from nashplane.tables.cells import is_number
-from nashplane.tables.grid import Grid
-from nashplane.tables.heading import commonest, is_blank
+from nashplane.tables.grid import FEWEST_SAMPLE_ROWS, Grid
+from nashplane.tables.heading import commonest, extent
 from nashplane.tables.options import DELIMITERS, MAX_LINE, Layout
-from nashplane.tables.private import has_header, private_delimiter
-from nashplane.tables.unpacking import Opener
+from nashplane.tables.parser import columns, split, well_quoted
+from nashplane.tables.private import has_header, lacking
+from nashplane.tables.transposed import columns_of, transposed_table
+from nashplane.tables.unpacking import Opener, text_pieces
 
-SAMPLE_CHARACTERS = 1 << 17
-SAMPLE_LINES = 8
-MAX_SAMPLE_LINES = 20_000
-# Arrow sets aside about 10 kB for each column.
-MAX_ARROW_COLUMNS = 5_000
+JUDGED_ROWS = 200
 
 
-class DelimitedFile:
-    """A file of delimited text, judged by its first lines."""
-
-    def __init__(self, opener: Opener, layout: Layout, expected: Sequence[str]) -> None:
-        self._opener, self._private = opener, layout.private
-        self._encoding = layout.encoding or "utf-8-sig"
-        # The first bytes of a private table may name the encoding only if they are no row's.
-        if not (layout.encoding or (layout.private and not has_header(layout, expected))):
-            with opener() as file:
-                self._encoding = json.detect_encoding(file.read(4))
-        lines, skipped = self._lines(), layout.skip_rows or 0
-        head = _head(lines, skipped)
-        if layout.delimiter:
-            self._delimiter, self._banned = layout.delimiter, ""
-        elif layout.private:
-            first = "".join(head[skipped : skipped + 1])
-            self._delimiter, self._banned = private_delimiter(first, layout, expected)
-        else:
-            self._delimiter, self._banned = _delimiter(head[skipped:]), ""
-        rows: list[list[str]] = [[] for _ in head[:skipped]]
-        ends = list(range(len(rows) + 1))
-        # A quoted cell may run on past the last line of the head.
-        for row, end in self._records(chain(head[skipped:], lines), skipped + 1):
-            rows.append(row)
-            ends.append(skipped + end)
-            if ends[-1] >= len(head):
-                break
-        self._is_whole = next(lines, None) is None
-        self._grid = Grid.of(rows, layout, expected, self._delimiter)
-        self._lines_above = ends[self._grid.heading.start]
-        self._cells_a_line = len(rows[self._grid.sample.rows[0] - 1])
-
-    def table(self) -> Table:
-        """The file as a table."""
-        return self._grid.table(self._blocks)
-
-    def _lines(self) -> Iterator[str]:
-        with self._opener() as file:
-            try:
-                text = io.TextIOWrapper(file, self._encoding, newline="")
-            except LookupError:
-                raise InputError(f"there is no text encoding called {self._encoding!r}") from None
-            while line := text.readline(MAX_LINE):
-                if len(line) == MAX_LINE:
-                    raise InputError(f"a line is longer than the limit of {MAX_LINE:,} characters")
-                yield line
-
-    def _blocks(self, numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Block]:
-        if self._is_whole:
-            yield self._grid.sample
-            return
-        first_row, done = self._grid.heading.start + 1, 0
-        if self._cells_a_line <= MAX_ARROW_COLUMNS:
-            from nashplane.tables.arrow import PlainCsv  # Small files do not wait for Arrow.
-
-            plain = PlainCsv(
-                self._encoding,
-                self._delimiter,
-                self._banned,
-                self._grid.notation,
-                self._lines_above,
-                self._private,
-            )
-            wanted = set(numbers) - set(texts)
-            numeric = [index in wanted for index in range(self._cells_a_line)]
-            with self._opener() as file:
-                stopped = yield from plain.blocks(
-                    file, numeric, self._grid.heading.width, first_row
-                )
-            if stopped is None:
-                return
-            done = stopped
-        lines = islice(self._lines(), self._lines_above + done, None)
-        rows = (row for row, _ in self._records(lines, first_row + done))
-        yield from self._grid.blocks(rows, first_row + done)
-
-    def _records(self, lines: Iterable[str], first_row: int) -> Iterator[tuple[list[str], int]]:
-        """Each row with the count of lines read so far. The first has the number `first_row`."""
-        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=True)
-        count = 0
-        try:
-            for row in reader:
-                if self._private and reader.line_num > count + 1:
-                    raise error_at(
-                        "a quote is not closed on its own line, as a private table needs",
-                        first_row + count,
-                    )
-                if self._banned and not set(self._banned).isdisjoint("".join(row)):
-                    raise error_at(
-                        "the rows do not all show the same delimiter: name it with --delimiter",
-                        first_row + count,
-                    )
-                yield row, reader.line_num
-                count += 1
-        except csv.Error:
-            raise error_at(
-                "a quote is misplaced or never closed, or a cell has more than "
-                f"{csv.field_size_limit():,} characters",
-                first_row + count,
-            ) from None
-
-
-def _head(lines: Iterator[str], skipped: int) -> list[str]:
-    head = list(islice(lines, skipped))
-    size = count = 0
-    for line in islice(lines, MAX_SAMPLE_LINES):
-        head.append(line)
-        if line.strip(" ,;\t\r\n"):
-            size, count = size + len(line), count + 1
-        if size > SAMPLE_CHARACTERS and count >= SAMPLE_LINES:
+def delimited_table(
+    opener: Opener, layout: Layout, expected: Sequence[str], report: Report
+) -> Table:
+    """A file of delimited text. Its rows are numbered by their lines."""
+    if layout.private and not has_header(layout, expected):
+        # The first bytes may name the encoding only if they are no row's.
+        layout = replace(layout, encoding=layout.encoding or "utf-8-sig")
+    head, banned = b"", ""
+    for piece in text_pieces(opener, layout):
+        if (head := head + piece).count(b"\n") >= FEWEST_SAMPLE_ROWS:
             break
-    if any("\0" in line for line in head):
-        raise InputError("it holds NUL bytes, so it is not plain text in a known format")
-    return head
+    if layout.private and not layout.delimiter:
+        delimiter, banned = _private_delimiter(head[: head.find(b"\n") + 1], layout, expected)
+    else:
+        delimiter = layout.delimiter or _delimiter(head, layout.padded)
+    pieces = partial(_pieces, opener, layout, delimiter, banned)
+    rows = (row for lines, text in pieces() for row in split(text, delimiter, lines.start))
+    if layout.transpose:
+        return transposed_table(columns_of(rows, StringDType), layout, expected, delimiter)
+    grid = Grid(rows, layout, expected, delimiter, report)
+    start, width = grid.heading.start, grid.heading.width
+
+    def blocks(numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Block]:
+        wanted, last = {*numbers} - {*texts}, start - 1
+        numeric = [index in wanted for index in range(len(grid.body[0]))]
+        for lines, text in pieces():
+            found = None
+            if lines.start >= start:
+                found = columns(text, lines, delimiter, numeric, width, grid.notation)
+            # It is the grid that refuses a blank line in a private table.
+            if found is None or (layout.private and len(found.rows) < len(lines)):
+                some = grid.blocks(split(text, delimiter, lines.start), numbers, last)
+            else:
+                some = iter([found])
+            for block in some:
+                last = block.rows[-1]
+                yield block
+
+    return grid.table(blocks)
 
 
-def _delimiter(head: Sequence[str]) -> str:
+def _pieces(
+    opener: Opener, layout: Layout, delimiter: str, banned: str
+) -> Iterator[tuple[range, bytes]]:
+    """Whole rows of text, with the numbers of their lines."""
+    line, rest = (layout.skip_rows or 0) + 1, b""
+    for piece in text_pieces(opener, layout):
+        if found := [piece.index(mark) for mark in banned.encode() if mark in piece]:
+            raise error_at(
+                "the rows do not all show the same delimiter: name it with --delimiter",
+                line + piece.count(b"\n", 0, min(found)),
+            )
+        # A quoted cell may run on into the next piece.
+        if text := well_quoted(rest := rest + piece, delimiter, one_line=layout.private):
+            count = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+            yield range(line, line := line + count), text
+        if len(rest := rest[len(text) :]) > (0 if layout.private else MAX_LINE):
+            break
+    if rest:
+        end = "not closed on its own line, as a private table needs"
+        raise error_at(f"a quote is misplaced or {end if layout.private else 'never closed'}", line)
+
+
+def _first_rows(text: bytes, delimiter: str, count: int) -> list[list[str]]:
+    rows = (row for _, row in split(well_quoted(text, delimiter), delimiter, 1))
+    return list(islice(filter(extent, rows), count))
+
+
+def _delimiter(head: bytes, padded: bool) -> str:
     """The delimiter under which the most lines have the same number of cells."""
-    if head and head[0].lower().startswith("sep=") and len(head[0].rstrip("\r\n")) == 5:
-        return head[0][4]
+    if stated := re.match(rb'(?i)sep=([^"\n])\n', head):
+        return stated[1].decode()
 
     def agreement(delimiter: str) -> int:
-        try:
-            rows = list(csv.reader(head[:200], delimiter=delimiter, skipinitialspace=True))
-        except csv.Error:
-            return 0
-        rows = [row for row in rows if not is_blank(row)]
+        rows = _first_rows(head * (ord(delimiter) in head), delimiter, 1 if padded else JUDGED_ROWS)
         lengths = [len(row) for row in rows] or [1]
         usual = commonest(lengths)
         # Words have spaces between them too.
@@ -156,7 +104,22 @@ def _delimiter(head: Sequence[str]) -> str:
             return 0
         return lengths.count(usual)
 
-    scores = {delimiter: agreement(delimiter) for delimiter in DELIMITERS}
-    if any(scores.values()):
-        return max(scores, key=lambda delimiter: scores[delimiter])
-    return " " if agreement(" ") else ","
+    best = max(DELIMITERS, key=agreement)
+    return next((each for each in (best, " ") if agreement(each)), ",")
+
+
+def _private_delimiter(line: bytes, layout: Layout, expected: Sequence[str]) -> tuple[str, str]:
+    """The delimiter that the first line shows, and the characters that no line may then hold.
+
+    A header shows it by naming the columns. A row of data shows only the first delimiter that it
+    holds, so every other row must show the same.
+    """
+    marks = "".join(DELIMITERS) + " "
+    if has_header(layout, expected) and not layout.names:
+        for mark in "," + marks:
+            if not lacking(next(iter(_first_rows(line, mark, 1)), []), expected):
+                return mark, ""
+        # The header is at fault, and `private_heading` will say so.
+        return next((mark for mark in marks if ord(mark) in line), ","), ""
+    mark = next((mark for mark in marks if ord(mark) in line), " ")
+    return mark, marks[: marks.index(mark)]

@@ -4,39 +4,42 @@ A row is left out only where that is certain. Wherever one could be data, the us
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from nashplane.columns.names import name_key, numbered
-from nashplane.errors import InputError
 from nashplane.tables.blocks import error_at
 from nashplane.tables.cells import (
     JUDGED_COLUMNS,
     Cell,
+    any_number,
     cell_text,
     is_missing,
     is_number,
-    parse_number,
 )
 from nashplane.tables.options import Layout
 
 Row = Sequence[Cell]
 JUDGED_ROWS = 40
+ASK_HEADER = "the first row could be names or data: say which with --header or --no-header"
 
 
 @dataclass(frozen=True)
 class Heading:
-    """The header's names, if there is one, and how many rows come before the data."""
+    """The header's names, if there is one, and the number of the row where the data start."""
 
     names: list[str] | None
     start: int
     width: int
 
 
-def is_blank(row: Row) -> bool:
-    """Whether a row has nothing in it."""
-    return not any(map(cell_text, row))
+def extent(row: Row) -> int:
+    """A row's length without the empty cells at its end."""
+    length = len(row)
+    while length and not cell_text(row[length - 1]):
+        length -= 1
+    return length
 
 
 def commonest(counts: Sequence[int]) -> int:
@@ -44,180 +47,138 @@ def commonest(counts: Sequence[int]) -> int:
     return Counter(reversed(counts)).most_common(1)[0][0]
 
 
-def find_heading(rows: Sequence[Row], layout: Layout, expected: Sequence[str] = ()) -> Heading:
-    """Judge a table's first rows. A row that holds all the `expected` names is a header."""
-    skip = layout.skip_rows or 0
-    filled = [at for at in range(skip, len(rows)) if not is_blank(rows[at])]
-    if not filled:
-        raise InputError("there are no rows")
-    body = [rows[at] for at in filled[len(filled) // 2 :][:JUDGED_ROWS]]
-    first = filled[0]
-    if layout.skip_rows is None:
-        first = _below_titles(rows, filled, body)
-    rest = [rows[at] for at in filled if at > first]
-    below = rest[:JUDGED_ROWS]
-    if _is_header(rows[first], rest, layout, expected, first + 1):
-        names = header_names(rows[first], below)
+def find_heading(head: Mapping[int, Row], layout: Layout, expected: Sequence[str]) -> Heading:
+    """Judge the first rows that are not blank, given by their numbers."""
+    first = min(head) if layout.skip_rows is not None else _below_titles(head)
+    below = [row for number, row in head.items() if number > first]
+    is_header = layout.header
+    if is_header is None:
+        is_header = _is_header(head[first], below, () if layout.names else expected)
+    if is_header is None:
+        raise error_at(ASK_HEADER, first)
+    if is_header:
+        names = header_names(head[first], below[:JUDGED_ROWS])
         width = max([len(names), *map(extent, below[:1])])
-        if width > max(len(names), len(rows[first])):
+        if width > max(len(names), len(head[first])):
             raise error_at(
                 "the rows have more cells than the header: name the index column too, and quote "
                 "cells that hold the delimiter, such as numbers with a decimal comma",
-                first + 2,
+                first + 1,
             )
         return Heading(names, first + 1, width)
-    above = [at for at in filled if at < first and not _is_comment(rows[at])]
-    if above and above[-1] < first - 1 and all(_is_caption(rows[at]) for at in above):
+    # Rows with gaps look like titles, so with no header only comments and a caption are passed.
+    above = [number for number in head if number < first and not _is_comment(head[number])]
+    if first - 1 not in head and all(_fill(head[at]) == 1 and _is_text(head[at]) for at in above):
         above = []
-    if above and not any(map(is_number, rows[above[0]])) and layout.header is None:
+    if above and _is_text(head[above[0]]) and layout.header is None:
         raise error_at(
             "the text above the numbers does not name every column: complete the header, or "
             "leave the text out with --skip-rows (with decimal commas, set --delimiter)",
-            above[-1] + 1,
+            above[-1],
         )
-    return Heading(None, min([first, *above]), commonest([extent(row) for row in body]))
-
-
-def extent(row: Row) -> int:
-    """A row's length without the empty cells at its end."""
-    return next((at + 1 for at in reversed(range(len(row))) if cell_text(row[at])), 0)
+    rows = [head[first], *below]
+    length = commonest([len(row) for row in rows])
+    width = max(len(layout.names), *(extent(row) for row in rows if len(row) == length))
+    return Heading(None, min([first, *above]), min(width, length))
 
 
 def _fill(row: Row) -> int:
     return sum(map(bool, map(cell_text, row)))
 
 
-def _is_comment(row: Row) -> bool:
-    start = cell_text(row[0])
-    return (start.startswith("#") or start.lower() == "sep=") and _only_text(row[1:])
-
-
-def _is_caption(row: Row) -> bool:
-    return _fill(row) == 1 and _only_text(row)
-
-
-def _below_titles(rows: Sequence[Row], filled: list[int], body: Sequence[Row]) -> int:
-    """The first row that is as full as the data, or lacks only the name of an index column."""
-    usual = commonest([_fill(row) for row in body])
-    length = commonest([len(row) for row in body])
-
-    def is_full(row: Row) -> bool:
-        unnamed_index = not cell_text(row[0]) or 1 < len(row) == length - 1
-        return _fill(row) >= usual - unnamed_index
-
-    full = list(islice((at for at in filled if is_full(rows[at])), JUDGED_ROWS)) or filled
-    for at, after in pairwise(full):
-        # A title can be as full as a narrow table. A gap and then more text give it away.
-        is_title = after > at + 1 and _only_text(rows[after]) and not _only_text(body[-1])
-        is_remark = _is_comment(rows[at]) and _only_text(rows[after]) and not _only_text(body[-1])
-        if not (is_title or is_remark):
-            return at
-    return full[-1]
-
-
-def _only_text(row: Row) -> bool:
+def _is_text(row: Row) -> bool:
     return not any(map(is_number, row[:JUDGED_COLUMNS]))
 
 
-def _is_header(
-    row: Row, rest: Sequence[Row], layout: Layout, expected: Sequence[str], number: int
-) -> bool:
-    below = rest[:JUDGED_ROWS]
-    if layout.header is not None:
-        return layout.header
-    if expected and not layout.names:
-        keys = {name_key(name) for name in expected}
-        cells = [name_key(cell_text(cell)) for cell in row]
-        if keys <= set(cells) and not all(key.isdigit() and int(key) <= len(row) for key in keys):
-            return True
-        if all(map(_only_text, below)):
-            return not keys.isdisjoint(cells) and _only_text(row)
+def _is_comment(row: Row) -> bool:
+    start = cell_text(row[0])
+    return (start.startswith("#") or start.lower() == "sep=") and _is_text(row[1:])
+
+
+def _below_titles(head: Mapping[int, Row]) -> int:
+    """The first row that is as full as the data, or lacks only the name of an index column."""
+    body = list(head.values())[len(head) // 2 :][:JUDGED_ROWS]
+    usual, length = (commonest(list(map(measure, body))) for measure in (extent, len))
+
+    def is_full(row: Row) -> bool:
+        return _fill(row) >= usual - (not cell_text(row[0]) or 1 < len(row) == length - 1)
+
+    full = (number for number, row in head.items() if is_full(row))
+    first = next(full, min(head))
+    for after in full:
+        # A title can be as full as a narrow table. A gap and then more text give it away.
+        is_apart = first + 1 not in head or _is_comment(head[first])
+        if not (is_apart and _is_text(head[after]) and not _is_text(body[-1])):
+            break
+        first = after
+    return first
+
+
+def _is_header(row: Row, below: Sequence[Row], expected: Sequence[str]) -> bool | None:
+    """Whether a row is a header, or None if it could be either."""
+    keys, cells = set(map(name_key, expected)), {name_key(cell_text(cell)) for cell in row}
+    if keys and keys <= cells and not keys <= set(numbered(len(row))):
+        return True
+    if keys.isdisjoint(cells) and not keys <= set(numbered(len(row))) and not _is_text(row):
+        return False
+    if keys and all(map(_is_text, below)):
+        return _is_text(row) and not keys.isdisjoint(cells)
     if not below:
-        return _only_text(row)
-    verdict = _looks_like_names(row, below)
-    if verdict is None or (not verdict and _has_words_of_its_own(row, rest)):
-        raise error_at(
-            "the first row could be names or data: say which with --header or --no-header", number
-        )
-    return verdict
-
-
-def _has_words_of_its_own(row: Row, rest: Sequence[Row]) -> bool:
-    """Whether the columns of categories all start with a word that no other row has."""
-    verdicts = []
-    for index, top in enumerate(row[:JUDGED_COLUMNS]):
-        if not (is_number(top) or is_missing(top)):
-            cells = [name_key(cell_text(each[index])) for each in rest if index < len(each)]
-            # Among numbered columns a word needs no repeats below it to raise the doubt.
-            if len(set(cells)) < len(cells) or _is_numbering(row):
-                verdicts.append(name_key(cell_text(top)) not in cells)
-    return all(verdicts) if verdicts else len(rest) >= 3 and len(row) >= 4 and _is_numbering(row)
-
-
-def _is_numbering(row: Row) -> bool:
-    """Whether the numbers in a row are 1, 2, 3, ..., like those of a questionnaire's items."""
-    numbers = [cell_text(cell) for cell in row if is_number(cell)]
-    return len(numbers) > 1 and numbers == numbered(len(numbers))
-
-
-def _looks_like_names(row: Row, below: Sequence[Row]) -> bool | None:
-    """Whether `row` is a header, or None if it could be either."""
-    width = commonest([len(each) for each in below])
-    columns = list(
-        zip(*(each[:JUDGED_COLUMNS] for each in below if len(each) == width), strict=True)
-    )
-    pairs = list(zip(row, columns[_has_row_names(row, below) :], strict=False))
-    numeric = [(top, rest) for top, rest in pairs if is_number(rest[-1]) or is_number(rest[0])]
-    if not numeric:
-        return not any(top in rest for top, rest in pairs if cell_text(top))
-    numbers = [(top, rest) for top, rest in numeric if is_number(top)]
-    has_words = any(not is_number(top) and not is_missing(top) for top, _ in numeric)
+        return _is_text(row)
+    length, skipped = commonest([len(each) for each in below]), _has_row_names(row, below)
+    rows = (each[skipped:JUDGED_COLUMNS] for each in below if len(each) == length)
+    words, numbers, is_new = False, [], []
+    for top, column in zip(row, zip(*rows, strict=True), strict=False):
+        if is_number(top):
+            numbers.append((top, column[:JUDGED_ROWS]))
+        elif not is_missing(top) and not _is_text(column[:JUDGED_ROWS]):
+            words = True
+        elif not is_missing(top):
+            values = {name_key(cell_text(cell)) for cell in set(column)}
+            is_new.append((name_key(cell_text(top)) not in values, len(values) < len(column)))
     if not numbers:
-        return has_words
+        return words or (all(new for new, _ in is_new) and bool(is_new))
     tops = [cell_text(top) for top, _ in numbers]
     # pandas names unnamed columns 0, 1, 2, ...
-    counts = tops == [str(index) for index in range(len(tops))]
-    if counts and (has_words or not cell_text(row[0])):
-        return True
-    if counts and len(below) >= 3 and len(tops) > 1:
-        if all("." in cell_text(cell) for _, rest in numbers for cell in rest):
+    if tops == ["0", *numbered(len(tops) - 1)]:
+        are_fractions = all("." in cell_text(cell) for _, column in numbers for cell in column)
+        if words or not cell_text(row[0]) or (are_fractions and len(below) > 2 and len(tops) > 1):
             return True
-        return None if len(tops) >= 4 else False
-    return None if has_words or _is_a_scale(numbers) else False
+    is_count = len(tops) > 1 and tops in (numbered(len(tops)), ["0", *numbered(len(tops) - 1)])
+    # Words that no other row has, above columns whose own values repeat, are likely to be names.
+    own = [new for new, repeats in is_new if repeats or is_count]
+    is_doubtful = all(own) if own else is_count and len(tops) > 3 and len(below) > 2
+    return None if words or is_doubtful or _is_a_scale(numbers) else False
 
 
-def _is_a_scale(columns: Sequence[tuple[Cell, Sequence[Cell]]]) -> bool:
+def _is_a_scale(columns: Sequence[tuple[Cell, Row]]) -> bool:
     """Whether the top cells run one way and lie far from the rest, as wavelengths or years do."""
-    tops = [parse_number(top) for top, _ in columns]
+    tops = [any_number(top) for top, _ in columns]
     if len(tops) < 3 or len(columns[0][1]) < 4 or sorted(set(tops)) not in (tops, tops[::-1]):
         return False
     outside = 0
     for top, (_, cells) in zip(tops, columns, strict=True):
-        rest = [parse_number(cell, "," if "," in cell_text(cell) else ".") for cell in cells]
-        spread = max(rest) - min(rest)
-        outside += not min(rest) - spread <= top <= max(rest) + spread
-    return outside > len(tops) / 2 or (len(tops) > 12 and len(set(_steps(tops))) == 1)
-
-
-def _steps(values: Sequence[float]) -> list[float]:
-    return [round(after - before, 6) for before, after in pairwise(values)]
+        rest = [any_number(cell) for cell in cells if is_number(cell)] or [top]
+        outside += not 2 * min(rest) - max(rest) <= top <= 2 * max(rest) - min(rest)
+    steps = {round(after - before, 6) for before, after in pairwise(tops)}
+    return outside > len(tops) / 2 or (len(tops) > 12 and len(steps) == 1)
 
 
 def _has_row_names(header: Row, below: Sequence[Row]) -> bool:
     """Whether the rows start with a name or number that the header skips, as R writes them."""
-    if len(header) < 2 or any(extent(row) != len(header) + 1 for row in below):
+    if len(header) < 2 or max(map(extent, below), default=0) != len(header) + 1:
         return False
-    firsts = [cell_text(row[0]) for row in below]
-    if all(first.isdigit() for first in firsts):
-        return all(int(before) < int(after) for before, after in pairwise(firsts))
-    return len(set(firsts)) == len(firsts) and _only_text(firsts)
+    firsts = [cell_text(row[0]) for row in below if len(row) > len(header)]
+    if all(first.isdecimal() for first in firsts):
+        return len(firsts) == len(below) and all(a < b for a, b in pairwise(map(int, firsts)))
+    return len(set(firsts)) == len(below) and _is_text(firsts)
 
 
 def header_names(header: Row, below: Sequence[Row] = ()) -> list[str]:
     """The names in a header. The rows `below` may show that it skips a column of row names."""
-    names = [" ".join(cell_text(cell).split()) for cell in header[: extent(header)]]
+    names = [" ".join(cell_text(cell).split()) for cell in header[: extent(header)]] or [""]
     if names[0] == "#" and below and len(names) == extent(below[0]) + 1:
         del names[0]
     # NumPy's savetxt writes its header as a comment.
     names[0] = names[0].removeprefix("# ")
-    return [""] * (bool(below) and _has_row_names(names, below)) + names
+    return [""] * _has_row_names(names, below) + names

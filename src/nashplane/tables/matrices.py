@@ -31,14 +31,14 @@ LABEL = "label"
 LIBSVM_BLOCK_BYTES = 1 << 22
 
 
-def numpy_table(source: Any, file_size: int, array_name: str | None, streamed: bool) -> Table:
+def numpy_table(source: Any, file_size: int, layout: Layout, streamed: bool) -> Table:
     """An .npy file, mapped into memory, or an .npz file with one matrix and perhaps `y`."""
     is_mapped = not isinstance(source, io.BytesIO)
     try:
         matrix, labels = np.load(source, mmap_mode="r" if is_mapped else None), None
         if isinstance(matrix, np.lib.npyio.NpzFile):
             with matrix as archive:
-                matrix, labels = _from_archive(archive, source, file_size, array_name)
+                matrix, labels = _from_archive(archive, source, file_size, layout.sheet)
     except InputError:
         raise
     except (ValueError, MemoryError):
@@ -46,6 +46,10 @@ def numpy_table(source: Any, file_size: int, array_name: str | None, streamed: b
             "it is cut short, or holds Python objects, which are never loaded: save an array of "
             "numbers"
         ) from None
+    if layout.transpose:
+        if matrix.ndim != 2:
+            raise InputError(f"--transpose needs a matrix, not an array of shape {matrix.shape}")
+        matrix = matrix.T.copy() if isinstance(matrix, np.ndarray) else matrix.T.tocsr()
     if matrix.dtype.names:
         return _record_table(matrix)
     if matrix.dtype.kind not in "biuf" or not matrix.ndim:

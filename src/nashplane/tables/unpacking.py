@@ -1,19 +1,25 @@
-"""Opening a file that may be compressed."""
+"""Opening a file that may be compressed, as bytes or as text."""
 
 import bz2
+import codecs
 import gzip
 import io
+import json
 import lzma
+import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from nashplane.errors import InputError
-from nashplane.tables.options import FREE_UNPACKED_BYTES, MAX_PACKING
+from nashplane.tables.options import FREE_UNPACKED_BYTES, MAX_LINE, MAX_PACKING, Layout
 
 #: Opens the same bytes from their start, as often as it is called.
 Opener = Callable[[], BinaryIO]
+DAMAGED = "it is damaged, cut short or in another format"
+#: Text is read in pieces that grow from the first size to the second.
+PIECE_BYTES = 1 << 14, 1 << 22
 
 
 def check_unpacked_size(unpacked: int, packed: int) -> None:
@@ -87,7 +93,39 @@ def opener_for(path: Path) -> Opener:
     """A way to read the file's unpacked bytes."""
     path.stat()
     if not path.is_file():
-        raise InputError("it is a folder or a pipe, not a file")
+        raise InputError("it is a pipe or a device, not a file")
     if is_packed(path):
         return lambda: io.BufferedReader(_Unpacked(path), 1 << 16)
     return lambda: path.open("rb")
+
+
+def text_pieces(opener: Opener, layout: Layout) -> Iterator[bytes]:
+    """The text below any skipped lines, in UTF-8, as pieces of lines that each end in "\\n"."""
+    (size, largest), skipped, rest = PIECE_BYTES, layout.skip_rows or 0, b""
+    with opener() as file:
+        encoding = layout.encoding or json.detect_encoding(file.read(4))
+    with opener() as file:
+        try:
+            text = io.TextIOWrapper(file, encoding, newline="")
+        except LookupError:
+            raise InputError(f"there is no text encoding called {encoding!r}") from None
+        is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
+        read = file.read if is_utf8 else lambda size: text.read(size).encode()
+        chunk = read(size + 3).removeprefix(codecs.BOM_UTF8)
+        while chunk := chunk or b"\n" * bool(rest):
+            end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1
+            piece, rest = (
+                (rest + memoryview(chunk)[:end], chunk[end:]) if end else (b"", rest + chunk)
+            )
+            if len(rest) > MAX_LINE:
+                raise InputError(f"a line is longer than the limit of {MAX_LINE >> 20} MiB")
+            if b"\0" in chunk:
+                raise InputError("it holds NUL bytes, so it is not plain text in a known format")
+            if b"\r" in piece:
+                piece = re.sub(rb"\r(?!\n)", b"\n", piece).replace(b"\r", b"")
+            *above, piece = piece.split(b"\n", skipped)
+            skipped -= len(above)
+            # Decoding is what refuses text in another encoding.
+            if piece and (piece.isascii() or piece.decode()):
+                yield piece
+            chunk = read(size := min(16 * size, largest))

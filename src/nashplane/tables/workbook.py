@@ -15,15 +15,15 @@ from python_calamine import (
 
 from nashplane.columns.names import find_names, listed
 from nashplane.errors import InputError
-from nashplane.tables.blocks import Table
+from nashplane.tables.blocks import Report, Table
 from nashplane.tables.cells import Cell
 from nashplane.tables.grid import Grid
-from nashplane.tables.heading import is_blank
+from nashplane.tables.heading import extent
 from nashplane.tables.options import Layout
 from nashplane.tables.sheet_xml import ODS_CONTENT, XLSX_INDEX, check_ods, check_xlsx_sheet
+from nashplane.tables.transposed import columns_of, transposed_table
 from nashplane.tables.unpacking import check_archive
 
-SAMPLE_ROWS = 1000
 NOTE_ROWS = 30
 NO_VALUE = "#N/A"
 
@@ -60,7 +60,9 @@ class _Book:
         return self._book.get_sheet_by_name(name, load_merged_cells=False), formulas
 
 
-def workbook_table(file: BytesIO, size: int, layout: Layout, expected: Sequence[str]) -> Table:
+def workbook_table(
+    file: BytesIO, size: int, layout: Layout, expected: Sequence[str], report: Report
+) -> Table:
     """The chosen sheet, or the only visible one with a table. Formulas give their values.
 
     An error, or a formula with no stored value, is a missing cell.
@@ -73,17 +75,18 @@ def workbook_table(file: BytesIO, size: int, layout: Layout, expected: Sequence[
         raise
     except (CalamineError, ParseError, LookupError, ValueError):
         raise InputError("it is damaged, protected by a password, or not a workbook") from None
-    above, left = sheet.start or (0, 0)
     # One row's cell could move the edge of a private table, and with it every numbered column.
-    left = 0 if layout.private else left
+    left = sheet.start[1] if sheet.start and not layout.private else 0
     rows = [list(map(_cell, row[left:])) for row in values]
     rows += [[]] * (max(formulas, default=0) - len(rows))
     for number in formulas:
-        if is_blank(rows[number - 1]):
+        if not extent(rows[number - 1]):
             rows[number - 1] = [NO_VALUE] * max(1, sheet.width)
-    grid = Grid.of(rows[: above + (layout.skip_rows or 0) + SAMPLE_ROWS], layout, expected)
-    start = grid.heading.start
-    return grid.table(lambda *_: grid.blocks(rows[start:], start + 1))
+    below = list(enumerate(rows, 1))[layout.skip_rows :]
+    if layout.transpose:
+        return transposed_table(columns_of(iter(below), object), layout, expected)
+    grid = Grid(iter(below), layout, expected, report=report)
+    return grid.table(lambda numbers, _: grid.blocks(iter(below), numbers))
 
 
 def _holds_table(sheet: CalamineSheet) -> bool:
