@@ -3,11 +3,14 @@
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from nashplane import NashSVC
+from nashplane import NashSVC, WassersteinClassifier
+from nashplane.protocol.features import KERNELS
 
 pytestmark = pytest.mark.slow
+CURVED = [kind(kernel=name) for kind in (NashSVC, WassersteinClassifier) for name in KERNELS]
 
 
-@parametrize_with_checks([NashSVC(), NashSVC(C=1.0)])
+@pytest.mark.filterwarnings("ignore::nashplane.models.wasserstein.SwampedWarning")
+@parametrize_with_checks([NashSVC(), NashSVC(C=1.0), *CURVED])
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from itertools import combinations
+from numbers import Real
 from os import PathLike
 from typing import Any
 
@@ -22,9 +23,11 @@ from nashplane.columns.schema import Schema
 from nashplane.coordinator.plan import Margin, Plan
 from nashplane.coordinator.result import Result, Status
 from nashplane.errors import InputError
+from nashplane.features.kernel import Kernel
 from nashplane.hosting.seating import Party, recipe_for
 from nashplane.models.document import Model
-from nashplane.models.scorer import Classifier, Scorer, class_pairs, svc_order
+from nashplane.models.preparation import Preparation, dual_norm_of
+from nashplane.models.scorer import Classifier, Scorer, svc_order
 from nashplane.rows.memory import Rows
 from nashplane.sets.hull import Hull
 
@@ -39,6 +42,7 @@ class Estimator(Classifier, ClassifierMixin, BaseEstimator):
     #: The training frame's column labels, and whether they are more than pandas' 0, 1, 2...
     _labels: tuple[str, ...] = ()
     _has_names = False
+    _dual_norms: Floats
 
     @property
     def result_(self) -> Result:
@@ -47,12 +51,28 @@ class Estimator(Classifier, ClassifierMixin, BaseEstimator):
             raise AttributeError("there is a result for each pair of classes: see results_")
         return self.results_[0]
 
+    @property
+    def model(self) -> Model:
+        """The fitted classifier as a `Model`, which is what `save` writes."""
+        scorer = self.scorer()
+        results = dict(zip(scorer.pairs, self.results_, strict=True))
+        model = Model.assemble(results, scorer.classes.tolist())
+        return model.with_threshold(scorer.cutoff or None)
+
     def scorer(self) -> Scorer:
         check_is_fitted(self, "coef_")
         schema, classes = Schema(self._labels * self._has_names), self.classes_[self._seating()]
-        return Scorer(
-            schema, classes, self.coef_, self.intercept_, np.full(len(self.coef_), np.nan)
-        )
+        preparation = replace(Preparation.of(self.results_[0]), fill=None)
+        planes = self.coef_, self.intercept_, self._dual_norms
+        return Scorer(schema, classes, *planes, preparation, self._cutoff())
+
+    def _cutoff(self) -> float:
+        """It is read at each prediction, so a threshold can be changed without a new fit."""
+        if not (isinstance(self.threshold, Real) and np.isfinite(float(self.threshold))):
+            raise InputError(f"threshold must be a number, not {self.threshold!r}")
+        if self.threshold and len(self.classes_) > 2:
+            raise InputError(f"a threshold needs two classes, and there are {len(self.classes_)}")
+        return float(self.threshold)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as `nashplane solve --model` does, for `load_model` and the command.
@@ -62,9 +82,7 @@ class Estimator(Classifier, ClassifierMixin, BaseEstimator):
         path : path
             The file, which is replaced in one step. It holds no rows.
         """
-        classes = self.scorer().classes.tolist()
-        results = dict(zip(class_pairs(len(classes)), self.results_, strict=True))
-        Model.assemble(results, classes).write(path)
+        self.model.write(path)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves out the points and the records, which can be training rows."""
@@ -92,14 +110,13 @@ class Estimator(Classifier, ClassifierMixin, BaseEstimator):
             X = X.iloc[:, Schema(names).order(self._labels)]
         return X if self._has_names else X.to_numpy()
 
-    def _plan(self, margin: Margin, **settings: Any) -> Plan:
+    def _plan(self, margin: Margin | None, **settings: Any) -> Plan:
         if hasattr(self, "coef_"):
             del self.coef_  # A fit that fails must not leave the last model's planes.
-        limits = {name: getattr(self, name) for name in ("tol", "max_rounds", "time_limit")}
-        p = None if self.p == 2 else self.p
-        plan = Plan.of(
-            margin, p=p, space=self.space, standardize=self.standardize, **limits, **settings
-        )
+        names = "space", "sparse", "standardize", "tol", "max_rounds", "time_limit"
+        settings |= {name: getattr(self, name) for name in names}
+        kernel = Kernel.of(self.kernel, self.gamma, self.n_features)
+        plan = Plan.of(margin, p=None if self.p == 2 else self.p, kernel=kernel, **settings)
         self.space_ = plan.space
         return plan
 
@@ -130,6 +147,7 @@ class Estimator(Classifier, ClassifierMixin, BaseEstimator):
         if len(present) == 1:
             raise InputError("y holds only one class of weight above zero; two are needed")
         self.classes_ = classes[present]
+        self._cutoff()
         members = (np.flatnonzero(codes == code) for code in present)
         return [Rows(X, None if weights is None else weights[index], index) for index in members]
 
@@ -164,6 +182,7 @@ class Estimator(Classifier, ClassifierMixin, BaseEstimator):
                 kind = ConvergenceWarning if result.status == Status.UNDECIDED else UserWarning
                 warnings.warn(f"{name}: {result.status}: {result.reason}", kind, stacklevel=3)
         self.results_ = results
+        self._dual_norms = np.array([dual_norm_of(each) for each in results])
         self.status_ = np.array([each.status for each in results], object)
         self.intercept_ = np.array([each.intercept for each in results])
         self.coef_ = np.array([each.coef for each in results])

@@ -1,4 +1,4 @@
-"""The risk of any linear classifier under a shift of its data (Ho-Nguyen and Wright, section 2)."""
+"""The risk of a classifier under a shift of its data (Ho-Nguyen and Wright, section 2)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from nashplane.arrays import Floats, Indices, refuse_missing
 from nashplane.coordinator.match import Match
+from nashplane.coordinator.result import Result
 from nashplane.coordinator.risk import Figures, JointRisk, Margin, Risk
 from nashplane.errors import InputError
+from nashplane.models.document import Model
 from nashplane.models.scorer import Scorer, binary_scorer
+from nashplane.protocol.view import Clamp, Fill
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import EUCLIDEAN
 from nashplane.spaces.steepest import shortest_move
@@ -134,7 +137,7 @@ def generalized_margin(distances: ArrayLike, weights: ArrayLike | None = None) -
 
 
 def distances_to_error(
-    model: Any, X: Any, y: ArrayLike, space: Space = EUCLIDEAN, scale: ArrayLike | None = None
+    model: Any, X: Any, y: ArrayLike, space: Space | None = None, scale: ArrayLike | None = None
 ) -> Floats:
     """How far each row must move to be misclassified; 0 if it already is (20).
 
@@ -146,15 +149,17 @@ def distances_to_error(
         The rows. A frame's columns are found by name, and its text is encoded as in training.
     y : array
         Each row's class.
-    space : Space
-        The norm in which moves are measured, whichever norm the model was trained in.
+    space : Space, optional
+        The norm in which moves are measured.
     scale : array, optional
-        What each column is divided by before the norm is applied.
+        What each column is divided by before the norm is applied. With neither `space` nor
+        `scale`, both are the model's own. Otherwise, and for a model that has none, they default
+        to the Euclidean norm and the columns' own units.
 
     Returns
     -------
     ndarray
-        A distance for each row.
+        A distance for each row. For a curved boundary it is a lower bound.
 
     Examples
     --------
@@ -173,11 +178,12 @@ def _distances(scorer: Scorer, rows: Matrix, y: ArrayLike) -> Floats:
         raise InputError(f"there must be one label for each of the {rows.shape[0]} rows")
     if not ((labels == positive) | (labels == negative)).all():
         raise InputError(f"every label must be {negative} or {positive}")
-    return scorer.distances(np.where(labels == positive, 1, -1) * scorer.decision_function(rows))
+    scores = scorer.decision_function(rows) - scorer.cutoff
+    return scorer.distances(np.where(labels == positive, scores, -scores))
 
 
 def joint_risk(
-    model: Any, match: Match, space: Space = EUCLIDEAN, scale: ArrayLike | None = None
+    model: Any, match: Match, space: Space | None = None, scale: ArrayLike | None = None
 ) -> JointRisk:
     """The risk on rows that stay with two exact players.
 
@@ -193,9 +199,15 @@ def joint_risk(
     JointRisk
         It has this module's figures, such as `worst_case_error`, as methods.
     """
-    scorer = binary_scorer(model, space, scale)
-    (coef,) = scorer.coef_for(match.schema, match.dimension)
-    return JointRisk(match, coef, scorer.intercept.item(), scorer.dual_norms.item())
+    scorer = binary_scorer(model, space, scale).aligned(match.schema, match.dimension)
+    own, offset = scorer.preparation, scorer.intercept.item() - scorer.cutoff
+    has_gaps = own.fill is not None and any(each.gaps for each in match.descriptions)
+    fill = Fill(np.asarray(own.fill)) if has_gaps else None
+    if fill or own.clamp or own.features:
+        match = match.viewed(
+            fill=fill, clamp=own.clamp and Clamp(*own.clamp), features=own.features
+        )
+    return JointRisk(match, scorer.coef[0], offset, scorer.dual_norms.item())
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,7 +230,7 @@ def worst_case_distribution(
     X: Any,
     y: ArrayLike,
     radius: float,
-    space: Space = EUCLIDEAN,
+    space: Space | None = None,
     scale: ArrayLike | None = None,
     weights: ArrayLike | None = None,
 ) -> WorstCase:
@@ -240,6 +252,12 @@ def worst_case_distribution(
     WorstCase
     """
     scorer = binary_scorer(model, space, scale)
+    if scorer.preparation.features:
+        raise InputError(
+            "a curved boundary's nearest points are not known, only bounds on the risk"
+        )
+    if space is None and scale is None:
+        space, scale = _own_norm(model)
     rows = scorer.rows(X)
     risk = Risk(_distances(scorer, rows, y), weights)
     error = risk.worst_case_error(float(radius))
@@ -249,9 +267,17 @@ def worst_case_distribution(
     kept = np.flatnonzero(probabilities)
     kept = kept[np.argsort(risk.order[kept % len(masses)], kind="stable")]
     moved, sources = kept >= len(masses), risk.order[kept % len(masses)]
-    points = dense(rows[sources]).astype(np.float64)
+    points = dense(scorer.preparation(rows[sources])).astype(np.float64)
     if moved.any():
         units = np.asarray(1.0 if scale is None else scale, np.float64)
-        move = units * shortest_move(space, scorer.coef[0] * units)
-        points[moved] -= scorer.scores(points[moved]) * move
+        move = units * shortest_move(space or EUCLIDEAN, scorer.coef[0] * units)
+        points[moved] -= (scorer.scores(points[moved]) - scorer.cutoff) * move
     return WorstCase(points, np.asarray(y)[sources], probabilities[kept], sources, moved, error)
+
+
+def _own_norm(model: Any) -> tuple[Space | None, ArrayLike | None]:
+    """The norm and the scale in which a model of two classes was trained, if it knows them."""
+    if isinstance(model, Model):
+        return model.norm(), model.planes[0].scale
+    result = getattr(model, "result_", model)
+    return (result.space, result.scale) if isinstance(result, Result) else (None, None)

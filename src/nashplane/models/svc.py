@@ -29,13 +29,24 @@ class NashSVC(Estimator):
     nu : "auto", a number in (0, 1], or None
         As in `NuSVC`. "auto" picks one in the range that separates the classes' reduced hulls. A
         number outside that range is an error that states the range. None is the hard margin.
+        With a kernel, "auto" plays the C form at C = 8.
     C : float, optional
         Solve the C form, as `SVC` does, in place of the nu form.
     p, space
         The norm in which margins are measured: `Lp(p)`, or any `Space`.
     standardize : "auto" or bool
-        Measure in each column's standard deviation over all classes. "auto" does so only
-        if `nu`, `C`, `p` and `space` all have their defaults. `coef_` is in X's units either way.
+        Measure in each column's standard deviation over all classes. "auto" does so with a kernel,
+        or if `nu`, `C`, `p` and `space` have their defaults. A plane is in X's units either way.
+    kernel : "linear", "rbf", "poly" or "spline"
+        The shape of the boundary. With a kernel, `coef_` weighs its features, not the columns.
+    gamma : float, optional
+        How sharply an "rbf" or "poly" boundary may bend. The default follows the columns.
+    n_features : int, optional
+        The most features that stand for the kernel: by default 500, or 8 a column for "spline".
+    sparse : bool
+        Use p = inf, which gives many coefficients of 0.
+    threshold : float
+        Of two classes, `classes_[1]` is predicted where `decision_function` is above this.
     uncertainty : ConvexSet, optional
         The moves that a row may make, in X's units. `fit` takes a radius for each row.
     class_weight : dict or "balanced", optional
@@ -75,6 +86,11 @@ class NashSVC(Estimator):
         epsilon: float | None = None,
         bounds: tuple[ArrayLike, ArrayLike] | None = None,
         *,
+        kernel: str = "linear",
+        gamma: float | None = None,
+        n_features: int | None = None,
+        sparse: bool = False,
+        threshold: float = 0.0,
         delta: float | None = None,
         space: Space | None = None,
         uncertainty: ConvexSet | None = None,
@@ -89,6 +105,8 @@ class NashSVC(Estimator):
         network: Network | None = None,
     ) -> None:
         self.nu, self.C, self.p, self.space = nu, C, p, space
+        self.kernel, self.gamma, self.n_features = kernel, gamma, n_features
+        self.sparse, self.threshold = sparse, threshold
         self.standardize, self.uncertainty = standardize, uncertainty
         self.epsilon, self.delta, self.bounds = epsilon, delta, bounds
         self.class_weight, self.time_limit = class_weight, time_limit
@@ -118,9 +136,10 @@ class NashSVC(Estimator):
         error_bars : array of X's shape, optional
             How far each cell may move, in place of `uncertainty`.
         """
-        nu = None if self.C is not None and self.nu == "auto" else self.nu
+        is_open = self.nu == "auto" and (self.C is not None or self.kernel != "linear")
+        margin = margin_of(C=self.C) if is_open else margin_of(nu=self.nu, C=self.C) or Hard()
         play = {name: getattr(self, name) for name in ("strategy", "start", "patience", "network")}
-        plan = self._plan(margin_of(nu=nu, C=self.C) or Hard(), **play)
+        plan = self._plan(margin, **play)
         classes = self._split(X, y, sample_weight)
         moves = self._moves(radii, error_bars)
         hulls = [Hull(rows, 1.0, moves, 1.0 if radii is None else radii) for rows in classes]

@@ -27,7 +27,7 @@ class SwampedWarning(UserWarning):
 
 
 class WassersteinClassifier(Estimator):
-    """A linear classifier with the least error under the worst nearby distribution.
+    """A classifier with the least error under the worst nearby distribution.
 
     It minimises the ramp loss, which stops growing once a row is misclassified, so wrong labels
     pull on it far less than on an SVM. The problem is not convex, and only `solver="milp"` proves
@@ -39,19 +39,29 @@ class WassersteinClassifier(Estimator):
         The Wasserstein radius. The worst-case error (32) is minimised.
     alpha : float, optional
         The smoothed form (36) is minimised: alpha |w|^2 / 2 plus the mean loss. With neither
-        `radius` nor `alpha`, a default alpha applies to standardised columns.
+        `radius` nor `alpha`, alpha is chosen from the rows, for standardised columns.
     sigma : float, optional
         The smoothing of the loss, by default 0.05. Under `radius` it then shrinks in stages.
     p : float
         Rows move in the p-norm, so the coefficients are penalised in its dual.
     space : Space, optional
         A built-in space in place of `Lp(p)`.
+    kernel : "linear", "rbf", "poly" or "spline"
+        The shape of the boundary. With a kernel, `coef_` weighs its features, not the columns.
+    gamma : float, optional
+        How sharply an "rbf" or "poly" boundary may bend. The default follows the columns.
+    n_features : int, optional
+        The most features that stand for the kernel: by default 500, or 8 a column for "spline".
+    sparse : bool
+        Use p = inf, which gives many coefficients of 0.
+    threshold : float
+        Of two classes, `classes_[1]` is predicted where `decision_function` is above this.
     loss : "ramp" or "hinge"
         "hinge" is the smoothed hinge, for comparison.
     solver : "lbfgs", "cg", "newton" or "milp", optional
         The default is "lbfgs". "milp" needs a `radius`, p = 1 or inf, and few rows.
     standardize : bool or "auto"
-        Measure in standard deviations. "auto" does so unless `radius` or `alpha` is given.
+        Measure in standard deviations. "auto" does so unless a plane is given `radius` or `alpha`.
     start : "auto", "zero", "game" or array
         "auto" tries both named starts. An array holds coefficients and then an intercept.
     restarts : int
@@ -100,6 +110,11 @@ class WassersteinClassifier(Estimator):
         p: float = 2,
         *,
         space: Space | None = None,
+        kernel: str = "linear",
+        gamma: float | None = None,
+        n_features: int | None = None,
+        sparse: bool = False,
+        threshold: float = 0.0,
         loss: str = "ramp",
         solver: str | None = None,
         standardize: bool | Literal["auto"] = "auto",
@@ -117,6 +132,8 @@ class WassersteinClassifier(Estimator):
         bounds: tuple[ArrayLike, ArrayLike] | None = None,
     ) -> None:
         self.radius, self.alpha, self.sigma, self.p, self.space = radius, alpha, sigma, p, space
+        self.kernel, self.gamma, self.n_features = kernel, gamma, n_features
+        self.sparse, self.threshold = sparse, threshold
         self.loss, self.solver, self.standardize = loss, solver, standardize
         self.start, self.restarts, self.random_state = start, restarts, random_state
         self.class_weight, self.tol, self.max_iter = class_weight, tol, max_iter
@@ -134,7 +151,8 @@ class WassersteinClassifier(Estimator):
 
         def optimum(seats: tuple[int, ...], scale: Floats | None) -> Optimum:
             positive, negative = (classes[self._seating()[seat]] for seat in seats)
-            return global_optimum(positive, negative, settings["radius"], self.p, scale)
+            p = np.inf if self.sparse else self.p
+            return global_optimum(positive, negative, settings["radius"], p, scale)
 
         settings = {name: getattr(self, name) for name in _PASSED}
         if self.restarts:
@@ -142,6 +160,8 @@ class WassersteinClassifier(Estimator):
         if self.solver == "milp":
             if self.radius is None or self.loss != "ramp" or self.space:
                 raise InputError("solver='milp' needs the ramp loss, a radius and p = 1 or inf")
+            if self.kernel != "linear":
+                raise InputError("solver='milp' finds only planes, so it takes no kernel")
             settings |= {"solver": None, "optimum": optimum}
         plan = self._plan(Ramp(**settings))
         classes = self._split(X, y, sample_weight)
