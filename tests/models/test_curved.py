@@ -103,7 +103,7 @@ def test_sparse_gives_exact_zeros():
 
 def test_what_a_kernel_cannot_honour_is_refused_by_name():
     X, y = circles(50)
-    with pytest.raises(InputError, match=r"uncertain.*kernel"):
+    with pytest.raises(InputError, match="kernel cannot use uncertain"):
         NashSVC(kernel="rbf", uncertainty=Ball(0.1)).fit(X, y)
     with pytest.raises(InputError, match="no kernel"):
         WassersteinClassifier(0.1, p=1, solver="milp", kernel="rbf").fit(X, y)

@@ -7,7 +7,11 @@ from nashplane import NashSVC, WassersteinClassifier
 from nashplane.protocol.features import KERNELS
 
 pytestmark = pytest.mark.slow
-CURVED = [kind(kernel=name) for kind in (NashSVC, WassersteinClassifier) for name in KERNELS]
+CURVED = [
+    kind(kernel=name, n_features=40)
+    for kind in (NashSVC, WassersteinClassifier)
+    for name in KERNELS
+]
 
 
 @pytest.mark.filterwarnings("ignore::nashplane.models.wasserstein.SwampedWarning")

@@ -253,9 +253,7 @@ def worst_case_distribution(
     """
     scorer = binary_scorer(model, space, scale)
     if scorer.preparation.features:
-        raise InputError(
-            "a curved boundary's nearest points are not known, only bounds on the risk"
-        )
+        raise InputError("a curved boundary has bounds on its risk, but no known worst case")
     if space is None and scale is None:
         space, scale = _own_norm(model)
     rows = scorer.rows(X)

@@ -5,6 +5,7 @@ every built-in space is a plain q-norm.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,7 @@ class Objective:
         self.strength = strength / frame.unit / frame.unit ** (power - 1)
         self.weight, self.shares, self.mean = covariance.weight, covariance.shares, covariance.mean
         self._last: Visit | None = None
+        self._whitening = lru_cache(maxsize=1)(covariance.whitening)
 
     def norm(self, point: Floats) -> float:
         return float(p_norms(point[:-1], self.q))
@@ -97,7 +99,7 @@ class Objective:
     def whitening(self, size: float) -> Any:
         """A matrix B for which a unit step z moves the scores at point + B z by about 1."""
         ridge = self.strength * size ** (self.power - 2) / TYPICAL_CURVATURE
-        return self._covariance.whitening(ridge)
+        return self._whitening(ridge)
 
     def _framed(self, derivatives: Floats) -> Floats:
         normals = self.frame.directions(derivatives[..., :-1])
