@@ -113,7 +113,7 @@ class Estimator(Classifier, ClassifierMixin, BaseEstimator):
     def _plan(self, margin: Margin | None, **settings: Any) -> Plan:
         if hasattr(self, "coef_"):
             del self.coef_  # A fit that fails must not leave the last model's planes.
-        names = "space", "sparse", "standardize", "tol", "max_rounds", "time_limit"
+        names = "space", "standardize", "tol", "max_rounds", "time_limit"
         settings |= {name: getattr(self, name) for name in names}
         kernel = Kernel.of(self.kernel, self.gamma, self.n_features)
         plan = Plan.of(margin, p=None if self.p == 2 else self.p, kernel=kernel, **settings)

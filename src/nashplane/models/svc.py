@@ -44,7 +44,7 @@ class NashSVC(Estimator):
     n_features : int, optional
         The most features that stand for the kernel: by default 500, or 8 a column for "spline".
     sparse : bool
-        Use p = inf, which gives many coefficients of 0.
+        Use p = inf, and set the coefficients that it leaves unused to exactly 0.
     threshold : float
         Of two classes, `classes_[1]` is predicted where `decision_function` is above this.
     uncertainty : ConvexSet, optional
@@ -139,7 +139,7 @@ class NashSVC(Estimator):
         is_open = self.nu == "auto" and (self.C is not None or self.kernel != "linear")
         margin = margin_of(C=self.C) if is_open else margin_of(nu=self.nu, C=self.C) or Hard()
         play = {name: getattr(self, name) for name in ("strategy", "start", "patience", "network")}
-        plan = self._plan(margin, **play)
+        plan = self._plan(margin, sparse=self.sparse, **play)
         classes = self._split(X, y, sample_weight)
         moves = self._moves(radii, error_bars)
         hulls = [Hull(rows, 1.0, moves, 1.0 if radii is None else radii) for rows in classes]

@@ -52,8 +52,6 @@ class WassersteinClassifier(Estimator):
         How sharply an "rbf" or "poly" boundary may bend. The default follows the columns.
     n_features : int, optional
         The most features that stand for the kernel: by default 500, or 8 a column for "spline".
-    sparse : bool
-        Use p = inf, which gives many coefficients of 0.
     threshold : float
         Of two classes, `classes_[1]` is predicted where `decision_function` is above this.
     loss : "ramp" or "hinge"
@@ -113,7 +111,6 @@ class WassersteinClassifier(Estimator):
         kernel: str = "linear",
         gamma: float | None = None,
         n_features: int | None = None,
-        sparse: bool = False,
         threshold: float = 0.0,
         loss: str = "ramp",
         solver: str | None = None,
@@ -133,7 +130,7 @@ class WassersteinClassifier(Estimator):
     ) -> None:
         self.radius, self.alpha, self.sigma, self.p, self.space = radius, alpha, sigma, p, space
         self.kernel, self.gamma, self.n_features = kernel, gamma, n_features
-        self.sparse, self.threshold = sparse, threshold
+        self.threshold = threshold
         self.loss, self.solver, self.standardize = loss, solver, standardize
         self.start, self.restarts, self.random_state = start, restarts, random_state
         self.class_weight, self.tol, self.max_iter = class_weight, tol, max_iter
@@ -151,8 +148,7 @@ class WassersteinClassifier(Estimator):
 
         def optimum(seats: tuple[int, ...], scale: Floats | None) -> Optimum:
             positive, negative = (classes[self._seating()[seat]] for seat in seats)
-            p = np.inf if self.sparse else self.p
-            return global_optimum(positive, negative, settings["radius"], p, scale)
+            return global_optimum(positive, negative, settings["radius"], self.p, scale)
 
         settings = {name: getattr(self, name) for name in _PASSED}
         if self.restarts:
