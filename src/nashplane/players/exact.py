@@ -12,7 +12,6 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.errors import InputError, RefusedError
 from nashplane.features.counting import count_columns
-from nashplane.features.streaming import StreamedRows
 from nashplane.players import scores
 from nashplane.players.interior import Follower, can_follow
 from nashplane.players.private.statistics import answer_exactly
@@ -175,7 +174,7 @@ class ExactHolder:
                 hard_k=own.hard_k,
                 parts=own.rows.shards,
             )
-        if isinstance(own, Hull) and isinstance(own.rows, Rows | StreamedRows) and can_follow(own):
+        if isinstance(own, Hull) and can_follow(own):
             serves = (*description.serves, Newton.__name__)
             description = amended(description, serves=serves, entries=own.rows.entries)
         if question.fingerprint:
