@@ -50,12 +50,12 @@ def test_served_sites_give_the_model_of_their_pooled_and_filled_rows(serve, reac
         reach(f"{name}@{serve(holder(name, frame, stack, **habits[name]), name)}")
         for name, frame in frames.items()
     ]
-    model = fit(sites, nu=0.8, standardize=False)
+    model = fit(sites, nu=0.6, standardize=False)
     pooled = pd.concat(frames.values())
     is_ill = pooled.pop("grade") > 0
     pooled["light"] = 1 - pooled["scan"]
     pooled = pooled.fillna(pooled.mean())
-    wanted = solve(Hull(pooled[is_ill].to_numpy()), Hull(pooled[~is_ill].to_numpy()), nu=0.8)
+    wanted = solve(Hull(pooled[is_ill].to_numpy()), Hull(pooled[~is_ill].to_numpy()), nu=0.6)
     assert model.classes == ["ill", "well"]
     assert model.results[0].upper == pytest.approx(wanted.upper, rel=1e-5)
 

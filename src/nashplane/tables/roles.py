@@ -84,8 +84,10 @@ def named_by_schema(table: Table, options: TableOptions) -> Table:
     if any(name.isdigit() and name != str(at + 1) for at, name in enumerate(study.names)):
         return table
     width = len(table.names) if table.label is None else table.label
-    if width == len(study.columns):
-        return replace(table, names=[*study.names, *table.names[width:]], named=True)
+    beyond = range(len(study.columns), width)  # A delimiter may end each line.
+    if width >= len(study.columns) and not any(_has_cells(table, at) for at in beyond):
+        names = [*study.names, *[""] * len(beyond), *table.names[width:]]
+        return replace(table, names=names, named=True)
     lacks_label = study.label and table.label is None and not options.label_is_optional
     if lacks_label and not options.label and not study.names[-1].isdigit():
         raise InputError(
@@ -134,7 +136,7 @@ def roles_of(
         chosen = places_of(table, options.columns, "--columns")
         features = {at: table.names[at] for at in chosen if at not in taken}
     else:
-        free = [at for at in free if table.names[at] or any(table.sample(at)[1])]
+        free = [at for at in free if table.names[at] or _has_cells(table, at)]
         wanted = set(find_names(list(options.categories), table.names))
         left_out = no_features(table, [at for at in free if at not in wanted])
         features = {at: table.names[at] for at in free if at not in left_out}
@@ -164,6 +166,10 @@ def roles_of(
     bars = {at: bar for at, bar in bars.items() if at in features and at not in {*text, *declared}}
     categories, known = {**text, **declared}, frozenset(declared) | marked
     return Roles(features, categories, known, label, weights, radii, bars, stated, left_out, notes)
+
+
+def _has_cells(table: Table, index: int) -> bool:
+    return any(table.sample(index)[1])
 
 
 def _named_label(table: Table, options: TableOptions) -> int | None:
