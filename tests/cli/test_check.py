@@ -1,5 +1,6 @@
 """`nashplane check`: every fault at once, and a draft that reads the table as it was read."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,23 @@ def test_every_fault_is_listed_with_its_rows_and_cells(nashplane):
     ):
         assert fault in ran.out
     assert "t.csv: 8 faults" in ran.out
+
+
+def test_ragged_rows_and_a_row_of_units_do_not_end_the_check(nashplane):
+    write("t.csv", "id,x,z\n,cm,kg\na,1,2\nb,3\nc,5,6\nd,7,8,9\ne,ten,2\nf,3,4\ng,5,6\n")
+    faults = re.findall(r"fault +(.{20}).*\((row.*)\)", nashplane("check t.csv").out)
+    assert sorted(faults) == [
+        ("a row has fewer cell", "row 4"),
+        ("a row has more cells", "row 6"),
+        ("column 'x' has a row", "row 2: 'cm'"),
+        ("column 'x' has text ", "row 7: 'ten'"),
+    ]
+
+
+def test_samples_in_columns_get_a_hint(nashplane):
+    export(12)[["age", "=dose", "outcome"]].T.add_prefix("s").rename_axis("gene").to_csv("t.csv")
+    assert "--transpose" in nashplane("check t.csv --label outcome").out
+    assert "--transpose" in nashplane("solve t.csv --label outcome").err
 
 
 def test_faults_are_counted_through_a_long_table(nashplane):

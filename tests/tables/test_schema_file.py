@@ -122,7 +122,7 @@ def test_a_slip_is_refused_with_its_cause(old, new, cause):
 @pytest.mark.parametrize("private", [False, True])
 @pytest.mark.parametrize("header", [HEADER, HEADER.upper(), ""])
 def test_a_table_is_read_as_the_schema_says(header, private):
-    layout = Layout(header=None if header else False, private=private)
+    layout = Layout(header=bool(header) if private else None, private=private)
     contents = load(write("t.csv", header + ROWS), TableOptions(layout, schema=STUDY), served=True)
     labels = contents.extras["labels"]
     assert (contents.inputs, contents.classes) == (("dose", "sex", "seen"), ("ill", "well"))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -60,8 +61,11 @@ class Block(Protocol):
     def numbers(self, indices: Sequence[int]) -> Matrix:
         """These columns as floats, with NaN for every cell that is no number."""
 
-    def texts(self, index: int) -> tuple[Indices, list[str]]:
-        """A column as each row's position in a list of trimmed texts, and that list."""
+    def texts(self, index: int, rows: Indices | None = None) -> tuple[Indices, list[str]]:
+        """A column as each row's position in a list of trimmed texts, and that list.
+
+        `rows` chooses some rows by their positions in the block.
+        """
 
 
 Blocks = Callable[[Sequence[int], Sequence[int]], Iterator[Block]]
@@ -96,7 +100,6 @@ class Table:
     sample: Callable[[int], tuple[Indices, list[str]]]
     text: frozenset[int] = frozenset()
     label: int | None = None
-    notation: Notation = POINT
     metadata: Metadata = Metadata()
 
 
@@ -117,18 +120,19 @@ class CellBlock:
 
     def numbers(self, indices: Sequence[int]) -> Matrix:
         cells = self.cells[:, indices]
-        typed = "".join(cell for cell in cells.ravel().tolist() if isinstance(cell, str))
+        typed = "".join([cell for cell in cells.ravel().tolist() if isinstance(cell, str)])
         # Python's own floats are quick, but they take 2020_01 for a number.
         if self.notation.decimal == "." and "_" not in typed:
-            try:
+            with suppress(ValueError):
                 return cells.astype(np.float64, order="C")
-            except ValueError:
-                pass
+            with suppress(ValueError):
+                is_gap = (cells == "") | (cells == "NA") | (cells == "?")
+                return np.where(is_gap, "nan", cells).astype(np.float64, order="C")
         values = [list(map(self.notation.parse, row, indices)) for row in cells.tolist()]
         return np.array(values, np.float64).reshape(cells.shape)
 
-    def texts(self, index: int) -> tuple[Indices, list[str]]:
-        return distinct(self.cells[:, index].tolist())
+    def texts(self, index: int, rows: Indices | None = None) -> tuple[Indices, list[str]]:
+        return distinct(self.cells[slice(None) if rows is None else rows, index].tolist())
 
 
 @dataclass(frozen=True)
@@ -144,10 +148,11 @@ class MatrixBlock:
         chosen = self.matrix if whole else self.matrix[:, indices]
         return chosen if chosen.dtype == np.float32 else chosen.astype(np.float64, copy=False)
 
-    def texts(self, index: int) -> tuple[Indices, list[str]]:
+    def texts(self, index: int, rows: Indices | None = None) -> tuple[Indices, list[str]]:
+        chosen = slice(None) if rows is None else rows
         if self.labels is not None and index == self.matrix.shape[1]:
-            return distinct(self.labels.tolist())
-        column = dense(self.matrix[:, [index]])[:, 0]
+            return distinct(self.labels[chosen].tolist())
+        column = dense(self.matrix[:, [index]])[chosen, 0]
         return distinct("nan" if math.isnan(cell) else cell for cell in column.tolist())
 
 

@@ -1,9 +1,11 @@
 """Every fault of a table at once, found by the same reading as in training, and a draft schema."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nashplane.arrays import Indices
 from nashplane.columns.names import listed, unmatched
 from nashplane.columns.study import Column, StudySchema
 from nashplane.errors import InputError, describe
@@ -36,7 +38,15 @@ class Checked:
 
 def check_table(path: TableFile, options: TableOptions) -> Checked:
     """Read a table as far as can be done, whatever its faults."""
-    table, faults = open_for(path, options), Findings()
+    faults, ragged = Findings(), dict[str, set[int]]()
+
+    def note_ragged(fault: str, rows: Indices | Sequence[int], cells: Sequence[str] = ()) -> None:
+        # The first rows may be read more than once.
+        known = ragged.setdefault(fault, set())
+        faults(fault, [row for row in rows if row not in known])
+        known.update(rows)
+
+    table = open_for(path, options, report=note_ragged)
     try:
         if options.schema is None:
             table = with_late_kinds(table)

@@ -164,8 +164,8 @@ class _FrameBlock:
             column[:] = self._cells(index).numbers([0])[:, 0] if own.dtype == object else own
         return matrix
 
-    def texts(self, index: int) -> tuple[Indices, list[str]]:
-        return self._cells(index).texts(0)
+    def texts(self, index: int, rows: Indices | None = None) -> tuple[Indices, list[str]]:
+        return self._cells(index).texts(0, rows)
 
     def _cells(self, index: int) -> CellBlock:
         return CellBlock(self.rows, self.columns[index].astype(object)[:, None])

@@ -22,7 +22,8 @@ from nashplane.tables.leading import with_late_kinds
 from nashplane.tables.options import TableOptions
 from nashplane.tables.reading import Reading, open_for
 from nashplane.tables.review import Loaded, may_end_with_note, review
-from nashplane.tables.roles import roles_of
+from nashplane.tables.roles import LABEL_NAMES, Roles, needed_names, roles_of
+from nashplane.tables.transposed import transposition_hint
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +92,29 @@ def load_table(
     faults: Findings | None = None,
 ) -> Loaded:
     """As `load`. With `faults`, it gathers them there, and takes a bad cell for no value."""
-    roles = roles_of(table, options, expected, find_label)
+    label = options.schema.label.name if options.schema and options.schema.label else options.label
+    wanted = [*([label] if label else LABEL_NAMES if find_label else ()), *expected]
+    is_settled = options.layout.private or options.layout.transpose
+    hint = "" if is_settled else transposition_hint(table, [*wanted, *needed_names(options)])
+    try:
+        roles = roles_of(table, options, expected, find_label)
+        loaded = _load(table, roles, options, served, bool(expected), stop, faults)
+    except InputError as error:
+        error.args = (f"{error}; {hint}",) if hint else error.args
+        raise
+    loaded.warnings += [hint] * bool(hint)
+    return loaded
+
+
+def _load(
+    table: Table,
+    roles: Roles,
+    options: TableOptions,
+    served: bool,
+    is_expected: bool,
+    stop: Event | None,
+    faults: Findings | None,
+) -> Loaded:
     undeclared = [roles.features[at] for at, values in roles.categories.items() if not values]
     if served and undeclared:
         raise InputError(
@@ -100,9 +123,9 @@ def load_table(
             "schema, or leave the column out with --ignore"
         )
     reading = Reading(table, roles, False, options.keeps_gaps, faults or refuse)
-    outside, is_open = Findings(), not (expected or options.schema)
+    outside, is_open = Findings(), not (is_expected or options.schema)
     contents, last = _read_all(reading, options, stop, faults or outside)
-    contents = replace(contents, named=contents.named or bool(expected))
+    contents = replace(contents, named=contents.named or is_expected)
     loaded = review(reading, contents, last, options, is_open)
     if not options.layout.private:  # Its holder clamps, and has its own word on that.
         loaded.warnings += outside.lines()

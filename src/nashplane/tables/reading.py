@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from nashplane.columns.study import Column
 from nashplane.tables.blocks import (
     BLOCK_CELLS,
     Block,
+    CellBlock,
     Matrix,
     MatrixBlock,
     Report,
@@ -19,7 +21,7 @@ from nashplane.tables.blocks import (
     refuse,
 )
 from nashplane.tables.categories import Coder, value_key
-from nashplane.tables.cells import is_missing, parse_number, why_not_a_number
+from nashplane.tables.cells import is_missing, is_number, parse_number, why_not_a_number
 from nashplane.tables.dates import PATTERNS, parse_date
 from nashplane.tables.formats import TableFile, open_table
 from nashplane.tables.gaps import with_gaps
@@ -40,6 +42,14 @@ class Part:
     block: Block
     numbers: Matrix
     codes: Indices
+
+
+class _Fault(NamedTuple):
+    column: str
+    cause: str
+    #: Positions in the block.
+    rows: Indices
+    cells: list[str]
 
 
 class Reading:
@@ -105,21 +115,21 @@ class Reading:
 
     def _numbers(self, block: Block, indices: Sequence[int], keeps_gaps: bool) -> Matrix:
         matrix = block.numbers(indices)
+        columns = _columns_to_inspect(matrix, keeps_gaps and _has_only_gaps(block, indices, matrix))
         faults = []
-        # A matrix holds no text, so its every NaN is a gap.
-        only_infinite = keeps_gaps and isinstance(block, MatrixBlock)
-        for column in _columns_to_inspect(matrix, only_infinite).tolist():
-            index = indices[column]
+        for column in columns.tolist():
+            index, stated = indices[column], self.roles.stated.get(indices[column])
             rows = np.flatnonzero(~np.isfinite(dense(matrix[:, [column]])[:, 0]))
-            positions, texts = block.texts(index)
-            positions, stated = positions[rows], self.roles.stated.get(index)
+            positions, texts = block.texts(index, rows)
             causes = {at: _fault(texts[at], stated, keeps_gaps) for at in np.unique(positions)}
-            for cause in filter(None, set(causes.values())):
+            for cause in filter(None, dict.fromkeys(causes.values())):
                 own = np.isin(positions, [at for at in causes if causes[at] == cause])
-                faults.append((rows[own], index, cause, [texts[at] for at in positions[own][:9]]))
-        for rows, index, cause, cells in sorted(faults, key=lambda fault: fault[0][0]):
-            why = NO_NUMBERS if _is_only_text(block, matrix, indices, rows[0]) else cause
-            self.report(f"column {self._name(index)!r} {why}", block.rows[rows], cells)
+                cells = [texts[at] for at in positions[own]]
+                faults.append(_Fault(self._name(index), cause, rows[own], cells))
+        if faults and len(indices) > 1 and isinstance(matrix, np.ndarray):
+            faults = _with_rows_of_text(faults, matrix)
+        for name, cause, rows, cells in sorted(faults, key=lambda fault: fault.rows[0]):
+            self.report(f"column {name!r} {cause}", block.rows[rows], cells)
         return self._without_codes(block, matrix, indices, keeps_gaps)
 
     def _without_codes(
@@ -168,10 +178,14 @@ class Reading:
 
 
 def open_for(
-    path: TableFile, options: TableOptions, expected: Sequence[str] = (), streamed: bool = False
+    path: TableFile,
+    options: TableOptions,
+    expected: Sequence[str] = (),
+    streamed: bool = False,
+    report: Report = refuse,
 ) -> Table:
     """The table in a file. If it has no header, the schema names its columns."""
-    table = open_table(path, options.layout, expected or needed_names(options), streamed)
+    table = open_table(path, options.layout, expected or needed_names(options), streamed, report)
     return named_by_schema(table, options)
 
 
@@ -186,11 +200,29 @@ def _fault(text: str, stated: Column | None, keeps_gaps: bool) -> str | None:
     return None if keeps_gaps and is_missing(text) else why_not_a_number(text)
 
 
-def _is_only_text(block: Block, matrix: Matrix, indices: Sequence[int], row: int) -> bool:
-    if len(indices) < 2 or not np.isnan(dense(matrix[[row]])).all():
-        return False
-    cells = (texts[positions[row]] for positions, texts in map(block.texts, indices))
-    return not all(map(is_missing, cells))
+def _with_rows_of_text(faults: list[_Fault], matrix: Floats) -> list[_Fault]:
+    """A row of units or notes is one fault, and not one for each of its cells."""
+    has_no_number = np.isnan(matrix).min(axis=1)
+    notes: dict[int, tuple[str, str]] = {}
+    for each in faults:
+        for at in np.flatnonzero(has_no_number[each.rows]).tolist():
+            if not (
+                is_missing(cell := each.cells[at]) or is_number(cell) or each.cause == CODED_GAP
+            ):
+                notes.setdefault(int(each.rows[at]), (each.column, cell))
+    found = [_Fault(name, NO_NUMBERS, np.array([at]), [cell]) for at, (name, cell) in notes.items()]
+    for each in faults:
+        if (kept := ~np.isin(each.rows, list(notes))).any():
+            found.append(each._replace(rows=each.rows[kept], cells=[*compress(each.cells, kept)]))
+    return found
+
+
+def _has_only_gaps(block: Block, indices: Sequence[int], matrix: Matrix) -> bool:
+    """Whether every NaN is known to be a gap. It spares wide tables a look at each column."""
+    if isinstance(block, CellBlock):
+        rows, columns = np.nonzero(np.isnan(matrix))
+        return all(map(is_missing, set(block.cells[rows, np.asarray(indices, int)[columns]])))
+    return isinstance(block, MatrixBlock)
 
 
 def _columns_to_inspect(matrix: Matrix, only_infinite: bool) -> Indices:

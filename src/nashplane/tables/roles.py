@@ -4,7 +4,6 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from nashplane.columns.names import find_names, listed, name_key, unmatched
 from nashplane.columns.study import Column
@@ -88,17 +87,13 @@ def named_by_schema(table: Table, options: TableOptions) -> Table:
     if width >= len(study.columns) and not any(_has_cells(table, at) for at in beyond):
         names = [*study.names, *[""] * len(beyond), *table.names[width:]]
         return replace(table, names=names, named=True)
-    lacks_label = study.label and table.label is None and not options.label_is_optional
-    if lacks_label and not options.label and not study.names[-1].isdigit():
+    needs_label = study.label and table.label is None and not options.label_is_optional
+    if needs_label and not any(map(str.isdigit, study.names)):
         raise InputError(
             f"it has no header and {width} columns, but the schema lists {len(study.columns)}: "
             "list every column in the file's order, or name the file's own with --names"
         )
     return table
-
-
-def assign_roles(_: object, *given: Any) -> Roles:
-    return roles_of(*given)
 
 
 def roles_of(

@@ -37,7 +37,8 @@ SPOILT = re.compile(r"#NAME\?$|#ERROR!$|Err:\d+$")
 
 def read_schema(path: FilePath) -> StudySchema:
     """The schema in a file of any format that a table can have."""
-    rows = [{key: _unguarded(cell) for key, cell in row.items()} for row in read_cells(path)]
+    typed = read_cells(path, numeric=("low", "high", "missing", "version"))
+    rows = [{key: _unguarded(cell) for key, cell in row.items()} for row in typed]
     with blaming(path):
         _check_version(row.get("version", "") for row in rows)
         if not rows or not all(row.get("column") for row in rows):
