@@ -105,6 +105,12 @@ class Exchange:
         other._traffic.sent, other._traffic.received = self._traffic.sent, self._traffic.received
         return other
 
+    def without_limits(self) -> "Exchange":
+        """For the few rounds that measure a classifier, which a limit on play must not lose."""
+        other = copy(self)
+        other.history, other.max_rounds, other._time_limit = [*self.history], None, None
+        return other
+
     @contextmanager
     def playing(self, progress: Callable[[], dict[str, Any]] = dict) -> Iterator[None]:
         """Rounds whose records take their remaining fields from `progress`.

@@ -113,6 +113,10 @@ class Match:
         whole = self if len(self.descriptions) > 2 else None
         return self._among(self.exchange, federation, seats=seats, whole=whole)
 
+    def without_limits(self) -> "Match":
+        """The same classes, to be measured after play has used up its rounds or its time."""
+        return replace(self, exchange=self.exchange.without_limits())
+
     def stamped(self, **steps: Any) -> "Match":
         """The same classes with these steps of the view changed. It costs no round.
 

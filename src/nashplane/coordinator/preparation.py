@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nashplane.arrays import Floats
-from nashplane.columns.names import listed
 from nashplane.coordinator.exchange import HaltError
 from nashplane.coordinator.joint_scale import choose_map
 from nashplane.coordinator.match import Match
@@ -36,14 +35,14 @@ class TrainingRows:
         """The other rows, seen as the training rows are. It costs no round."""
         assert self.split is not None
         split, fill = replace(self.split, held_out=True), Fill(joint_mean(self.match))
-        return self.whole.stamped(split=split, fill=fill, features=features)
+        return self.whole.without_limits().stamped(split=split, fill=fill, features=features)
 
 
 def training_rows(whole: Match, plan: Plan) -> TrainingRows:
     """It spends nothing, so a private run's gaps stay open until it plays."""
     split = plan.holdout and Split(int(plan.seed), 0.0, float(plan.holdout))
     kept = whole.viewed(split=split) if split else whole
-    match, gaps = (kept, None) if kept.is_private else fill_gaps(kept, plan)
+    match, gaps = (kept, None) if kept.is_private else fill_gaps(kept)
     return TrainingRows(whole, kept, match, split or None, gaps)
 
 
@@ -52,7 +51,7 @@ def joint_mean(filled: Match) -> Floats:
     return filled.view.fill.values if filled.view.fill else filled.mean()
 
 
-def fill_gaps(match: Match, plan: Plan) -> tuple[Match, Floats | None]:
+def fill_gaps(match: Match) -> tuple[Match, Floats | None]:
     """The classes with each gap at its column's joint mean, in one round, and each one's gaps.
 
     A site's or a class's own mean would write the class into the cell, so all get the same.
@@ -60,8 +59,6 @@ def fill_gaps(match: Match, plan: Plan) -> tuple[Match, Floats | None]:
     classes = [[each.description for each in members] for members in match.federation.classes]
     if not any(each.gaps for members in classes for each in members):
         return match, None
-    if plan.missing == "refuse":
-        _refuse_gaps(match)
     weights = match.weights("filling gaps")
     gaps, sums = np.array([np.sum([*map(_gap_sums, each)], axis=0) for each in classes]).swapaxes(
         0, 1
@@ -78,14 +75,6 @@ def _gap_sums(own: Description) -> Floats:
         return np.array([own.gaps.weights, own.gaps.sums])
     assert own.moments and own.weight  # noqa: PT018
     return np.outer([0, own.weight], own.moments.mean)
-
-
-def _refuse_gaps(match: Match) -> None:
-    origins = np.array(match.schema.or_numbered(match.dimension).origins)
-    for member in (each for members in match.federation.classes for each in members):
-        if gaps := member.description.gaps:
-            columns = listed([*dict.fromkeys(origins[gaps.weights > 0].tolist())])
-            raise InputError(f"{member.site.name} has gaps in {columns}, and --missing is refuse")
 
 
 def feature_map(inputs: Match, plan: Plan) -> FeatureMap | None:

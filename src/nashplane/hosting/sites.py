@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 # A file below the first size is answered faster than a thread wakes. One above the second is worth
 # a thread to read it.
 QUICK_BYTES, AHEAD_BYTES = 100_000, 1_000_000
+# The modules that read the formats which are read ahead.
+READERS = {"csv": "delimited", "parquet": "parquet"}
 UNUSED_LABEL = (
     "warning: %s is taken for one class, but its column %r holds several of the model's classes: "
     "if that is the label, give --label"
@@ -307,8 +309,8 @@ def _reading_ahead(readers: Sequence[_FileReader]) -> Iterator[None]:
                         else format_of(each.path, each.options.layout)
                     )
                 # Threads must not import side by side, and only these readers need nothing more.
-                if kind in ("csv", "parquet"):
-                    import_module("nashplane.tables.arrow")
+                if kind in READERS:
+                    import_module(f"nashplane.tables.{READERS[kind]}")
                     given = each.path, each.options, each.served, each.names
                     each.ahead = threads.submit(load, *given, stop=stop)
             yield

@@ -17,7 +17,6 @@ from nashplane.coordinator.grid import grid_of, take_lists
 from nashplane.coordinator.grouping import Grouping
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.plan import Plan, Ramp, margin_of
-from nashplane.coordinator.preparation import within_limits
 from nashplane.descriptions import read_space
 from nashplane.errors import InputError
 from nashplane.features.kernel import Kernel
@@ -58,8 +57,8 @@ class Fitting:
         model = Model.assemble(training.results, self.classes, self.warnings, match=training.inputs)
         if self.sensitivity is not None:
             match = training.match if training.worst.features else training.inputs
-            with within_limits("the choice of the threshold"):
-                return model.with_threshold(threshold_for(match, model, self.sensitivity))
+            found = threshold_for(match.without_limits(), model, self.sensitivity)
+            return model.with_threshold(found)
         return model if self.threshold is None else model.with_threshold(self.threshold)
 
     def save(self, model: Model) -> api.File:
@@ -176,8 +175,11 @@ def _plan(settings: dict[str, Any], sites: Sites) -> Plan:
     # The ramp loss has a start of its own kind.
     names = MARGIN_SETTINGS - (set() if settings.get("loss") == "ramp" else {"start"})
     given = {name: settings.pop(name) for name in [*settings] if name in names}
+    is_ramp = given.get("loss") == "ramp"
     if "seed" in given and (folds or settings.keys() & {"holdout", "bootstrap"}):
-        settings["seed"] = given["seed"] if given.get("loss") == "ramp" else given.pop("seed")
+        settings["seed"] = given["seed"] if is_ramp else given.pop("seed")
+    elif "seed" in given and not is_ramp:
+        raise InputError("seed applies only to the ramp loss, cv, holdout and bootstrap")
     margin = margin_of(**given)
     settings["cv"] = grid_of(folds, margin, kernel, lists)
     if isinstance(settings.get("space"), str | os.PathLike):

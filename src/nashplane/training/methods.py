@@ -1,4 +1,4 @@
-"""Which method plays two classes: exact, private or the ramp loss."""
+"""Which method plays two classes (exact, private or the ramp loss), and what it refuses."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,22 +9,56 @@ from typing import Any
 import numpy as np
 
 from nashplane.arrays import Floats
+from nashplane.columns.names import listed
 from nashplane.coordinator import exact
 from nashplane.coordinator.exchange import HaltError
 from nashplane.coordinator.match import Match
-from nashplane.coordinator.plan import Plan, Ramp
+from nashplane.coordinator.plan import OwnCaps, Plan, Ramp
 from nashplane.coordinator.private import play as private
 from nashplane.coordinator.result import Result, Status, Stop
-from nashplane.errors import InputError
+from nashplane.errors import InputError, RefusedError
 
 Pair = tuple[int, int]
 # A coefficient is a trace if it moves the score by this share of what the strongest one does.
 TRACE = 1e-7
+# The step of a view that a setting needs.
+STEPS = {"kernel": "features", "balanced": "weights", "cv": "folds", "bootstrap": "resample"}
+NOT_PRIVATE = {
+    "balanced": "the noise is set for rows that all weigh the same",
+    "cv": "every fit would take a part of the budget; give holdout to measure one model",
+    "bootstrap": "every resample would take a part of the budget",
+}
 
 
 def pairs_of(match: Match) -> list[Pair]:
     """Every two seats. The first is the positive one."""
     return list(combinations(range(len(match.descriptions)), 2))
+
+
+def check_sites(match: Match, plan: Plan) -> None:
+    """Refuse, by name, a setting about the rows that some site cannot honour."""
+    for name, why in NOT_PRIVATE.items():
+        if getattr(plan, name) and match.is_private:
+            raise RefusedError(f"{name} cannot be private: {why}")
+    if plan.missing == "robust" and match.is_private:
+        raise RefusedError("missing='robust' cannot be private: it makes rows uncertain")
+    if plan.missing == "refuse":
+        _refuse_gaps(match)
+    for name in ("kernel", "cv", "holdout"):
+        if getattr(plan, name) and any(each.uncertain for each in match.descriptions):
+            raise RefusedError(f"{name} cannot use uncertain rows, which have no single score")
+    if plan.bootstrap and isinstance(plan.margin, OwnCaps):
+        raise InputError("bootstrap needs a soft margin: give nu or C")
+    for site in match.federation.sites:
+        site.require(*(step for name, step in STEPS.items() if getattr(plan, name)))
+
+
+def _refuse_gaps(match: Match) -> None:
+    origins = np.array(match.schema.or_numbered(match.dimension).origins)
+    for member in (each for members in match.federation.classes for each in members):
+        if gaps := member.description.gaps:
+            columns = listed([*dict.fromkeys(origins[gaps.weights > 0].tolist())])
+            raise InputError(f"{member.site.name} has gaps in {columns}, and --missing is refuse")
 
 
 def check_pairs(match: Match, plan: Plan) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from nashplane.coordinator.held_out import hits
 from nashplane.coordinator.match import Match
-from nashplane.coordinator.plan import OwnCaps, Plan
+from nashplane.coordinator.plan import Plan
 from nashplane.coordinator.preparation import (
     TrainingRows,
     feature_map,
@@ -21,23 +21,22 @@ from nashplane.coordinator.preparation import (
 from nashplane.coordinator.private import play as private
 from nashplane.coordinator.private import spending
 from nashplane.coordinator.result import Result, Status, Stop
-from nashplane.errors import InputError, RefusedError
 from nashplane.protocol import amended
 from nashplane.training.bootstrap import resampled
-from nashplane.training.methods import Pair, check_pairs, naming, pairs_of, play_exactly
+from nashplane.training.methods import (
+    Pair,
+    check_pairs,
+    check_sites,
+    naming,
+    pairs_of,
+    play_exactly,
+)
 from nashplane.training.replay import DivergedError
 from nashplane.training.spending import Account, Charge, open_account
 from nashplane.training.tuning import Tuned, tune
 
 # From the worst to the best.
 STATUSES = (Status.OVERLAPPING, Status.UNDECIDED, Status.SEPARATED, Status.TRAINED)
-# The step of a view that a setting needs.
-STEPS = {"kernel": "features", "balanced": "weights", "cv": "folds", "bootstrap": "resample"}
-NOT_PRIVATE = {
-    "balanced": "the noise is set for rows that all weigh the same",
-    "cv": "every fit would take a part of the budget; give holdout to measure one model",
-    "bootstrap": "every resample would take a part of the budget",
-}
 
 
 @dataclass(frozen=True)
@@ -188,16 +187,14 @@ class Run:
     def _checked(self, training: Training) -> Training:
         """The training, with its figures on the held-out rows and its resamples."""
         results, played = dict(training.results), self._played
-        with within_limits("the scoring of the held-out rows"):
-            for pair in self._pairs if self.plan.holdout else ():
-                found = hits(
-                    self.rows.held_out(played.view.features).pair(pair), played, results[pair]
-                )
-                results[pair] = replace(results[pair], held_out=found.figures())
-        for pair, planes in (
-            resampled(played, self.plan, results).items() if self.plan.bootstrap else ()
-        ):
-            results[pair] = replace(results[pair], resamples=planes)
+        if self.plan.holdout:
+            unseen = self.rows.held_out(played.view.features)
+            for pair, result in results.items():
+                figures = hits(unseen.pair(pair), played, result).figures()
+                results[pair] = replace(result, held_out=figures)
+        if self.plan.bootstrap:
+            for pair, planes in resampled(played, self.plan, results).items():
+                results[pair] = replace(results[pair], resamples=planes)
         return replace(training, results=results)
 
     def _with_inputs(self, result: Result) -> Result:
@@ -248,7 +245,7 @@ def open_run(match: Match, plan: Plan, checkpoint: str | PathLike[str] | None) -
     """The run of `plan`. Within the block, hand its result to the user: until then it is kept."""
     plan = plan.settled(match.descriptions)
     if plan.row_settings or plan.bootstrap:
-        _check_sites(match, plan)
+        check_sites(match, plan)
     rows = training_rows(match, plan)
     if not (plan.balanced or plan.cv):
         check_pairs(rows.match, plan)
@@ -260,25 +257,6 @@ def open_run(match: Match, plan: Plan, checkpoint: str | PathLike[str] | None) -
             yield (run := Run(rows, plan, account))
     if run.error:
         raise run.error
-
-
-def _check_sites(match: Match, plan: Plan) -> None:
-    """Refuse, by name, a setting that some site cannot honour."""
-    for name, why in NOT_PRIVATE.items():
-        if getattr(plan, name) and match.is_private:
-            raise RefusedError(f"{name} cannot be private: {why}")
-    if plan.missing == "robust" and match.is_private:
-        raise RefusedError("missing='robust' cannot be private: it makes rows uncertain")
-    if (plan.cv or plan.holdout or plan.kernel) and any(
-        own.uncertain for own in match.descriptions
-    ):
-        name = "a kernel" if plan.kernel else "cv" if plan.cv else "holdout"
-        raise RefusedError(f"{name} cannot use uncertain rows, which have no one score")
-    if plan.bootstrap and isinstance(plan.margin, OwnCaps):
-        raise InputError("bootstrap needs a soft margin: give nu or C")
-    steps = [step for name, step in STEPS.items() if getattr(plan, name)]
-    for site in match.federation.sites if steps else ():
-        site.require(*steps)
 
 
 def _is_final(result: Result) -> bool:

@@ -127,7 +127,7 @@ class _Folding:
             training = match.viewed(folds=Folds(plan.seed, self._count, seen))
         except NoRowsError as error:
             raise InputError(f"{error}: leave out cv") from None
-        inputs = fill_gaps(training, plan)[0]
+        inputs = fill_gaps(training)[0]
         usual, scores = feature_map(inputs, plan), {fold: Scores() for fold in unseen}
         # Gaps may lie in the unseen folds alone.
         fill = Fill(joint_mean(inputs))
