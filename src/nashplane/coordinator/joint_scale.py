@@ -38,7 +38,7 @@ def choose_map(match: Match, kernel: Kernel, standardize: bool = True) -> Featur
 
 
 def joint_scale(match: Match) -> JointScale:
-    """It takes about a dozen rounds for each thousand columns."""
+    """It takes about a dozen rounds for each 4,096 columns."""
     match.weights("a kernel")
     ranges = [(each.low, each.high) for each in match.moments()]
     least, most = np.min(ranges, axis=(0, 1)), np.max(ranges, axis=(0, 1))

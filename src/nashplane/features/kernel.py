@@ -10,7 +10,8 @@ from nashplane.errors import InputError
 from nashplane.features.maps import DEGREE, monomials
 from nashplane.protocol.features import KERNELS, MAX_DRAWS, MAX_KNOTS, FeatureMap
 
-FEATURES = 500
+# The default number of features. At the default gamma, few columns need only so many each.
+FEATURES, FEATURES_A_COLUMN = 500, 80
 SPLINE_PIECES = 8
 # The default gamma, times the sum of the columns' variances, is SHARPNESS over their number, kept
 # within these ends. Many columns need a smoother kernel than few, if as many features are to serve.
@@ -75,7 +76,8 @@ class Kernel:
         size = len(joint.center)
         if self.name == "spline":
             return self._spline(joint)
-        count = int(self.n_features or max(1, min(FEATURES, MAX_DRAWS // size)))
+        usual = FEATURES if self.gamma else min(FEATURES, FEATURES_A_COLUMN * size)
+        count = int(self.n_features or max(1, min(usual, MAX_DRAWS // size)))
         if self.name == "poly":
             count = min(count, sum(monomials(size, each + 1) for each in range(DEGREE)))
         scale = joint.scale if standardize else np.ones(size)

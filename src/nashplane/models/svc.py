@@ -42,7 +42,7 @@ class NashSVC(Estimator):
     gamma : float, optional
         How sharply an "rbf" or "poly" boundary may bend. The default follows the columns.
     n_features : int, optional
-        The most features that stand for the kernel: by default 500, or 8 a column for "spline".
+        The most features that stand for the kernel. More are closer to it, and slower.
     sparse : bool
         Use p = inf, and set the coefficients that it leaves unused to exactly 0.
     threshold : float

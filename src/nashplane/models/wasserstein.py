@@ -51,7 +51,7 @@ class WassersteinClassifier(Estimator):
     gamma : float, optional
         How sharply an "rbf" or "poly" boundary may bend. The default follows the columns.
     n_features : int, optional
-        The most features that stand for the kernel: by default 500, or 8 a column for "spline".
+        The most features that stand for the kernel. More are closer to it, and slower.
     threshold : float
         Of two classes, `classes_[1]` is predicted where `decision_function` is above this.
     loss : "ramp" or "hinge"

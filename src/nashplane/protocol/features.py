@@ -14,7 +14,7 @@ MAX_FEATURES, MAX_DRAWS = 8192, 1 << 25
 # The most knots of one column's spline.
 MAX_KNOTS = 65
 # The most edges of a `ColumnHistogram`, over all of its columns.
-MAX_COLUMN_EDGES = 1 << 18
+MAX_COLUMN_EDGES = 1 << 20
 _ARRAYS = ("center", "scale", "low", "high", "knots")
 
 
