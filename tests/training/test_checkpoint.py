@@ -111,7 +111,7 @@ def with_a_flipped_answer(data):
         (lambda data: data[:-4096], "cut off"),
         (lambda data: data[:200], "cut off"),
         (with_a_flipped_answer, "damaged"),
-        (lambda data: data[:63] + b"\3" + data[64:], "version 3: upgrade"),
+        (lambda data: data[:63] + b"\4" + data[64:], "version 4: upgrade"),
         (lambda data: data[:68] + b"else" + data[72:], "not a checkpoint"),
         (lambda data: b"age,dose\n60,1\n", "not a checkpoint"),
         (lambda _: (VERSION_1 / "exact" / "run").read_bytes()[:-1], "cut off"),
@@ -158,7 +158,9 @@ def test_a_private_run_goes_on_in_a_release_with_other_questions(
     with pytest.raises(PlayerError):
         train(*private_players(tmp_path, rows, cut_at), checkpoint=tmp_path / "run")
     monkeypatch.setattr(whitening, "SPREAD_FLOOR", 0.8)
-    monkeypatch.setattr(whitening, "STEPS", [(name, 1.5 * part) for name, part in whitening.STEPS])
+    monkeypatch.setattr(
+        whitening, "FROM_BOUNDS", [(name, 1.5 * part) for name, part in whitening.FROM_BOUNDS]
+    )
     monkeypatch.setattr(schedule, "OPENING_ROUNDS", 5)
     monkeypatch.setattr(moves, "TURN", 0.2)
     monkeypatch.setitem(moves.SIGMAS, "ramp", 0.9)

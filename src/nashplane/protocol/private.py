@@ -18,6 +18,8 @@ LIFT = 0.7
 # In a "tail", each row counts this much, which adds 3% to the noise of a joint release.
 TAIL_WEIGHT = 0.35
 GRADIENTS = ("hinge", "ramp", "tail")
+#: The statistics that any number of classes can answer in one release.
+TOTALS = ("count", "size", "sides")
 #: What a holder lists in `serves` if it knows the statistic "tail".
 SERVES_TAIL = "Release.tail"
 
@@ -30,6 +32,8 @@ class Policy:
     the share f has noise of deviation D / (mu sqrt f). Unfinished runs hold the share `reserved`,
     which is not part of `remaining`. `ledger` is the budget's random name, the same for all holders
     that draw on it, and empty for a budget that ends with its process.
+
+    In a view of held-out rows that have a budget of their own left, the policy is about that.
     """
 
     epsilon: float
@@ -93,6 +97,7 @@ class Release:
     - "count": the number of rows;
     - "size": the sum of log(|u|) / log(span), with each term clamped to [0, 1];
     - "sum", "spread": the sums of y and of its absolute values;
+    - "sides": the sum of the positive parts of y, and after it that of the negative parts;
     - "scatter": the upper triangle of the sum of y y', times sqrt 2 off the diagonal;
     - "extreme": the mean of the k rows y with the least <y, normal>;
     - "hinge", "ramp": the sum of (u, LIFT) times minus the slope of that loss, smoothed by
@@ -101,7 +106,8 @@ class Release:
       weighted by minus the slope of the smoothed hinge.
 
     At a private site with several classes, the class `against` answers the mirror image in the
-    same release and for the same charge. The answer is then `joined`.
+    same release and for the same charge. The answer is then `joined`. For one of the `TOTALS`,
+    all the classes `beside` may answer in this way instead.
     """
 
     statistic: str
@@ -116,29 +122,35 @@ class Release:
     sigma: float = 1.0
     against: str = ""
     apart: bool = False
+    beside: tuple[str, ...] = ()
+
+    @property
+    def others(self) -> tuple[str, ...]:
+        """The classes that answer together with the one that is asked."""
+        return (self.against,) if self.against else self.beside
 
     def mirrored(self) -> "Release":
         normal = None if self.normal is None else -self.normal
         return replace(self, normal=normal, offset=-self.offset)
 
-    def joined(self, first: Floats, second: Floats) -> Floats:
-        """Two classes' answers as one: their total, unless they are asked for `apart`.
+    def joined(self, *answers: Floats) -> Floats:
+        """The classes' answers as one: their total, unless they are asked for `apart`.
 
         A gradient's total is signed, and each class keeps its own entry for the offset.
         """
         if self.apart:
-            return np.r_[first, second]
+            return np.concatenate(answers)
         if self.statistic not in GRADIENTS:
-            return first + second
-        d = len(self.view.center)
+            return np.sum(answers, axis=0)
+        d, (first, second) = len(self.view.center), answers
         return np.r_[first[:d] - second[:d], second[d], first[d]]
 
     def parted(self, joined: Floats) -> Floats:
-        """Answers of the two classes, as rows, that would be joined into this one."""
+        """Answers of the classes, as rows, that would be joined into this one."""
         if self.apart:
-            return joined.reshape(2, -1)
+            return joined.reshape(1 + len(self.others), -1)
         if self.statistic not in GRADIENTS:
-            return np.array([joined, np.zeros(len(joined))])
+            return np.pad(joined[None], ((0, len(self.others)), (0, 0)))
         d = len(self.view.center)
         parts = np.array([np.delete(joined, d), np.zeros(len(joined) - 1)])
         parts[1, d] = joined[d]
@@ -148,23 +160,34 @@ class Release:
     def size(self) -> int:
         """The length of the answer."""
         d, name = len(self.view.center), self.statistic
-        sizes = {"count": 1, "size": 1, "scatter": d * (d + 1) // 2}
+        sizes = {"count": 1, "size": 1, "sides": 2 * d, "scatter": d * (d + 1) // 2}
         size = sizes.get(name, d + (name in GRADIENTS))
-        if not self.against:
+        if not self.others:
             return size
-        return 2 * size if self.apart else size + (name in GRADIENTS)
+        return (1 + len(self.others)) * size if self.apart else size + (name in GRADIENTS)
 
     @property
     def sensitivity(self) -> float:
         """The most that the answer moves when one row is replaced or changes its class.
 
         Terms lie in the unit ball, joined or not, apart from the counts in a "tail". Those of
-        "count", "size", "spread" and "scatter" never form an obtuse angle.
+        "count", "size", "spread", "sides" and "scatter" never form an obtuse angle.
         """
-        known = dict.fromkeys(("count", "size"), math.sqrt(2) if self.against and self.apart else 1)
-        known |= dict.fromkeys(("spread", "scatter"), math.sqrt(2))
+        known = dict.fromkeys(("count", "size"), math.sqrt(2) if self.others and self.apart else 1)
+        known |= dict.fromkeys(("spread", "sides", "scatter"), math.sqrt(2))
         known["tail"] = math.hypot(2, TAIL_WEIGHT, TAIL_WEIGHT) if self.against else 2
         return 2 / self.k if self.statistic == "extreme" else known.get(self.statistic, 2.0)
+
+    @property
+    def split_sensitivity(self) -> float:
+        """What stands for the sensitivity on one side of a split of the rows.
+
+        An edited row may leave one side and enter the other. That must cost each at most half, so
+        this is at least sqrt 2 times the effect of a row that only enters or leaves.
+        """
+        if self.statistic == "extreme":
+            return math.sqrt(2) * self.sensitivity
+        return max(self.sensitivity, math.sqrt(2))
 
 
 @dataclass(frozen=True, eq=False)

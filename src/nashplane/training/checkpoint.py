@@ -17,7 +17,7 @@ from nashplane.errors import InputError
 from nashplane.protocol import codec
 from nashplane.protocol.game import Description
 from nashplane.storage import state_folder
-from nashplane.training.names import END, site_name
+from nashplane.training.names import END, SURVEY, game_name, site_name
 from nashplane.training.replay import GameLog
 from nashplane.training.store import Store
 
@@ -65,7 +65,16 @@ class Checkpoint:
             self._store.commit()
 
     def game(self, pair: tuple[int, int]) -> GameLog:
-        return GameLog(self._store, self.run, pair, self.match)
+        return GameLog(self._store, self.run, game_name(pair), pair, self.match)
+
+    def survey(self) -> GameLog | None:
+        """The entries of a private run's survey, unless its games have begun without one."""
+        has_games = self._is_version_1 or self._store.has("game/", SURVEY)
+        if has_games and not self._store.has(SURVEY, SURVEY + END):
+            return None
+        return GameLog(
+            self._store, self.run, SURVEY, tuple(range(len(self.match.names))), self.match
+        )
 
     def discard(self) -> None:
         """Forget a run that has asked nothing."""

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 #: Sorts after every name.
 END = "~"
+#: What the names of a private run's survey start with. It sorts after those of the games.
+SURVEY = "game/survey"
 
 
 def site_name(seat: int) -> str:

@@ -22,8 +22,9 @@ from nashplane.protocol.game import Describe
 from nashplane.protocol.private import Release, Released, View
 from nashplane.protocol.scores import Loss
 from nashplane.protocol.vetting import VettedPlayer
+from nashplane.protocol.view import RowView
 from nashplane.spaces.base import Space
-from nashplane.training.names import END, answer_name, game_name, ids_name
+from nashplane.training.names import END, answer_name, ids_name
 from nashplane.training.results import decode_result, encode_result
 from nashplane.training.store import Store
 
@@ -37,11 +38,13 @@ class DivergedError(Exception):
 
 
 class GameLog:
-    """The entries of one pair of the classes of `match`."""
+    """The entries under `name`: of one pair of the classes of `match`, or of their survey."""
 
-    def __init__(self, store: Store, run: str, pair: tuple[int, int], match: Match) -> None:
+    def __init__(
+        self, store: Store, run: str, name: str, pair: tuple[int, ...], match: Match
+    ) -> None:
         self._store, self._run, self._pair, self._match = store, run, pair, match
-        self._name, self._view = game_name(pair), SAME_VIEW
+        self._name, self._view = name, SAME_VIEW
         self.is_version_1 = any(store.get(ids_name(self._name, seat)) for seat in pair)
 
     def result(self, tol: float | None, space: Space) -> Result | None:
@@ -87,6 +90,16 @@ class GameLog:
             view, self._view = self._view, question.view
             question = replace(question, view=SAME_VIEW) if view is self._view else question
         self._store.put(f"{self._name}/question/{number}", codec.encode_request(Request(question)))
+
+    def view(self, name: int | str) -> RowView | None:
+        """The view of the rows that was kept under this name, if any."""
+        stored = self._store.get(f"{self._name}/view/{name}")
+        return None if stored is None else codec.decode_request(stored).view
+
+    def keep_view(self, name: int | str, view: RowView) -> None:
+        """Note a view that paid answers led to. It is on disk before it is sent."""
+        request = Request(Describe(), view=view)
+        self._store.put(f"{self._name}/view/{name}", codec.encode_request(request))
 
     def stand_in(self, site: Site) -> Site:
         """The site, answering from these entries for as long as it can."""
@@ -154,7 +167,9 @@ def _fits(site: Site, question: Question, answer: Answer) -> bool:
     if not (isinstance(question, Release) and isinstance(answer, Released)):
         return False
     policy = site.description.policy
-    noise = question.sensitivity / (policy.mu * math.sqrt(question.share)) if policy else 0
+    is_split = site.view and site.view.split
+    sensitivity = question.split_sensitivity if is_split else question.sensitivity
+    noise = sensitivity / (policy.mu * math.sqrt(question.share)) if policy else 0
     return len(answer.values) == question.size and math.isclose(
         answer.deviation, noise, rel_tol=0.01
     )

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from nashplane.coordinator.result import Result, Round, Spend, Start, Status, Stop
+from nashplane.protocol.features import FeatureMap
 from nashplane.protocol.game import Category
 from nashplane.spaces.base import Space
 
-KINDS = {kind.__name__: kind for kind in (Round, Spend, Start, Category)}
+KINDS = {kind.__name__: kind for kind in (Round, Spend, Start, Category, FeatureMap)}
 
 
 def encode_result(result: Result) -> bytes:
@@ -29,13 +30,15 @@ def _plain(value: Any) -> Any:
     if is_dataclass(value):
         return {"kind": type(value).__name__, **vars(value)}
     if isinstance(value, np.ndarray):
-        return {"vector": base64.b64encode(value.astype("<f8").tobytes()).decode()}
+        data = base64.b64encode(value.astype("<f8").tobytes()).decode()
+        return {"vector": data, "shape": value.shape}
     return value.item()
 
 
 def _rebuilt(fields: dict[str, Any]) -> Any:
     if "vector" in fields:
-        return np.frombuffer(base64.b64decode(fields["vector"]), "<f8").astype(np.float64)
+        values = np.frombuffer(base64.b64decode(fields["vector"]), "<f8").astype(np.float64)
+        return values.reshape(fields.get("shape", -1))
     fields = {
         name: tuple(each) if isinstance(each, list) else each for name, each in fields.items()
     }

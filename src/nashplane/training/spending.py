@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from nashplane.coordinator.exchange import receive
 from nashplane.coordinator.match import Match
+from nashplane.coordinator.plan import Plan
 from nashplane.coordinator.private import spending
+from nashplane.coordinator.private.opening import Opening, can_survey, with_survey, without_survey
 from nashplane.coordinator.result import Spend
 from nashplane.errors import InputError, PlayerError, RefusedError
 from nashplane.protocol import Request
@@ -77,6 +79,15 @@ class Account:
         log = self.checkpoint.game(pair)
         return self.match.pair(pair, log.stand_in), log
 
+    def opening(self, plan: Plan) -> Opening:
+        """Survey the classes of a private run, if its sites and its checkpoint allow."""
+        log = self.checkpoint.survey()
+        if log is None or not can_survey(self.match):
+            return without_survey(self.match)
+        sites = self._federation.with_sites(log.stand_in)
+        asked = replace(self.match, federation=sites).stamped()
+        return with_survey(self.match, asked, plan, self.shares, log)
+
     def reserve(self) -> None:
         """Start the checkpoint, and have every holder set its share aside or none."""
         self.checkpoint.begin()
@@ -104,6 +115,8 @@ class Account:
             if Reserve.__name__ in site.description.serves:
                 run = reservation_name(self.checkpoint.run, site.number)
                 request = Request(Reserve(shares[site.number]), run=run)
+                if site.view and site.view.split:  # Held-out rows may have their own budget.
+                    request = site.stamp(request)
                 receive(site.player, site.player.ask(request), Reserved)
 
 

@@ -4,7 +4,9 @@ isort:skip_file
 What a differentially private holder declares, and the one question that it answers."""
 
 import builtins
+import collections.abc
 import google.protobuf.descriptor
+import google.protobuf.internal.containers
 import google.protobuf.message
 import nashplane.v1.array_pb2
 import typing
@@ -138,6 +140,7 @@ class Release(google.protobuf.message.Message):
     SIGMA_FIELD_NUMBER: builtins.int
     AGAINST_FIELD_NUMBER: builtins.int
     APART_FIELD_NUMBER: builtins.int
+    BESIDE_FIELD_NUMBER: builtins.int
     statistic: builtins.str
     share: builtins.float
     radius: builtins.float
@@ -155,6 +158,10 @@ class Release(google.protobuf.message.Message):
     def shift(self) -> nashplane.v1.array_pb2.Array: ...
     @property
     def normal(self) -> nashplane.v1.array_pb2.Array: ...
+    @property
+    def beside(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Further classes of the site, which answer the same question in the same release."""
+
     def __init__(
         self,
         *,
@@ -170,9 +177,10 @@ class Release(google.protobuf.message.Message):
         sigma: builtins.float = ...,
         against: builtins.str = ...,
         apart: builtins.bool = ...,
+        beside: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_normal", b"_normal", "_shift", b"_shift", "normal", b"normal", "shift", b"shift", "view", b"view"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_normal", b"_normal", "_shift", b"_shift", "against", b"against", "apart", b"apart", "k", b"k", "normal", b"normal", "offset", b"offset", "radius", b"radius", "share", b"share", "shift", b"shift", "sigma", b"sigma", "span", b"span", "statistic", b"statistic", "view", b"view"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_normal", b"_normal", "_shift", b"_shift", "against", b"against", "apart", b"apart", "beside", b"beside", "k", b"k", "normal", b"normal", "offset", b"offset", "radius", b"radius", "share", b"share", "shift", b"shift", "sigma", b"sigma", "span", b"span", "statistic", b"statistic", "view", b"view"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_normal", b"_normal"]) -> typing.Literal["normal"] | None: ...
     @typing.overload

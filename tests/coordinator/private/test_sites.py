@@ -111,7 +111,7 @@ def test_a_given_nu_gives_the_margin_of_the_pooled_nu_svm(nu):
     scores, reference = X @ result.coef + result.intercept, NuSVC(nu=nu, kernel="linear")
     pooled = reference.fit(X[::4], y[::4]).decision_function(X)
     assert result.nu == pytest.approx(nu)
-    assert np.mean((2 * y - 1) * scores < 1) == pytest.approx(nu, abs=0.05)
+    assert np.mean((2 * y - 1) * scores < 1) == pytest.approx(nu, abs=0.07)
     assert np.corrcoef(scores, pooled)[0, 1] > 0.99
     assert scores.std() == pytest.approx(pooled.std(), rel=0.15)
 

@@ -100,7 +100,7 @@ def test_a_histogram_is_noisy_and_takes_what_is_left_unless_told_otherwise():
 
 @pytest.mark.parametrize(
     ("rows", "cause"),
-    [(Rows(np.eye(2), [1, 2]), "weights"), (Rows(np.array([[np.nan, 0]])), "finite")],
+    [(Rows(np.eye(2), [1, 2]), "weights"), (Rows(np.array([[np.inf, 0]])), "finite")],
 )
 def test_rows_that_would_break_the_sensitivity_are_refused_before_serving(rows, cause):
     with pytest.raises(InputError, match=cause):

@@ -47,7 +47,7 @@ def handshake(holder):
 
 def replies(holder, normal, k):
     """Each statistic without its noise, in units of the sensitivity that its noise covers."""
-    share, found = 0.1, []
+    share, found = 0.05, []
     for name in ["count", "extreme", *statistics.SUMS]:
         answer = holder.answer(release(name, share, normal=normal, k=k))
         found.append((answer.values, answer.deviation))
@@ -199,7 +199,7 @@ def test_the_labels_must_be_declared_in_the_bounds_or_by_the_flag(tmp_path):
     [
         (release("sum"), "no class with the label ''"),
         (joint("sum", 0.1, second="other"), "no class with the label 'other'"),
-        (joint("sum", 0.1, second="yes"), "two different classes"),
+        (joint("sum", 0.1, second="yes"), "different classes"),
         (joint("extreme", 0.1, normal=np.ones(2)), "is a sum"),
         (histograms(0.1, np.ones(2), ["yes", "yes"]), "each class at most once"),
     ],

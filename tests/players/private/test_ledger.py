@@ -157,8 +157,8 @@ def test_a_ledger_of_version_1_is_upgraded_whole_and_a_newer_one_is_refused(tmp_
     assert [(each.statistic, each.share) for each in holder.ledger.entries()] == [("sum", 0.25)]
     holder.answer(release(id="next"))
     assert (Ledger(None, path).remaining(), Ledger(None, path).name) == (0.5, holder.ledger.name)
-    assert execute(path, "PRAGMA user_version") == [(2,)]
-    execute(path, "PRAGMA user_version = 3")
+    assert execute(path, "PRAGMA user_version") == [(3,)]
+    execute(path, "PRAGMA user_version = 4")
     with pytest.raises(InputError, match="newer release"):
         Ledger(None, path)
 

@@ -15,6 +15,7 @@ from support.privacy import release, sharded
 from nashplane.players.private import statistics
 from nashplane.players.private.bounds import Bounds
 from nashplane.players.private.labelled import LabelledRows
+from nashplane.players.private.viewing import Selection
 from nashplane.protocol.private import LIFT, TAIL_WEIGHT, View
 from nashplane.protocol.scores import Histogram
 from nashplane.rows.memory import Rows
@@ -60,7 +61,7 @@ def test_no_release_exceeds_its_sensitivity(name, tables, data):
     question = any_release(name, data.draw, random, first.dimension, first.count)
     bound = data.draw(st.sampled_from([1.0, 1e150]))
     statistic = statistics.of_release(
-        question, Bounds.of(-bound, bound, first.dimension), first.count
+        question, Selection(Bounds.of(-bound, bound, first.dimension)), first.count
     )
     assert distance(statistic, first, second) <= 1 + 1e-9
 
@@ -102,7 +103,7 @@ def test_no_joint_release_exceeds_its_sensitivity(name, tables, apart, data):
         replace(question, against="b", apart=apart),
         Bounds.unbounded(first.dimension),
     )
-    statistic = statistics.of_release(question, bounds, first.count, 0, 1)
+    statistic = statistics.of_release(question, Selection(bounds), first.count, [1])
     assert distance(statistic, first, second) <= 1 + 1e-9
     assert len(statistic.compute(first)) == question.size
 
@@ -111,15 +112,20 @@ def test_no_joint_release_exceeds_its_sensitivity(name, tables, apart, data):
 def test_no_histograms_of_several_classes_exceed_their_joint_sensitivity(tables, data):
     first, second, random = tables
     normals = [vector(data.draw, random, first.dimension) for _ in range(3)]
-    asked = {code: Histogram(w, 0.0, np.arange(code + 1.0)) for code, w in enumerate(normals)}
-    statistic = statistics.of_histograms(asked, Bounds.of(-1, 1, first.dimension))
+    bounds = Bounds.of(-1, 1, first.dimension)
+    statistic = statistics.of_histograms(
+        [
+            (Histogram(w, 0.0, np.arange(code + 1.0)), Selection(bounds, code=code))
+            for code, w in enumerate(normals)
+        ]
+    )
     assert distance(statistic, first, second) <= 1 + 1e-12
 
 
 @pytest.mark.parametrize(("name", "apart"), [("count", True), ("hinge", False), ("tail", False)])
 def test_a_row_that_only_changes_its_class_attains_the_joint_sensitivity(name, apart):
     question = release(name, normal=np.zeros(2), sigma=0.01, against="b", apart=apart).question
-    statistic = statistics.of_release(question, Bounds.unbounded(2), 1, 0, 1)
+    statistic = statistics.of_release(question, Selection(Bounds.unbounded(2)), 1, [1])
     tables = [LabelledRows(np.array([[1e6, 0]]), np.array([code])) for code in (0, 1)]
     assert distance(statistic, *tables) == pytest.approx(1)
 
@@ -137,7 +143,7 @@ def test_no_histogram_exceeds_its_sensitivity(tables, data):
     first, second, random = tables
     normal = vector(data.draw, random, first.dimension)
     question = Histogram(normal, 0.0, np.arange(-3.0, 4))
-    statistic = statistics.of_histograms({0: question}, Bounds.of(-1, 1, first.dimension))
+    statistic = statistics.of_histograms([(question, Selection(Bounds.of(-1, 1, first.dimension)))])
     assert distance(statistic, first, second) <= 1 + 1e-12
 
 
@@ -151,7 +157,7 @@ def test_a_map_cannot_magnify_rounding_that_depends_on_a_rows_position(name, siz
     rows = kinds[random.integers(2, size=1003)]
     view = View(np.zeros(size), np.ones(size), matrix)
     question = release(name, view=view, normal=random.standard_normal(size), k=300.0).question
-    statistic = statistics.of_release(question, Bounds.of(-9, 9, size), len(rows))
+    statistic = statistics.of_release(question, Selection(Bounds.of(-9, 9, size)), len(rows))
     assert distance(statistic, Rows(rows), Rows(random.permutation(rows))) < 1e-9
 
 
@@ -159,7 +165,7 @@ def test_a_map_cannot_magnify_rounding_that_depends_on_a_rows_position(name, siz
 def test_each_sensitivity_is_attained_so_no_noise_is_wasted(name):
     other = {"size": [0, 0], "spread": [0, 1e6], "scatter": [0, 1e6]}.get(name, [-1e6, 0])
     question = release(name, normal=np.zeros(2), offset=0.5, k=2.0, sigma=0.01).question
-    statistic = statistics.of_release(question, Bounds.unbounded(2), 2)
+    statistic = statistics.of_release(question, Selection(Bounds.unbounded(2)), 2)
     tables = [Rows(np.array([row, [0.5, 0.5]])) for row in ([1e6, 0], other)]
     assert distance(statistic, *tables) == pytest.approx(1)
 
@@ -180,6 +186,7 @@ def by_definition(name, u, normal, k):
         "size": [np.log2(lengths).clip(0, 1).sum()],
         "sum": y.sum(axis=0),
         "spread": np.abs(y).sum(axis=0),
+        "sides": np.r_[y.clip(0).sum(axis=0), (-y).clip(0).sum(axis=0)],
         "scatter": scatter[np.triu_indices(u.shape[1])],
     }[name]
 
@@ -191,7 +198,7 @@ def test_statistics_match_their_definitions_on_every_store(name, store):
     rows, (center, scale, shift, normal) = random.normal(size=(90, 4)), random.normal(size=(4, 4))
     view = View(center, scale, random.normal(size=(4, 4)))
     question = release(name, view=view, radius=3.0, shift=shift, normal=normal, k=17.5).question
-    statistic = statistics.of_release(question, Bounds.of(-1, 2, 4), len(rows))
+    statistic = statistics.of_release(question, Selection(Bounds.of(-1, 2, 4)), len(rows))
     u = (((rows.clip(-1, 2) - center) * scale) @ view.matrix - shift) / 3
     expected = by_definition(name, u, normal, 17.5)
     assert statistic.compute(STORES[store](rows)) == pytest.approx(expected, abs=1e-4)
@@ -209,5 +216,5 @@ def test_a_store_needs_only_total_and_threshold_and_may_pickle_their_functions(n
             return rows.threshold(pickle.loads(pickle.dumps(values)), k)
 
     question = release(name, normal=np.ones(2), k=3.0).question
-    statistic = statistics.of_release(question, Bounds.of(-1, 1, 2), 20)
+    statistic = statistics.of_release(question, Selection(Bounds.of(-1, 1, 2)), 20)
     assert statistic.compute(Remote()) == pytest.approx(statistic.compute(rows))

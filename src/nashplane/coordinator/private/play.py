@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,10 @@ from nashplane.coordinator.match import Match
 from nashplane.coordinator.plan import Cost, Hard, Nu, Plan, Ramp, changed_fields
 from nashplane.coordinator.private import spending, whitening
 from nashplane.coordinator.private.agreement import check_agreement
-from nashplane.coordinator.private.asking import ask_sites, check_members
+from nashplane.coordinator.private.asking import ask_classes, check_members, has_teams
+from nashplane.coordinator.private.mapping import feature_map
 from nashplane.coordinator.private.moves import SIGMAS
+from nashplane.coordinator.private.opening import Opening, blank_survey, public_bounds
 from nashplane.coordinator.private.progress import Paid, Progress, Step, step_name
 from nashplane.coordinator.private.schedule import Schedule
 from nashplane.coordinator.result import Result, Status, Verdict
@@ -23,7 +26,7 @@ from nashplane.coordinator.strategies import STRATEGIES
 from nashplane.errors import InputError, RefusedError
 from nashplane.protocol import Request
 from nashplane.protocol.game import Describe, Description
-from nashplane.protocol.private import SERVES_TAIL, Policy, Release
+from nashplane.protocol.private import SERVES_TAIL, Release
 from nashplane.protocol.scores import Histogram
 from nashplane.spaces.base import Space
 from nashplane.spaces.lp import Lp
@@ -41,32 +44,26 @@ def check(match: Match, plan: Plan) -> None:
             raise RefusedError(f"{name} has uncertain rows, which private play cannot use")
         if Release.__name__ not in each.serves:
             raise RefusedError(f"{name} does not hold a class of rows, which private play needs")
-        if _has_teams(match) and isinstance(plan.margin, Nu) and SERVES_TAIL not in each.serves:
+        if has_teams(match) and isinstance(plan.margin, Nu) and SERVES_TAIL not in each.serves:
             raise RefusedError(
                 f"{name} runs an older release, which cannot play a given nu privately beside "
                 "other sites of its class: upgrade it, or leave nu out"
             )
-    if not any((each.low < each.high).any() for each in _policies(match)):
+    bounds = public_bounds(match)
+    if not (bounds.low < bounds.high).any():
         raise InputError("the bounds leave no column any room: each has low = high")
     check_members(federation)
     check_agreement(match)
+    if plan.kernel:
+        feature_map(plan.kernel, blank_survey(match, [1.0] * len(federation.sites)))
     counted = any(each.weight is None for each in match.descriptions)
     if isinstance(plan.margin, Nu):
         k_for(plan.margin.nu, [1, 1] if counted else match.weights("nu"))
-    needed = counted + len(whitening.STEPS) + _has_teams(match) + 2
+    needed = counted + len(whitening.FROM_BOUNDS) + 2
+    needed += 3 if plan.kernel else has_teams(match) or match.whole is not None
     if match.exchange.rounds_left < needed:
         least = match.exchange.rounds + needed
         raise InputError(f"private play needs max_rounds of at least {least}")
-
-
-def _has_teams(match: Match) -> bool:
-    """Whether a class has several sites, or one site both classes."""
-    first, second = match.federation.classes
-    return len(first) + len(second) > 2 or first[0].site is second[0].site
-
-
-def _policies(match: Match) -> list[Policy]:
-    return [each.policy for each in match.federation.descriptions if each.policy]
 
 
 def _why_not_private(plan: Plan) -> str:
@@ -93,7 +90,11 @@ def _why_not_private(plan: Plan) -> str:
 
 
 def play(
-    match: Match, plan: Plan, shares: Sequence[float], questions: spending.Questions
+    match: Match,
+    plan: Plan,
+    shares: Sequence[float],
+    questions: spending.Questions,
+    opening: Opening | None = None,
 ) -> Result:
     """Spend these shares of the sites' budgets. Questions that a checkpoint holds come first."""
     exchange = match.exchange
@@ -102,14 +103,8 @@ def play(
         is_ramp=isinstance(plan.margin, Ramp),
         fixed=questions.is_version_1,
     )
-    counted = tuple(each.weight is None for each in match.descriptions)
-    progress = Progress(
-        spending.largest_sizes(match),
-        counted,
-        whitening.Whitening.within(_policies(match)),
-        nu=plan.margin.nu if isinstance(plan.margin, Nu) else None,
-        has_teams=_has_teams(match),
-    )
+    nu = plan.margin.nu if isinstance(plan.margin, Nu) else None
+    progress = replace((opening or Opening(match)).progress(match), nu=nu)
     held, steps = deque(questions.held()), deque[Step]()
     is_recorded = match.dimension <= MAX_RECORDED_DIMENSION
     with exchange.playing(lambda: _plane(progress, plan.space) if is_recorded else {}):
@@ -140,14 +135,12 @@ def _ask(match: Match, question: Paid, shares: Sequence[float]) -> tuple[Floats,
     """Both classes' answers, and the deviation of the noise in their sum."""
     if isinstance(question, Histogram):
         return np.array([each.counts for each in match.count(question, shares)]), 0.0
-    return ask_sites(match, question, shares)
+    return ask_classes(match, question, shares)
 
 
 def _can_pay(match: Match, question: Paid, shares: Sequence[float]) -> bool:
     """False if a budget went elsewhere after its reservation lapsed. The plane so far stands."""
-    requests = [
-        (site.player, Request(Describe(), columns=site.columns)) for site in match.federation.sites
-    ]
+    requests = [(site.player, site.stamp(Request(Describe()))) for site in match.federation.sites]
     described = match.exchange.round_of(requests, Description)
     return all(
         not each.policy
@@ -172,7 +165,7 @@ def _conclude(
     match: Match, plan: Plan, schedule: Schedule, progress: Progress, shares: Sequence[float]
 ) -> Result:
     played: dict[str, Any] = {"margin": "ramp", "loss": "ramp", "sigma": SIGMAS["ramp"]}
-    notes = [spending.too_few_rows(progress.sizes.min(), schedule.noise, match.dimension)]
+    notes = [spending.outlook(match, shares, progress.sizes).warning]
     if not schedule.is_ramp:
         played = {"margin": "nu"}
     if k := progress.played_k:

@@ -12,7 +12,7 @@ import numpy as np
 
 from nashplane.arrays import Floats
 from nashplane.coordinator.private.moves import SIGMAS, NoisyDescent, NoisyGame, Position
-from nashplane.coordinator.private.whitening import MEANS, Whitening
+from nashplane.coordinator.private.whitening import MEANS, Steps, Whitening
 from nashplane.protocol.private import Release
 from nashplane.protocol.scores import Histogram
 
@@ -51,16 +51,17 @@ class Progress:
     """The classes' sizes, the whitened coordinates, the plane, and the allowance that is left.
 
     A size in `counted` is only an upper limit until its holder has been asked for a noisy count.
-    `nu` is the one that was given, if any. A run that `has_teams` plays no game, since extreme
-    points do not add up over sites.
+    `nu` is the one that was given, if any. The `steps` whiten the rows. A run that `descends` plays
+    no game: extreme points do not add up over sites, and do less well among a kernel's features.
     `overlaps` says that the errors were too many for the k that was tried.
     """
 
     sizes: Floats
-    counted: tuple[bool, ...]
     frame: Whitening
+    steps: Steps
+    counted: tuple[bool, ...] = ()
+    descends: bool = False
     nu: float | None = None
-    has_teams: bool = False
     game: NoisyGame | None = None
     descent: NoisyDescent | None = None
     asked: tuple[Paid, ...] = ()
@@ -151,5 +152,5 @@ class Progress:
 
     @property
     def _descent(self) -> NoisyDescent:
-        start = NoisyDescent.over_teams if self.has_teams else NoisyDescent.starting_at
+        start = NoisyDescent.over_teams if self.descends else NoisyDescent.starting_at
         return self.descent or start(self._game.position)

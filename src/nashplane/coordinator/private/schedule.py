@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nashplane.coordinator.private import whitening
 from nashplane.coordinator.private.progress import ERRORS, Progress, Step
 from nashplane.coordinator.private.spending import LEAST_PART
 
-COUNT_PART = 0.01
 # A given nu is tried with the first part of what is left, and the second counts the plane's errors.
 TRIAL_PART, ERRORS_PART = 0.3, 0.02
 OPENING_ROUNDS = 8
@@ -40,9 +38,9 @@ class Schedule:
         if (
             not progress.overlaps
             and not progress.position
-            and (steps := _whitening_steps(progress))
+            and (steps := progress.steps[len(progress.asked) :])
         ):
-            return steps
+            return [Step(*each) for each in steps]
         signal = float(progress.sizes.min() / self.noise)
         bought = int(np.clip(3 * signal**0.4, 12, 60))
 
@@ -53,7 +51,7 @@ class Schedule:
         if self.is_ramp:
             # The game is skipped, since wrong labels mislead its plane.
             return evenly(bought, Step("ramp", left))
-        if progress.has_teams:
+        if progress.descends:
             if k:
                 return evenly(max(bought, STEERED_ROUNDS), Step("tail", left))
             return evenly(bought, Step("hinge", left))
@@ -70,11 +68,3 @@ class Schedule:
         if signal <= GAME_SIGNAL and game.k < DEEP_TAIL * progress.sizes.min():
             return evenly(OPENING_ROUNDS, Step("extreme", left, k or 1))
         return evenly(bought, Step("hinge", left))
-
-
-def _whitening_steps(progress: Progress) -> list[Step]:
-    steps = [Step("count", COUNT_PART)] * any(progress.counted)
-    steps += [
-        Step(*each) for each in whitening.steps(len(progress.frame.spread), progress.has_teams)
-    ]
-    return steps[len(progress.asked) :]

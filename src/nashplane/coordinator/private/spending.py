@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,16 +16,26 @@ from nashplane.coordinator.result import Spend
 from nashplane.errors import FalseAnswerError, InputError, RefusedError
 from nashplane.protocol import Question
 from nashplane.protocol.private import MIN_SHARE
+from nashplane.protocol.view import RowView
 
 # No question takes less than this part of a run's allowance.
 LEAST_PART = 1e-3
 LEAST_RUN = MIN_SHARE / LEAST_PART
-# Below this signal, the noise costs a model several points of accuracy.
-USEFUL_SIGNAL = 10
+# Below this signal, the noise commonly takes a fifth or more of a model's AUC above chance.
+USEFUL_SIGNAL = 15
+#: How the warning starts, also where it is a part of a result's reason.
+TOO_SMALL = "the classes are too small for this budget to give a useful model"
 
 
 class SmallDataWarning(UserWarning):
     """The classes are too small for the budget to give a useful model."""
+
+
+class Outlook(NamedTuple):
+    """How clearly two classes will show through the noise, and a warning if that is too little."""
+
+    signal: float
+    warning: str
 
 
 class Questions(Protocol):
@@ -39,6 +49,12 @@ class Questions(Protocol):
 
     def keep(self, number: int, question: Question) -> None:
         """Note a question before it is sent."""
+
+    def view(self, name: int | str) -> RowView | None:
+        """The view of the rows that was kept under this name, if any."""
+
+    def keep_view(self, name: int | str, view: RowView) -> None:
+        """Note a view before it is used."""
 
 
 def shares(federation: Federation, allowance: Allowance = None) -> list[float]:
@@ -104,19 +120,26 @@ def largest_sizes(match: Match) -> Floats:
     return np.array([each.weight or each.rows for each in match.descriptions], np.float64)
 
 
-def smaller_size(match: Match) -> float:
-    """The most that the smaller of two classes can hold."""
-    sizes = largest_sizes(match)
-    private = [each.rows or 0 for each in match.federation.descriptions if each.policy]
-    exact = [m.description for members in match.federation.classes for m in members]
-    together = sum(private) + sum(each.weight or 0 for each in exact if not each.policy)
-    return float(min(sizes.min(), together / 2))
+def _best_sizes(match: Match) -> Floats:
+    """Two classes' sizes or, where those are not public, the most favourable that they can be."""
+    split = match.view.split
+    kept = 1 - (split.high - split.low) if split else 1
+    held = [each for members in match.federation.classes for each in members]
+    private = {each.site: each.description for each in held if each.description.policy}
+    sizes = [
+        sum(own.weight or kept * (own.rows or 0) for own in (each.description for each in members))
+        for members in match.federation.classes
+    ]
+    exact = [each.description.weight or 0 for each in held if each.site not in private]
+    together = kept * sum(own.rows or 0 for own in private.values()) + sum(exact)
+    smaller = min(*sizes, together / 2)
+    return np.array([smaller, min(max(sizes), together - smaller)])
 
 
 def noise_level(match: Match, taken: Sequence[float]) -> float:
     """The noise in a sum over a class, for one question that took all of these shares.
 
-    The smaller class's size over this is the signal: how clearly its mean will show.
+    A number of rows over this is a signal: how clearly their mean will show.
     """
     variances = [
         1 / (each.policy.mu**2 * share) if each.policy else 0.0
@@ -125,12 +148,29 @@ def noise_level(match: Match, taken: Sequence[float]) -> float:
     return math.sqrt(match.dimension * sum(variances) / 2)
 
 
+def outlook(match: Match, taken: Sequence[float], sizes: Floats | None = None) -> Outlook:
+    """For two classes of these sizes, or else of the best that they can have.
+
+    Both classes' means are noisy, so they count as n1 n2 / (n1 + n2) rows.
+    """
+    sizes = _best_sizes(match) if sizes is None else sizes
+    columns = match.view.features.dimension if match.view.features else match.dimension
+    noise = noise_level(match, taken) * math.sqrt(columns / match.dimension)
+    signal, least = float(sizes.prod() / sizes.sum() / noise), USEFUL_SIGNAL * noise
+    warning = (
+        f"{TOO_SMALL}: with {columns} columns it takes about {2 * least:,.0f} rows in each class, "
+        f"or {least:,.0f} beside a far larger one, and they have {sizes.min():,.0f} and "
+        f"{sizes.max():,.0f}. Use more rows, fewer columns or a larger epsilon"
+    )
+    return Outlook(signal, warning if signal < USEFUL_SIGNAL else "")
+
+
+def smaller_size(match: Match) -> float:
+    """The most that the smaller of two classes can hold."""
+    return float(_best_sizes(match).min())
+
+
 def too_few_rows(smaller: float, noise: float, dimension: int) -> str:
     """Why a model will be poor, if the smaller class has this size, or nothing."""
-    if smaller >= USEFUL_SIGNAL * noise:
-        return ""
-    return (
-        f"the classes are too small for this budget to give a useful model: with {dimension} "
-        f"columns the smaller class needs about {USEFUL_SIGNAL * noise:,.0f} rows, and has "
-        f"{smaller:,.0f}; use more rows, fewer columns or a larger epsilon"
-    )
+    needed = f"{dimension} columns: it needs about {10 * noise:,.0f} rows, and has {smaller:,.0f}"
+    return f"{TOO_SMALL} with {needed}" if smaller < 10 * noise else ""

@@ -11,28 +11,39 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nashplane.arrays import Floats
-from nashplane.protocol.private import MAX_WHITENED_DIMENSION, Policy, Release, View
+from nashplane.protocol.private import MAX_WHITENED_DIMENSION, Release, View
+from nashplane.protocol.view import Clamp
 
 #: Each step's statistic, and the part of the allowance that it takes.
-STEPS = (
+Steps = Sequence[tuple[str, float]]
+#: A survey has centred and scaled the columns.
+AFTER_SURVEY: Steps = (("size", 0.01), ("scatter", 0.04), ("size", 0.01))
+#: Where a site or a checkpoint is of a release that has no survey.
+FROM_BOUNDS: Steps = (
     ("size", 0.02),
     ("sum", 0.10),
     ("size", 0.01),
     ("spread", 0.04),
-    ("size", 0.01),
-    ("scatter", 0.04),
-    ("size", 0.01),
+    *AFTER_SURVEY,
 )
-#: Over teams the first sum is of both classes together, and their means are measured last.
+#: A kernel's features are on one scale, and strongly correlated.
+OF_FEATURES: Steps = (
+    ("size", 0.005),
+    ("sum", 0.025),
+    ("size", 0.005),
+    ("scatter", 0.11),
+    ("size", 0.005),
+)
+#: Before a descent, or where sites send only totals, the classes' means are measured last.
 MEANS = ("means", 0.05)
 # Rare columns are magnified only so far: their few rows say little about their weights.
 SPREAD_FLOOR = 0.35
 
 
-def steps(dimension: int, has_teams: bool) -> Sequence[tuple[str, float]]:
+def steps(parts: Steps, dimension: int, lacks_means: bool) -> list[tuple[str, float]]:
     """The steps for rows of this width. Wide rows are not decorrelated."""
-    kept = STEPS if dimension <= MAX_WHITENED_DIMENSION else STEPS[:-2]
-    return (*kept, MEANS) if has_teams else kept
+    kept = parts if dimension <= MAX_WHITENED_DIMENSION else parts[:-2]
+    return [*kept, MEANS] if lacks_means else [*kept]
 
 
 @dataclass(frozen=True)
@@ -51,10 +62,9 @@ class Whitening:
     spread: Floats
 
     @classmethod
-    def within(cls, policies: Sequence[Policy]) -> "Whitening":
+    def within(cls, bounds: Clamp) -> "Whitening":
         """The public bounds as a unit box, about the point nearest zero where sparse rows lie."""
-        low = np.min([each.low for each in policies], axis=0)
-        high = np.max([each.high for each in policies], axis=0)
+        low, high = bounds.low, bounds.high
         view = View(np.clip(0, low, high), 1 / np.where(high > low, high - low, 1))
         # The largest variance lies between 1/d and 1, and this is midway.
         root = math.sqrt(len(low))

@@ -1,7 +1,7 @@
 """What a private holder publishes about its columns: their names, ranges and categories."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 
@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nashplane.arrays import Floats, Indices, finite_array
-from nashplane.columns.names import listed
+from nashplane.columns.names import find_names, listed
 from nashplane.columns.schema import ABSENT, Schema
 from nashplane.columns.study import StudySchema
 from nashplane.errors import InputError
 from nashplane.protocol.game import Category
 from nashplane.protocol.private import MAX_PRIVATE_DIMENSION
+from nashplane.sources.plain import remaining
 from nashplane.tables.options import TableOptions
 from nashplane.tables.schema_file import read_schema
 
@@ -30,7 +31,8 @@ class Bounds:
     """A public range for each coordinate. Values outside it are clamped.
 
     `indices` says where each coordinate is in the stored rows, with -1 for one that is always zero;
-    None stands for their own order.
+    None stands for their own order. A category that is `foreign` to this holder is zero too, except
+    at a gap of its column, and its index is that of one of the column's own.
     """
 
     low: Floats
@@ -38,10 +40,15 @@ class Bounds:
     columns: tuple[str, ...] = ()
     categories: tuple[Category, ...] = ()
     indices: Indices | None = None
+    foreign: Indices | None = None
 
     @property
     def dimension(self) -> int:
         return len(self.low)
+
+    @property
+    def middle(self) -> Floats:
+        return (self.low + self.high) / 2
 
     @cached_property
     def schema(self) -> Schema:
@@ -80,18 +87,26 @@ class Bounds:
         """Bounds that clamp nothing."""
         return cls(np.full(dimension, -np.inf), np.full(dimension, np.inf))
 
-    def arranged(self, columns: tuple[str, ...]) -> "Bounds":
+    def arranged(self, columns: tuple[str, ...], omit: Sequence[str] = ()) -> "Bounds":
         """The same in a request's coordinates, which may include another site's categories."""
-        if columns in ((), self.columns):
+        if not omit and columns in ((), self.columns):
             return self
+        whole = self.schema.or_numbered(self.dimension)
+        left = remaining(whole, omit)
+        columns = columns or left.columns
         _check_dimension(len(columns))
-        found, _, unknown = self.schema.align(columns)
+        found, _, unknown = left.align(columns)
         if unknown:
             raise InputError(f"this holder's bounds have no column {listed(unknown)}")
         indices = np.full(len(columns), ABSENT)
-        indices[found[found != ABSENT]] = np.flatnonzero(found != ABSENT)
+        indices[found[found != ABSENT]] = np.array(find_names(left.columns, whole.columns))[
+            found != ABSENT
+        ]
         low, high = np.append(self.low, 0.0)[indices], np.append(self.high, 1.0)[indices]
-        return replace(self, low=low, high=high, columns=columns, indices=indices)
+        foreign = np.flatnonzero(indices == ABSENT)
+        for name, places in left.others(columns, found).items():
+            indices[places] = whole.origins.index(name)
+        return Bounds(low, high, self.columns and columns, left.categories, indices, foreign)
 
 
 def _check_dimension(dimension: int) -> None:

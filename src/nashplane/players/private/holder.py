@@ -17,14 +17,17 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.columns.study import StudySchema
 from nashplane.errors import InputError, RefusedError
+from nashplane.features.maps import features_of
 from nashplane.players.private import statistics
-from nashplane.players.private.bounds import Bounds
-from nashplane.players.private.ledger import Ledger
+from nashplane.players.private.bounds import LARGEST_BOUND, Bounds
+from nashplane.players.private.ledger import Ledger, Side
 from nashplane.players.private.noise import add_gaussian_noise
+from nashplane.players.private.viewing import Selection
 from nashplane.protocol import Answer, Batch, Replies, Reply, Request
 from nashplane.protocol.codec import encode_request
 from nashplane.protocol.game import Describe, Description, HeldClass
 from nashplane.protocol.private import (
+    MAX_PRIVATE_DIMENSION,
     MIN_SHARE,
     SERVES_TAIL,
     Policy,
@@ -34,9 +37,12 @@ from nashplane.protocol.private import (
     Reserved,
 )
 from nashplane.protocol.scores import Histogram, ScoreCounts
+from nashplane.protocol.view import NO_STEPS, RowView, is_same, step_name
 from nashplane.rows.store import RowStore
+from nashplane.sources.viewing import check_view
 
-SERVES = ("Describe", "Release", "Histogram", "Reserve", SERVES_TAIL)
+VIEW_STEPS = tuple(map(step_name, ("omit", "split", "fill", "clamp", "features")))
+SERVES = ("Describe", "Release", "Histogram", "Reserve", SERVES_TAIL, *VIEW_STEPS)
 MAX_RUN_LENGTH = 256
 # The noise is this much wider than the sensitivity asks, to cover rounding in sums and shares.
 ROUNDING_MARGIN = 1.001
@@ -68,11 +74,11 @@ class PrivateHolder:
         self._mu, self._instance = ledger.budget.mu, secrets.token_hex(8)
 
     def answer(self, request: Request) -> Answer:
-        question, bounds = request.question, self._bounds.arranged(request.columns)
+        question, selection = request.question, self._select(request)
         if len(request.run) > MAX_RUN_LENGTH:
             raise InputError(f"the name of a run has at most {MAX_RUN_LENGTH} characters")
         if isinstance(question, Describe):
-            own = self._describe(bounds)
+            own = self._describe(selection)
             if request.label:
                 self._code(request.label)
                 return own
@@ -82,10 +88,13 @@ class PrivateHolder:
             if not request.run:
                 raise InputError("a reservation needs the name of its run")
             _check_share(question.share or None)
+            if 0 < question.share <= self.ledger.held_out_share(self._side(selection.view)):
+                return Reserved(0.0)
             return Reserved(self.ledger.reserve(request.run, question.share))
         if isinstance(question, Release):
-            codes = map(self._code, [request.label, *filter(None, [question.against])])
-            statistic = statistics.of_release(question, bounds, self._rows.count, *codes)
+            code, *others = map(self._code, [request.label, *question.others])
+            selection = replace(selection, code=code)
+            statistic = statistics.of_release(question, selection, self._rows.count, others)
             return Released(*self._release(request, statistic, question.share))
         if isinstance(question, Histogram):
             return self._count(request, [request])[0]
@@ -98,6 +107,21 @@ class PrivateHolder:
     def summary(self) -> str:
         """For the holder's own eyes: its budget, and the state of its ledger."""
         return f"private play with {self.ledger.summary()}"
+
+    def _select(self, request: Request) -> Selection:
+        """The rows in the request's columns and view, if the guarantee covers that view."""
+        view = request.view or NO_STEPS
+        if refused := [step for step in view.steps if step not in VIEW_STEPS]:
+            raise RefusedError(f"this holder is private, and its budget cannot cover {refused[0]}")
+        if view.fill and view.fill.widths is not None:
+            raise RefusedError("this holder is private, so its gaps cannot be intervals")
+        bounds = self._bounds.arranged(request.columns, view.omit)
+        check_view(view, bounds.dimension)
+        if view.features and view.features.n_features > MAX_PRIVATE_DIMENSION:
+            raise RefusedError(
+                f"a private holder serves at most {MAX_PRIVATE_DIMENSION:,} features"
+            )
+        return Selection(bounds, view, names=self._bounds.columns)
 
     def _code(self, label: str) -> int:
         served = self._labels or ("",)
@@ -120,7 +144,12 @@ class PrivateHolder:
         shares = {each.share for each in asked.values()}
         if len(shares) > 1 or len({each.columns for each in parts}) > 1:
             raise InputError("the histograms of one release have one share and one set of columns")
-        statistic = statistics.of_histograms(asked, self._bounds.arranged(parts[0].columns))
+        if not all(is_same(each.view, parts[0].view) for each in parts):
+            raise InputError("the histograms of one release have one view")
+        selection = self._select(parts[0])
+        statistic = statistics.of_histograms(
+            [(each, replace(selection, code=code)) for code, each in asked.items()]
+        )
         counts, deviation = self._release(request, statistic, shares.pop())
         ends = np.cumsum([len(each.edges) + 1 for each in asked.values()])
         return [ScoreCounts(each, deviation=deviation) for each in np.split(counts, ends[:-1])]
@@ -137,26 +166,43 @@ class PrivateHolder:
 
         key = hashlib.sha256(encode_request(request.stamped(run=""))).digest()
         only_class = self._class or ""
-        return self.ledger.charge(key, statistic.name, share, measure, request.run, only_class)
+        side = self._side(request.parts[0].view or NO_STEPS)
+        return self.ledger.charge(
+            key, statistic.name, share, measure, request.run, only_class, side
+        )
 
-    def _describe(self, bounds: Bounds) -> Description:
+    def _side(self, view: RowView) -> Side | None:
+        """The split's name says all that decides which rows it parts, and how."""
+        if (split := view.split) is None:
+            return None
+        parts = split.seed, split.low, split.high, self._bounds.columns, self._class
+        return Side(hashlib.sha256(ascii(parts).encode()).hexdigest(), split.held_out)
+
+    def _describe(self, selection: Selection) -> Description:
         budget, balance = self.ledger.budget, self.ledger.balance()
+        bounds, view = selection.bounds, selection.view
+        if view.features:
+            low, high = np.clip(features_of(view.features).box, -LARGEST_BOUND, LARGEST_BOUND)
+            bounds = Bounds(low, high)
+        side, name = self._side(view), self.ledger.name
+        own = self.ledger.held_out_share(side)
+        is_whole = self._class is None and not self._labels and view.split is None
         return Description(
             serves=SERVES,
             dimension=bounds.dimension,
             columns=bounds.columns,
             categories=bounds.categories,
             rows=self._rows.count,
-            weight=float(self._rows.count) if self._class is None and not self._labels else None,
+            weight=float(self._rows.count) if is_whole else None,
             policy=Policy(
                 budget.epsilon,
                 budget.delta,
                 self._mu,
-                balance.free,
+                min(own, 1.0) or balance.free,
                 bounds.low,
                 bounds.high,
-                self.ledger.name,
-                balance.reserved,
+                f"{name}-{side.split[:16]}" if side and own and name else name,
+                0.0 if own else balance.reserved,
             ),
             instance=self._instance,
             label=(self._class or "").strip(),

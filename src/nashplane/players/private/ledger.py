@@ -39,6 +39,14 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class Side:
+    """The training rows of a named split, or those that it holds out."""
+
+    split: str
+    held_out: bool
+
+
+@dataclass(frozen=True)
 class Balance:
     """The shares of a budget that are spent and reserved. The last reservation ends at `until`."""
 
@@ -97,11 +105,15 @@ class Ledger:
         measure: Callable[[float], tuple[Floats, float]],
         run: str = "",
         only_class: str = "",
+        side: Side | None = None,
     ) -> tuple[Floats, float]:
         """The stored answer to a request, or else `measure(share)` once that is safely on disk.
 
         The reservation of `run` pays if there is one, and otherwise what is free. A `share` of
         None takes all of that. `only_class` keeps apart the answers about one table's classes.
+
+        No row is on both sides of a split. So whatever its training side has paid is also a budget
+        for its held-out side, and an answer that this covers is entered with a share of 0.
         """
         with self._transaction(writing=True) as database:
             query = "SELECT * FROM answers WHERE request = ? AND (class = ? OR class IS NULL)"
@@ -112,16 +124,17 @@ class Ledger:
             (spent, held), balance = _run(database, run), _balance(database)
             left = max(held - spent, 0.0) if held else balance.free
             share = left if share is None else share
-            if not MIN_SHARE <= share <= left + SHARE_ROUNDING:
+            cost = _cost(database, share, side)
+            if not (share >= MIN_SHARE and cost <= left + SHARE_ROUNDING):
                 state = f"{left:.2%} of it is left in this run's reservation" if held else balance
                 raise RefusedError(
                     f"the privacy budget ({self.budget}) does not cover this question: {state}"
                 )
             values, deviation = measure(share)
             now, answer = _moment(time.time()), values.astype("<f8").tobytes()
-            row = request, now, statistic, float(share), float(deviation), answer, only_class
+            row = request, now, statistic, float(cost), float(deviation), answer, only_class
             ledger_file.append(database, row, run)
-            _hold(database, run, spent + share, held)
+            _hold(database, run, spent + cost, held)
         self._update_mirror()
         return values, deviation
 
@@ -136,6 +149,7 @@ class Ledger:
                 row = secrets.token_bytes(), _moment(time.time()), "lost", lost, 0.0, b"", ""
                 ledger_file.append(database, row)
                 database.execute("UPDATE runs SET share = 0")
+                database.execute("DELETE FROM splits")
         self._mirror = path
         self._update_mirror()
         return lost if lost > SHARE_ROUNDING else 0.0
@@ -172,6 +186,12 @@ class Ledger:
     def balance(self) -> Balance:
         with self._transaction() as database:
             return _balance(database)
+
+    def held_out_share(self, side: Side | None) -> float:
+        """What is left of this side's own budget. Only held-out rows have one."""
+        with self._transaction() as database:
+            left = _held_out(database, side.split) if side and side.held_out else 0.0
+        return left if left >= MIN_SHARE else 0.0
 
     def remaining(self) -> float:
         """The share of the budget that is neither spent nor reserved."""
@@ -222,6 +242,23 @@ def _run(database: sqlite3.Connection, run: str) -> tuple[float, float]:
     """What a run has spent, and its reservation or 0."""
     query = "SELECT spent, share * (lapses > ?) FROM runs WHERE run = ?"
     return database.execute(query, (time.time(), run)).fetchone() or (0.0, 0.0)
+
+
+def _held_out(database: sqlite3.Connection, split: str) -> float:
+    query = "SELECT total(held_out) FROM splits WHERE split = ?"
+    return float(database.execute(query, (split,)).fetchone()[0])
+
+
+def _cost(database: sqlite3.Connection, share: float, side: Side | None) -> float:
+    """What an answer takes of the whole budget, once that of held-out rows has been drawn on."""
+    if side is None:
+        return share
+    left = _held_out(database, side.split)
+    if side.held_out and share > left + SHARE_ROUNDING:
+        return share
+    left += -share if side.held_out else share
+    database.execute("REPLACE INTO splits VALUES (?, ?)", (side.split, left))
+    return 0.0 if side.held_out else share
 
 
 def _hold(database: sqlite3.Connection, run: str, spent: float, share: float) -> None:

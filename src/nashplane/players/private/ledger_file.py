@@ -1,7 +1,8 @@
 """The ledger's SQLite file: its tables, the checksums that show damage, and older versions.
 
 Each answer has a checksum, and `chain` is the checksum of all those in order. `seal` covers the
-budget, the chain and the runs, so a transaction can trust the totals without reading every answer.
+budget, the chain, the runs and the splits, so a transaction can trust the totals without reading
+every answer.
 """
 
 import hashlib
@@ -20,10 +21,12 @@ from nashplane.database import connect
 from nashplane.errors import InputError
 from nashplane.protocol.private import MIN_SHARE
 
-VERSION = 2
+VERSION = 3
 APPLICATION_ID = int.from_bytes(b"NSHL")
 # How long to wait while another process answers from the same ledger.
 WAIT_SECONDS = 600
+# For each split of the rows, the share that its held-out side may still spend at no cost.
+SPLITS = "CREATE TABLE splits (split TEXT PRIMARY KEY, held_out REAL)"
 SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {VERSION}",
@@ -35,6 +38,7 @@ SCHEMA = (
     )""",
     # What no run paid for is spent by the run ''. `share` is reserved until the time `lapses`.
     "CREATE TABLE runs (run TEXT PRIMARY KEY, spent REAL, share REAL, lapses REAL)",
+    SPLITS,
 )
 #: In version 1, deviation * mu * sqrt(share) was 1.001 times these. For "extreme" it is a limit.
 VERSION_1_SENSITIVITIES = {
@@ -65,7 +69,8 @@ def checksum(*values: object) -> bytes:
 
 def _totals(database: sqlite3.Connection) -> bytes:
     budget = database.execute("SELECT epsilon, delta, name, chain FROM budget").fetchall()
-    return checksum(budget, database.execute("SELECT * FROM runs ORDER BY rowid").fetchall())
+    runs = database.execute("SELECT * FROM runs ORDER BY rowid").fetchall()
+    return checksum(budget, runs, *database.execute("SELECT * FROM splits ORDER BY rowid"))
 
 
 def seal(database: sqlite3.Connection) -> None:
@@ -143,6 +148,9 @@ def open_checked(path: Path, upgrade: bool) -> sqlite3.Connection:
                 require(database.execute("PRAGMA integrity_check").fetchone() == ("ok",))
                 if _version(database, path) == 1:
                     _upgrade_version_1(database)
+                if _version(database, path) == 2:
+                    database.execute(SPLITS)
+                    database.execute(f"PRAGMA user_version = {VERSION}")
                 _check_answers(database)
             on_failure.pop_all()
             return database

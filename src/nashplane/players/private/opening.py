@@ -22,7 +22,7 @@ from nashplane.players.private.recognition import labelled_path, ledger_for
 from nashplane.players.private.record import opened_record
 from nashplane.players.private.sketch import Sketcher
 from nashplane.players.private.statistics import class_size
-from nashplane.players.private.viewing import weighted_blocks
+from nashplane.players.private.viewing import Selection
 from nashplane.rows.memory import Rows
 from nashplane.rows.store import RowStore
 from nashplane.tables.options import MAX_CLASSES, TableOptions
@@ -108,14 +108,17 @@ def _served_labels(options: TableOptions, study: StudySchema) -> tuple[str, ...]
 def _outside(bounds: Bounds, code: int, rows: Rows) -> Floats:
     """For each column, the number of a class's rows that lie outside its bounds."""
     counts = np.zeros(bounds.dimension)
-    for block, weights in weighted_blocks(rows, bounds, code):
+    for block, weights in Selection(bounds, code=code).cells(rows):
         counts += weights @ ((block < bounds.low) | (block > bounds.high))
     return counts
 
 
 def _warn(rows: RowStore, bounds: Bounds, labels: Sequence[str | None]) -> None:
     """Likely slips go to the holder's own log. The coordinator must not be able to see them."""
-    sizes = [rows.total(partial(class_size, code))[0] for code in range(len(labels))]
+    sizes = [
+        rows.total(partial(class_size, Selection(bounds, code=code)))[0]
+        for code in range(len(labels))
+    ]
     for label, size in zip(labels, sizes, strict=True):
         if not size:
             log.warning("no row has the label %r, so its answers will be only noise", label)

@@ -1,14 +1,14 @@
 """A private holder's table, read so that a row's class depends on that row's label alone."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from nashplane.errors import InputError
 from nashplane.players.private.labelled import LabelledRows
 from nashplane.rows.memory import Rows
 from nashplane.sources.table import TableSource, read_table
+from nashplane.tables.contents import Contents
 from nashplane.tables.formats import FilePath, blaming
-from nashplane.tables.loading import Contents, load
+from nashplane.tables.loading import load
 from nashplane.tables.options import TableOptions
 
 
@@ -27,7 +27,7 @@ def read_privately(
     path: FilePath, options: TableOptions, *, served: bool = True, names: Sequence[str] = ()
 ) -> TableSource:
     """As `read_table`, but labels mark their rows and drop none. A class may have no row."""
-    options = replace(options.for_private_holder(), missing="refuse")
+    options = options.for_private_holder()
     if options.label is None and options.only_class is None:
         return read_table(path, options, served=served, names=names)
     with blaming(path):

@@ -94,7 +94,7 @@ class Sketcher:
     def part(self, rows: Rows) -> Part:
         """The entries for one part of the table."""
         kept = defaultdict[Aspect, bytearray](bytearray)
-        for block in dense_blocks(rows, self._bounds, clamp=False, entries=1 << 18):
+        for block in dense_blocks(rows, self._bounds, entries=1 << 18):
             with np.errstate(all="ignore"):
                 for (aspect, level), codes in zip(
                     self._levels.items(), self._codes(block), strict=True
@@ -127,6 +127,7 @@ class Sketcher:
 
 def _bits(values: Floats) -> Codes:
     """Each value as a float32, which every format keeps. Both zeros are 0, and add nothing."""
+    values = np.where(np.isnan(values), np.nan, values)  # A gap has many patterns of bits.
     return (values.astype(np.float32) + np.float32(0)).view(np.uint32).astype(np.uint64)
 
 

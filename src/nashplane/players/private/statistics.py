@@ -6,8 +6,8 @@ whatever map the request asks for.
 """
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,13 +15,13 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.errors import InputError, RefusedError
 from nashplane.players.private.bounds import Bounds
-from nashplane.players.private.labelled import class_weights
-from nashplane.players.private.viewing import Block, Transform, row_scores, weighted_blocks
+from nashplane.players.private.viewing import Block, Selection, Transform, row_scores
 from nashplane.protocol.private import (
     GRADIENTS,
     LIFT,
     MAX_WHITENED_DIMENSION,
     TAIL_WEIGHT,
+    TOTALS,
     Release,
     Released,
 )
@@ -56,6 +56,11 @@ def _spread(question: Release, block: Block) -> Floats:
     return (block.weights * block.clipping) @ np.abs(block.rows)
 
 
+def _sides(question: Release, block: Block) -> Floats:
+    factors = block.weights * block.clipping
+    return np.r_[factors @ np.maximum(block.rows, 0), factors @ np.maximum(-block.rows, 0)]
+
+
 def _scatter(question: Release, block: Block) -> Floats:
     clipped = block.rows * (np.sqrt(block.weights) * block.clipping)[:, None]
     first, second = np.triu_indices(clipped.shape[1])
@@ -83,6 +88,7 @@ SUMS: dict[str, Callable[[Release, Block], Floats]] = {
     "size": _size,
     "sum": _sum,
     "spread": _spread,
+    "sides": _sides,
     "scatter": _scatter,
     "hinge": _gradient,
     "ramp": _gradient,
@@ -111,61 +117,63 @@ def _extreme(transform: Transform, k: float, store: RowStore) -> Floats:
     return (below + tied * np.clip((k - below[-1]) / (tied[-1] or 1), 0, 1))[:-1] / k
 
 
-def class_size(code: int, rows: Rows) -> Floats:
+def class_size(selection: Selection, rows: Rows) -> Floats:
     """The weight of a class, as a vector of one number."""
-    return class_weights(rows, code).sum(keepdims=True)
+    return selection.weights(rows).sum(keepdims=True)
 
 
-def _of_class(question: Release, bounds: Bounds, code: int, store: RowStore) -> Floats:
-    name, transform = question.statistic, Transform(question, bounds, code)
+def _of_class(question: Release, selection: Selection, store: RowStore) -> Floats:
+    name, transform = question.statistic, Transform(question, selection)
     if name == "count":
-        return store.total(partial(class_size, code))
+        return store.total(partial(class_size, selection))
     if name == "extreme":
         return _extreme(transform, question.k, store)
     return store.total(partial(transform.total, partial(SUMS[name], question)))
 
 
 def of_release(
-    question: Release, bounds: Bounds, weight: float, code: int = 0, against: int | None = None
+    question: Release, selection: Selection, weight: float, others: Sequence[int] = ()
 ) -> Statistic:
     """The statistic that a question asks of rows of this total weight, if the question is sound.
 
-    `code` is the class that is asked, and `against` the one that the question names.
+    `others` are the codes of the further classes that the question names.
     """
     name = question.statistic
     if name not in ("count", "extreme", *SUMS):
         raise RefusedError(f"the statistics on offer are count, extreme, {', '.join(SUMS)}")
     if name != "count":
-        _check_release(question, bounds.dimension, weight)
-    first = partial(_of_class, question, bounds, code)
-    if not question.against:
-        return Statistic(name, question.sensitivity, first)
-    if against is None or against == code or name == "extreme":
-        raise RefusedError("a joint release is a sum over two different classes of a private site")
-    second = partial(_of_class, question.mirrored(), bounds, against)
-    return Statistic(
-        name, question.sensitivity, lambda store: question.joined(first(store), second(store))
-    )
+        _check_release(question, selection.dimension, weight)
+    sensitivity = question.split_sensitivity if selection.view.split else question.sensitivity
+    first = partial(_of_class, question, selection)
+    if not question.others:
+        return Statistic(name, sensitivity, first)
+    if len({selection.code, *others}) <= len(question.others) or name == "extreme":
+        raise RefusedError("a joint release is a sum over different classes of a private site")
+    if question.beside and (question.against or name not in TOTALS):
+        raise RefusedError(f"classes answer beside each other only for {', '.join(TOTALS)}")
+    rest = (partial(_of_class, question.mirrored(), replace(selection, code=at)) for at in others)
+    parts = [first, *rest]
+    return Statistic(name, sensitivity, lambda store: question.joined(*(of(store) for of in parts)))
 
 
-def _counts(question: Histogram, bounds: Bounds, code: int, rows: Rows) -> Floats:
+def _counts(question: Histogram, selection: Selection, rows: Rows) -> Floats:
     counts = np.zeros(len(question.edges) + 1)
-    for block, weights in weighted_blocks(rows, bounds, code):
+    for block, weights in selection.cells(rows):
         with np.errstate(all="ignore"):
-            scores = row_scores(block, question.normal) + question.offset
+            scores = row_scores(selection.seen(block), question.normal) + question.offset
         counts += np.bincount(np.searchsorted(question.edges, scores), weights, len(counts))
     return counts
 
 
-def of_histograms(questions: Mapping[int, Histogram], bounds: Bounds) -> Statistic:
-    """Counts of scores, class after class. A replaced row leaves one bin and enters another."""
-    for question in questions.values():
+def of_histograms(questions: Sequence[tuple[Histogram, Selection]]) -> Statistic:
+    """Counts of different classes' scores. A replaced row leaves one bin and enters another."""
+    for question, selection in questions:
         if question.sums:
             raise RefusedError("a private holder counts scores, but does not add them up")
         check_edges(question.edges)
-        _check_array(question.normal, "normal", bounds.dimension)
+        _check_array(question.normal, "normal", selection.dimension)
         _check_number(question.offset, "offset", -MOST, MOST)
-    counts = [partial(_counts, question, bounds, code) for code, question in questions.items()]
+    counts = [partial(_counts, *each) for each in questions]
     return Statistic(
         "histogram", math.sqrt(2), lambda store: np.hstack([*map(store.total, counts)])
     )
@@ -173,13 +181,13 @@ def of_histograms(questions: Mapping[int, Histogram], bounds: Bounds) -> Statist
 
 def answer_exactly(store: RowStore, question: Release) -> Released:
     """The same statistic with no noise and no bounds, from an exact holder in a private game."""
-    statistic = of_release(question, Bounds.unbounded(store.dimension), store.weight)
+    statistic = of_release(question, Selection(Bounds.unbounded(store.dimension)), store.weight)
     return Released(statistic.compute(store), 0.0)
 
 
 def _faults(rows: Rows) -> Floats:
-    finite = all(np.isfinite(b.data if rows.is_sparse else b).all() for b, _ in rows.blocks())
-    return np.array([(rows.weights != 1).any(), not finite], np.float64)
+    infinite = any(np.isinf(b.data if rows.is_sparse else b).any() for b, _ in rows.blocks())
+    return np.array([(rows.weights != 1).any(), infinite], np.float64)
 
 
 def check_rows(store: RowStore) -> None:
@@ -188,7 +196,7 @@ def check_rows(store: RowStore) -> None:
     if weighted:
         raise InputError("row weights cannot be private: every row must count once")
     if infinite:
-        raise InputError("the rows must be finite, but hold NaN or infinity")
+        raise InputError("the rows must be finite, but hold infinity")
 
 
 def _check_release(question: Release, dimension: int, weight: float) -> None:
