@@ -27,6 +27,7 @@ INDEX_NAME = re.compile(r"|unnamed: 0(\.\d+)?|\.\.\.1|index level \d+")
 IDENTIFIER_NAME = re.compile(
     r"(.+ )?(id|[gu]uid|identifier)( .+)?|index|idx|no|nr|mrn|row ?(number|num|no|names?|id)?"
 )
+MAY_MATCH = re.compile("id|index|n[or]|mrn|row", re.IGNORECASE)
 #: Names that identifiers share with counts and amounts.
 DOUBTFUL_NAME = re.compile(r".*(id|key|code|serial|number)|.+ (no|nr|num)")
 #: Quantities that a design may step through, one value a row.
@@ -48,7 +49,8 @@ def _words(name: str) -> str:
 
 
 def is_named_as_identifier(name: str) -> bool:
-    return name == "#" or bool(IDENTIFIER_NAME.fullmatch(_words(name)))
+    # Most names of a wide table are settled before they are taken apart.
+    return name == "#" or bool(MAY_MATCH.search(name) and IDENTIFIER_NAME.fullmatch(_words(name)))
 
 
 def is_nearly_distinct(distinct: int, count: int) -> bool:

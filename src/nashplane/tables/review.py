@@ -9,16 +9,16 @@ from nashplane.arrays import Floats
 from nashplane.columns.names import listed
 from nashplane.tables.blocks import Block, Table
 from nashplane.tables.categories import GAP, why_no_categories
-from nashplane.tables.cells import is_missing, is_number
+from nashplane.tables.cells import JUDGED_COLUMNS, is_missing, is_number
 from nashplane.tables.contents import Contents
 from nashplane.tables.identifiers import Reason, is_named_as_identifier, numbers_rows
-from nashplane.tables.leading import LEADING_VALUES
 from nashplane.tables.options import TableOptions
 from nashplane.tables.reading import Reading
 from nashplane.tables.roles import Roles
 
 # With fewer rows, a last row that sums the others may be chance.
 TELLING_ROWS = 8
+END_COLUMNS = 200
 #: As in -9, 99, 999.9, 9998 and -888.
 CODE = re.compile(r"-9|-?(9+[987]|888+|777+)(\.9+)?")
 
@@ -90,8 +90,8 @@ def may_end_with_note(roles: Roles) -> bool:
 def _review_identifiers(table: Table, loaded: Loaded) -> None:
     """Leave out the numbers that identify rows. Without a header that would shift the others."""
     contents, found = loaded.contents, list[str]()
-    numeric, start = contents.numeric, contents.numbers[:LEADING_VALUES]
-    for column in _columns_that_vary_in_whole_numbers(start):
+    numeric = contents.numeric
+    for column in _varied_whole_numbers(contents.numbers):
         name = numeric[column]
         verdict = numbers_rows(name, contents.numbers[:, column], name == table.names[0])
         if verdict and table.named and len(found) + 1 < len(contents.inputs):
@@ -111,10 +111,14 @@ def _review_identifiers(table: Table, loaded: Loaded) -> None:
     ]
 
 
-def _columns_that_vary_in_whole_numbers(start: Floats) -> list[int]:
-    whole = np.flatnonzero(~(start[:8] % 1 > 0).any(axis=0))
-    gaps = np.diff(np.sort(start[:100, whole], axis=0), axis=0)
-    return whole[(gaps > 0).sum(axis=0) > (gaps == 0).sum(axis=0)].tolist()
+def _varied_whole_numbers(numbers: Floats) -> list[int]:
+    """The columns that start as identifiers would. A wide table has those near its ends."""
+    columns = np.arange(numbers.shape[1])
+    columns = np.union1d(columns[:END_COLUMNS], columns[-END_COLUMNS:])
+    start = numbers[:100, columns]
+    gaps = np.diff(np.sort(start, axis=0), axis=0)
+    is_varied = (gaps > 0).sum(axis=0) > (gaps == 0).sum(axis=0)
+    return columns[is_varied & ~(start % 1 > 0).any(axis=0)].tolist()
 
 
 def _review_codes(loaded: Loaded) -> None:
@@ -138,12 +142,9 @@ def _review_codes(loaded: Loaded) -> None:
 def _likely_codes(numbers: Floats) -> dict[int, list[str]]:
     """For each column, the values at its ends that look like codes and lie far from the rest."""
     ends = np.array([np.fmin.reduce(numbers), np.fmax.reduce(numbers)])
-    found = {}
-    for column in np.flatnonzero((np.abs(ends) >= 9).any(axis=0)).tolist():
-        ends_with_code = any(CODE.fullmatch(f"{end:.7g}") for end in ends[:, column])
-        if ends_with_code and (codes := _codes_among(numbers[:, column])):
-            found[column] = codes
-    return found
+    suspects = [end for end in np.unique(ends).tolist() if CODE.fullmatch(f"{end:.7g}")]
+    columns = np.flatnonzero(np.isin(ends, suspects).any(axis=0))[:JUDGED_COLUMNS].tolist()
+    return {column: codes for column in columns if (codes := _codes_among(numbers[:, column]))}
 
 
 def _codes_among(column: Floats) -> list[str]:
