@@ -83,10 +83,10 @@ def test_robust_gaps_are_intervals_over_the_columns_range():
 
 
 def test_a_constant_column_with_gaps_gets_no_weight():
-    table = with_gaps(TABLE.assign(unit=0.1, blank=np.nan), columns=["unit"])
-    model = fit(saved(hospitals(table)).split(), label="disease")
+    table = with_gaps(study(40_000).assign(unit=37.3, blank=np.nan), columns=["unit"])
+    model = fit([table[:100], table[100:]], label="disease")
     assert model.columns == [*FEATURES, "unit"]
-    assert model.results[0].coef[-1] == 0
+    assert (model.results[0].coef[-1], model.results[0].fill[-1]) == (0, 37.3)
 
 
 def test_the_output_says_what_was_filled_and_left_out(nashplane):

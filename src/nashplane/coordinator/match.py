@@ -264,10 +264,9 @@ class Match:
         return [each.moments for each in self.descriptions if each.moments is not None]
 
     def box(self) -> tuple[Floats, Floats]:
-        """The middle of each column's range over these sets, and half of that range."""
-        ends = np.array([(each.low, each.high) for each in self.moments()]) / 2
-        low, high = ends.min(axis=(0, 1)), ends.max(axis=(0, 1))
-        return low + high, high - low
+        """Each column's least and greatest value over these sets."""
+        ends = np.array([(each.low, each.high) for each in self.moments()])
+        return ends.min(axis=(0, 1)), ends.max(axis=(0, 1))
 
     def mean(self) -> Floats:
         """Each column's mean over the rows of these classes."""

@@ -19,6 +19,9 @@ from nashplane.protocol.features import FeatureMap
 from nashplane.protocol.game import Description
 from nashplane.protocol.view import Fill, Split
 
+# Rounding moves the mean of equal values by less than this share.
+MEAN_ERROR = 1e-9
+
 
 @dataclass(frozen=True)
 class TrainingRows:
@@ -67,7 +70,17 @@ def fill_gaps(match: Match) -> tuple[Match, Floats | None]:
     # A column that is empty everywhere becomes a constant.
     is_known = present > sum(weights) * 1e-12
     values = np.divide(sums.sum(axis=0), present, np.zeros(match.dimension), where=is_known)
-    return match.viewed(fill=Fill(values)), gaps
+    return _without_rounding(match.viewed(fill=Fill(values)), values), gaps
+
+
+def _without_rounding(filled: Match, values: Floats) -> Match:
+    """A long sum can put a constant column's mean just beside its value, and standardising would
+    then make a feature of its gaps. Such a mean is an end of its column's range."""
+    low, high = filled.box()
+    is_beside = (high - low <= MEAN_ERROR * np.abs(values)) & ((values == low) != (values == high))
+    if not is_beside.any():
+        return filled
+    return filled.viewed(fill=Fill(np.where(is_beside, np.where(values == low, high, low), values)))
 
 
 def _gap_sums(own: Description) -> Floats:
@@ -91,7 +104,8 @@ def for_play(inputs: Match, plan: Plan, features: FeatureMap | None) -> Match:
     if features:
         return match.viewed(features=features)
     if plan.missing == "robust" and inputs.view.fill:
-        match = match.viewed(fill=Fill(*inputs.box()))
+        low, high = inputs.box()
+        match = match.viewed(fill=Fill(low / 2 + high / 2, high / 2 - low / 2))
     return match if match is inputs else replace(match, scale=inputs.joint_scale())
 
 

@@ -79,7 +79,8 @@ def _with_exact_zeros(result: Result, game: Match) -> Result:
     """A linear program leaves traces in the coefficients that are 0."""
     if result.coef is None or result.intercept is None:
         return result
-    middle, reach = game.box()
+    low, high = game.box()
+    middle, reach = low / 2 + high / 2, high / 2 - low / 2
     pull = np.abs(result.coef) * (game.deviation() if game.has_rows else reach)
     traces = np.where(pull <= TRACE * pull.max(), result.coef, 0.0)
     intercept = result.intercept + float(traces @ middle)
