@@ -67,7 +67,12 @@ def test_a_real_feature_is_let_be(name, values, caplog):
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("year", COUNTER + 1900), ("platelet number", SCATTERED), ("patient_id", COUNTER // 3)],
+    [
+        ("year", COUNTER + 1900),
+        ("x1", COUNTER),
+        ("platelet number", SCATTERED),
+        ("patient_id", COUNTER // 3),
+    ],
 )
 def test_a_doubtful_column_is_kept_with_a_warning(name, values, caplog):
     assert name in read(saved(name, values, first=False)).columns

@@ -32,6 +32,10 @@ MAY_MATCH = re.compile("id|index|n[or]|mrn|row", re.IGNORECASE)
 DOUBTFUL_NAME = re.compile(r".*(id|key|code|serial|number)|.+ (no|nr|num)")
 #: Quantities that a design may step through, one value a row.
 QUANTITY_NAME = re.compile(r"(.+ )?(age|year|month|week|day|hour|time|dose|rank|score)s?( .+)?")
+#: In lower case only, since R calls an unnamed index X.
+COORDINATE_NAME = re.compile(r"[xyzt]_?\d*")
+# Few measurements are whole numbers as large as this, and many record numbers are.
+LARGE = 500_000
 
 
 class Reason(StrEnum):
@@ -119,6 +123,6 @@ def numbers_rows(name: str, values: Floats, is_first: bool) -> bool | None:
         is_crowded = len(values) / (2 * np.median(gaps)) >= EXPECTED_REPEATS
         is_serial = len(digits) == 1 and (steps > 0).all()
         if is_crowded or (is_first and (is_serial or is_named)):
-            is_quantity = name in ("x", "y", "z", "t") or QUANTITY_NAME.fullmatch(_words(name))
+            is_quantity = COORDINATE_NAME.fullmatch(name) or QUANTITY_NAME.fullmatch(_words(name))
             return None if is_quantity else True
-    return None if is_named or (is_first and len(digits) == 1 and min(digits) > 5) else False
+    return None if is_named or (is_first and np.median(values) > LARGE) else False
