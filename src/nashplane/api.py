@@ -18,7 +18,7 @@ from nashplane.coordinator.margins import SoftMargins
 from nashplane.coordinator.match import Match, handshake
 from nashplane.coordinator.network import PERFECT, Network
 from nashplane.coordinator.plan import MAX_ROUNDS, Allowance, OwnCaps, Plan, Ramp, margin_of
-from nashplane.coordinator.private.spending import SmallDataWarning
+from nashplane.coordinator.private.spending import TOO_SMALL, SmallDataWarning
 from nashplane.coordinator.result import Result, Round
 from nashplane.errors import InputError
 from nashplane.features.kernel import Kernel
@@ -77,10 +77,14 @@ def prepare(
 
 
 def play(run: Run) -> Training:
-    """Play a run, after a warning if it is expected to be useless."""
-    if run.match.is_private and (warning := run.preview().warning):
+    """Play a run, with a warning if it is too small: before it spends, if the sizes are public."""
+    if warning := run.preview().warning if run.match.is_private else "":
         warnings.warn(warning, SmallDataWarning, stacklevel=4)
-    return run.play()
+    training = run.play()
+    reasons = [each.reason for each in training.results.values() if TOO_SMALL in each.reason]
+    if reasons and not warning:
+        warnings.warn(reasons[0][reasons[0].index(TOO_SMALL) :], SmallDataWarning, stacklevel=4)
+    return training
 
 
 def train(parties: Sequence[Party], plan: Plan, *hosting: Any) -> list[Result]:

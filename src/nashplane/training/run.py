@@ -20,6 +20,7 @@ from nashplane.coordinator.preparation import (
 )
 from nashplane.coordinator.private import play as private
 from nashplane.coordinator.private import spending
+from nashplane.coordinator.private.opening import Opening
 from nashplane.coordinator.result import Result, Status, Stop
 from nashplane.protocol import amended
 from nashplane.training.bootstrap import resampled
@@ -48,7 +49,7 @@ class Preview:
     charges : tuple of Charge
         For a private run, what it takes from each site.
     signal : float or None
-        The smaller class's size over the noise. A useful model needs 10 or more.
+        The classes' size over the noise. A useful model needs 15 or more.
     warning : str
         Why the model is expected to be useless, if it is.
     checkpoint : Path or None
@@ -127,6 +128,7 @@ class Run:
         self._pairs = pairs_of(self.match)
         #: The classes as they are played.
         self._played = self.match
+        self._opening: Opening | None = None
         #: The error that cut play short, with its result.
         self.error: BaseException | None = None
 
@@ -141,15 +143,14 @@ class Run:
         )
         if not self.match.is_private:
             return found
-        levels = []
-        for pair in self._pairs:
-            if (game := self.match.pair(pair)).is_private:
-                noise = spending.noise_level(game, self._account.shares_of(pair))
-                levels.append((spending.smaller_size(game), noise))
-        smaller, noise = min(levels, key=lambda level: level[0] / level[1])
-        warning = spending.too_few_rows(smaller, noise, self.match.dimension)
+        games = {pair: self.match.pair(pair) for pair in self._pairs}
+        signal, warning = min(
+            spending.outlook(game, self._account.shares_of(pair))
+            for pair, game in games.items()
+            if game.is_private
+        )
         charges = tuple(self._account.charges())
-        return replace(found, charges=charges, signal=smaller / noise, warning=warning)
+        return replace(found, charges=charges, signal=signal, warning=warning)
 
     def play(self) -> Training:
         """Play every pair. Ctrl-C or a lost player ends play, and is raised when the run closes."""
@@ -157,6 +158,9 @@ class Run:
         results = {pair: self._stored(pair) for pair in self._pairs}
         if self._account and not all(results.values()):
             self._account.reserve()
+            if self.match.is_private:
+                self._opening = self._account.opening(self.plan)
+                self._played = self._opening.match
         played = {pair: result or self._play(pair) for pair, result in results.items()}
         if self._account:
             self._account.is_finished = all(map(_is_final, played.values()))
@@ -221,17 +225,18 @@ class Run:
         return None if self.match.is_private else self.plan.tol
 
     def _play(self, pair: Pair) -> Result:
-        account = self._account
+        account, opening = self._account, self._opening
         log = account.checkpoint.game(pair) if account else None
         game = self._played.pair(pair, log.stand_in if log else None)
         try:
             with naming(game):
-                if account and log and game.is_private:
-                    result = private.play(game, self.plan, account.shares_of(pair), log)
+                if account and log and opening and game.is_private:
+                    result = private.play(game, self.plan, account.shares_of(pair), log, opening)
                 else:
                     result = play_exactly(game, self.plan, log.start() if log else None)
         except DivergedError:
             return self._play(pair)
+        result = replace(result, **opening.fields()) if opening else result
         if (halt := game.exchange.halt) and halt.error and not self.error:
             self.error, self._played.exchange.halt = halt.error, halt
             halt.error.result = self._with_inputs(result)  # type: ignore[attr-defined]
