@@ -75,7 +75,7 @@ REFUSED = {
         CLEAN + f"{FRAME.age.sum()},{FRAME.dose.sum()},Total,{FRAME.cost.sum()}\n",
         r"total of the others.*\(row 42\)",
     ),
-    "shuffled R row names": (FRAME[::-1].to_csv(index_label=False), "more cells than the header"),
+    "shuffled R row names": (FRAME[::-1].to_csv(index_label=False), "name every column"),
     "same name twice": (with_line(0, "age,age,ward,cost", 1), "more than one column is named"),
     "header only": (LINES[0], "no rows"),
     "empty": ("", "no rows"),

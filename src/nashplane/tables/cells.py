@@ -24,7 +24,7 @@ MISSING = frozenset(
 MISSING_TEXT = MISSING - {"none", "-"}
 ASK_DECIMAL = (
     "numbers written like 1,234 or 1.234 could have decimals or thousands: name the decimal mark "
-    "with --decimal . or --decimal ,"
+    "with --decimal . or --decimal , (a schema takes no flag: write it with no mark for thousands)"
 )
 OTHER_MARK = {".": ",", ",": "."}
 WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "-inf": -math.inf, "infinity": math.inf}
@@ -80,7 +80,7 @@ class Notation:
         """The number in a cell of this column, or NaN."""
         if isinstance(cell, str) and OTHER_MARK[self.decimal] in cell:
             is_grouped = self.grouped is None or index in self.grouped
-            if not is_grouped and len(_fitting_marks(cell.strip())) > 1:
+            if not is_grouped and len(_fitting_marks(cell)) > 1:
                 return math.nan
         return parse_number(cell, self.decimal)
 
@@ -89,7 +89,7 @@ POINT = Notation()
 
 
 def _fitting_marks(text: str) -> list[str]:
-    return [mark for mark, pattern in NUMBER.items() if pattern.fullmatch(text)]
+    return [mark for mark, pattern in NUMBER.items() if pattern.fullmatch(text.strip())]
 
 
 def any_number(cell: Cell) -> float:
@@ -167,31 +167,28 @@ def find_notation(
     """
     if layout.decimal:
         return Notation(layout.decimal)
-    votes: Counter[str] = Counter()
-    # The columns that have each mark for certain, and those where it could mark thousands too.
-    certain, doubtful = ({mark: set[int]() for mark in NUMBER} for _ in range(2))
-    has_thousands, width = dict.fromkeys(NUMBER, False), max(numeric, default=0) + 1
-    for row in rows:
-        sure, possible = set(), set()
-        for index in numeric[:JUDGED_COLUMNS] if len(row) >= width else ():
-            if isinstance(text := row[index], str) and ("." in text or "," in text):
-                if len(fits := _fitting_marks(text.strip())) == 1:
-                    sure.add(mark := fits[0])
-                    certain[mark].add(index)
-                    has_thousands[mark] |= OTHER_MARK[mark] in text
-                elif fits:
-                    possible.add(mark := "." if "." in text else ",")
-                    doubtful[mark].add(index)
+    votes, width = Counter[str](), max(numeric, default=0) + 1
+    # Each number with a mark: its column, its text, and the decimal marks that it could have.
+    found: list[tuple[int, str, list[str]]] = []
+    for row in (row for row in rows if len(row) >= width):
+        marked = ((at, str(row[at])) for at in numeric[:JUDGED_COLUMNS] if isinstance(row[at], str))
+        own = [
+            (at, text, _fitting_marks(text)) for at, text in marked if "." in text or "," in text
+        ]
+        found += own
         # Each row votes as it would be read alone, so that one odd row cannot rescale the others.
-        votes.update(sure or possible)
+        sure = {fits[0] for _, _, fits in own if len(fits) == 1}
+        votes.update(sure or {"." if "." in text else "," for _, text, fits in own if fits})
         if sure and votes.total() >= max(VOTING_ROWS, VOTING_CELLS / len(numeric)):
             break
     if not votes:
         return None
     mark = "," if votes[","] > votes["."] else "."
-    if certain[mark]:
-        fractions = () if has_thousands[mark] else certain[mark] | doubtful[mark]
-        return Notation(mark, frozenset(() if layout.private else numeric).difference(fractions))
+    fractions = {at for at, text, fits in found if mark in text and fits}
+    if sure_texts := [text for _, text, fits in found if fits == [mark]]:
+        has_thousands = any(OTHER_MARK[mark] in text for text in sure_texts)
+        grouped = set(numeric) - (set() if has_thousands else fractions)
+        return Notation(mark, frozenset(() if layout.private else grouped))
     if mark == ",":
         raise InputError(ASK_DECIMAL)
-    return Notation(mark, frozenset(), tuple(doubtful["."] if delimiter != "," else ()))
+    return Notation(mark, frozenset(), tuple(fractions if delimiter != "," else ()))

@@ -12,7 +12,7 @@ from numpy.dtypes import StringDType
 from nashplane.tables.blocks import Block, Report, Table, error_at
 from nashplane.tables.cells import is_number
 from nashplane.tables.grid import FEWEST_SAMPLE_ROWS, Grid
-from nashplane.tables.heading import commonest, extent
+from nashplane.tables.heading import extent, usual_length
 from nashplane.tables.options import DELIMITERS, MAX_LINE, Layout
 from nashplane.tables.parser import columns, split, well_quoted
 from nashplane.tables.private import has_header, lacking
@@ -42,7 +42,7 @@ def delimited_table(
     if layout.transpose:
         return transposed_table(columns_of(rows, StringDType), layout, expected, delimiter)
     grid = Grid(rows, layout, expected, delimiter, report)
-    start, width = grid.heading.start, grid.heading.width
+    _, start, width = grid.heading
 
     def blocks(numbers: Sequence[int], texts: Sequence[int]) -> Iterator[Block]:
         wanted, last = {*numbers} - {*texts}, start - 1
@@ -97,12 +97,11 @@ def _delimiter(head: bytes, padded: bool) -> str:
 
     def agreement(delimiter: str) -> int:
         rows = _first_rows(head * (ord(delimiter) in head), delimiter, 1 if padded else JUDGED_ROWS)
-        lengths = [len(row) for row in rows] or [1]
-        usual = commonest(lengths)
+        usual = usual_length(rows or [[]])
         # Words have spaces between them too.
-        if usual == 1 or (delimiter == " " and not any(map(is_number, rows[-1]))):
+        if usual < 2 or (delimiter == " " and not any(map(is_number, rows[-1]))):
             return 0
-        return lengths.count(usual)
+        return sum(len(row) == usual for row in rows)
 
     best = max(DELIMITERS, key=agreement)
     return next((each for each in (best, " ") if agreement(each)), ",")

@@ -67,7 +67,7 @@ class Grid:
 
     def blocks(self, rows: Rows, numeric: Sequence[int], last: int = 0) -> Iterator[Block]:
         """The data among these rows. `last` is the number of the last row of data before them."""
-        start, width = self.heading.start, self.heading.width
+        _, start, width = self.heading
         below = (each for each in rows if each[0] >= start)
         fitted = self._fitted(_filled(below, max(last, start - 1), self._layout.private))
         while some := dict(islice(fitted, max(1, BLOCK_CELLS // 8 // width))):
@@ -93,14 +93,14 @@ class Grid:
             else:
                 self._report(
                     f"a row has {'fewer' if len(row) < width else 'more'} cells than the table's "
-                    f"{width} columns: remove any note or total, and quote cells with a delimiter "
-                    "(or set --delimiter)",
+                    f"{width} columns: name every column, remove any note or total (--skip-rows "
+                    "passes a title), and quote cells with a delimiter (or set --delimiter)",
                     [number],
                 )
 
     def table(self, blocks: Blocks) -> Table:
         """The table whose rows `blocks` reads."""
-        names, width = self.heading.names, self.heading.width
+        names, _, width = self.heading
         columns = list(zip_longest(*self.body, fillvalue=""))[:width]
         columns += [("",) * len(self.body)] * (width - len(columns))
         verdicts = dict(enumerate(map(holds_text, map(set, columns))))

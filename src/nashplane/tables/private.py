@@ -11,7 +11,7 @@ from nashplane.columns.names import find_names, listed, numbered
 from nashplane.columns.schema import Schema
 from nashplane.errors import InputError
 from nashplane.tables.blocks import error_at
-from nashplane.tables.heading import ASK_HEADER, Heading, Row, extent, header_names
+from nashplane.tables.heading import ASK_HEADER, Heading, Row, header_names
 from nashplane.tables.options import Layout
 
 
@@ -38,7 +38,7 @@ def private_heading(head: Mapping[int, Row], layout: Layout, expected: Sequence[
     if not has_header(layout, expected):
         if not lacking(first, layout.names or expected) and layout.header is None:
             raise error_at(ASK_HEADER, start)
-        return Heading(None, start, len(layout.names) or max(1, extent(first)))
+        return Heading(None, start, len(layout.names) or max(1, len(first)))
     if layout.names:
         return Heading(list(layout.names), start + 1, len(layout.names))
     if absent := lacking(first, expected):
