@@ -85,7 +85,7 @@ def test_a_parquet_column_of_text_is_not_rescaled_by_one_cell():
 def test_a_bounds_file_is_not_rescaled_by_one_cell():
     write("t.csv", "column;low;high\na;0,5;2,5\nb;0,5;1.500\n")
     with pytest.raises(InputError, match="decimals or thousands"):
-        read_cells("t.csv")
+        read_cells("t.csv", ["low", "high"])
 
 
 @pytest.mark.slow

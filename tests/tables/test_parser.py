@@ -111,7 +111,7 @@ def test_every_ragged_row_can_be_reported():
 
 def test_a_schema_keeps_its_cells_as_typed_and_may_have_short_rows():
     write("t.csv", 'column,low,high,categories\n"850,5",0.5,7\nn,,,"1,000|01"\nflag\n')
-    assert [list(row.values()) for row in read_cells("t.csv")] == [
+    assert [list(row.values()) for row in read_cells("t.csv", ["low", "high"])] == [
         ["850,5", "0.5", "7", ""],
         ["n", "", "", "1,000|01"],
         ["flag", "", "", ""],

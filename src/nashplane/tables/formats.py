@@ -143,9 +143,7 @@ def _renamed(table: Table, names: Sequence[str]) -> Table:
     return replace(table, names=[*names, *table.names[width:]], named=True)
 
 
-def read_cells(
-    path: FilePath, numeric: Sequence[str] = ("low", "high", "missing", "version")
-) -> list[dict[str, str]]:
+def read_cells(path: FilePath, numeric: Sequence[str]) -> list[dict[str, str]]:
     """A small table with a header as text, one dictionary a row, keyed by `name_key`.
 
     Under the `numeric` keys, numbers have a decimal point and no marks between thousands.

@@ -16,6 +16,7 @@ from nashplane.tables.options import Layout
 Row = Sequence[Cell]
 JUDGED_ROWS, JUDGED_COLUMNS = 40, 2000
 ASK_HEADER = "the first row could be names or data: say which with --header or --no-header"
+ASK_TITLE = "the first row could be a title or data: give --skip-rows or --no-header"
 
 
 class Heading(NamedTuple):
@@ -47,7 +48,11 @@ def find_heading(head: Mapping[int, Row], layout: Layout, expected: Sequence[str
         raise error_at(ASK_HEADER, first)
     if not is_header:
         # What looked like titles may be rows with gaps.
-        return Heading(None, top, usual_length([row, *below]))
+        if top < first and _is_text(head[top]) and layout.header is None:
+            raise error_at(ASK_TITLE, top)
+        length = usual_length([row, *below])
+        # Where `names` are one short, the rows may end in a delimiter.
+        return Heading(None, top, length - (len(layout.names) == length - 1 >= extent(row)))
     names = header_names(row, below)
     return Heading(names, first + 1, max(len(names), min(len(row), extent([*below, ()][0]))))
 
@@ -57,20 +62,21 @@ def _is_text(row: Row) -> bool:
 
 
 def _below_titles(head: Mapping[int, Row]) -> tuple[int, int]:
-    """The first row below any comments, and the row of words below any titles, if there is one."""
-    top, last = min(head), head[max(head)]
+    """The first row below any comments, and the row below any titles that may be the header."""
+    top, last, fullest = min(head), head[max(head)], 0
     width = min(JUDGED_COLUMNS, max(map(extent, list(head.values())[len(head) // 2 :])))
     for number, after in pairwise(head):
         row, start, is_apart = head[number], cell_text(head[number][0]), after > number + 1
         filled = sum(map(bool, map(cell_text, row[:JUDGED_COLUMNS])))
         is_comment = start.startswith(("#", "sep=")) and not is_missing(start) and _is_text(row[1:])
         # A header may lack the name of an index column. A title may be as full as a narrow table.
-        is_short = filled < width - (not start or len(row) == width - 1 > 1)
+        is_short = filled < width - (not start or (len(row) == width - 1 > 1 and not is_comment))
         is_over_words = (is_comment or is_apart) and _is_text(head[after]) and not _is_text(last)
         if not (is_short or is_over_words):
-            return top, number if _is_text(row) else top
+            return top, number if _is_text(row) or fullest < 2 else top
         if top == number and (is_comment or (is_apart and filled == 1 and _is_text(row))):
             top = after
+        fullest = max(fullest, filled)
     return top, top
 
 
