@@ -16,7 +16,6 @@ from nashplane.tables.options import Layout
 Row = Sequence[Cell]
 JUDGED_ROWS, JUDGED_COLUMNS = 40, 2000
 ASK_HEADER = "the first row could be names or data: say which with --header or --no-header"
-ASK_TITLE = "the first row could be a title or data: give --skip-rows or --no-header"
 
 
 class Heading(NamedTuple):
@@ -49,7 +48,11 @@ def find_heading(head: Mapping[int, Row], layout: Layout, expected: Sequence[str
     if not is_header:
         # What looked like titles may be rows with gaps.
         if top < first and _is_text(head[top]) and layout.header is None:
-            raise error_at(ASK_TITLE, top)
+            raise error_at(
+                "the text at the top does not name every column: complete the header, or give "
+                "--skip-rows for a title, --no-header for data, or --delimiter for decimal commas",
+                top,
+            )
         length = usual_length([row, *below])
         # Where `names` are one short, the rows may end in a delimiter.
         return Heading(None, top, length - (len(layout.names) == length - 1 >= extent(row)))
