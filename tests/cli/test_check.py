@@ -10,6 +10,8 @@ from support.tables import write
 
 from nashplane import InputError
 from nashplane.players.private.opening import open_private_holder
+from nashplane.protocol import Request
+from nashplane.protocol.game import Describe
 from nashplane.tables.loading import load
 from nashplane.tables.options import TableOptions
 from nashplane.tables.schema_file import read_schema
@@ -139,4 +141,5 @@ def test_a_private_player_refuses_a_draft_until_its_ranges_are_set(nashplane):
     with pytest.raises(InputError, match="'age', '=dose' needs numbers under low and high"):
         opened(draft.drop(columns="draft"))
     draft.loc[1:2, ["low", "high"]] = ["0", "100"]
-    assert "40 rows" in opened(draft.drop(columns="draft")).summary()
+    own = opened(draft.drop(columns="draft")).answer(Request(Describe()))
+    assert (own.rows, own.columns[:2]) == (40, ("age", "=dose"))

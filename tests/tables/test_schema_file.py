@@ -158,6 +158,12 @@ def test_a_frame_is_read_as_its_file_is():
     np.testing.assert_array_equal(encode(frame, schema, fill, STUDY), wanted)
 
 
+def test_an_array_has_its_codes_filled():
+    schema = Schema(("dose", "sex=female", "sex=male", "seen"))
+    rows = encode(np.array([[-9, 1, 0, 2020.5]]), schema, np.full(4, 0.5), STUDY)
+    assert rows.tolist() == [[0.5, 1, 0, 2020.5]]
+
+
 def test_new_rows_with_no_header_may_have_only_the_features():
     options = TableOptions(schema=STUDY, label_is_optional=True)
     table = open_for(write("t.csv", "1,M,01/01/2020\n2,F,01/01/2021\n"), options)

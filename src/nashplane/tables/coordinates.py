@@ -13,7 +13,7 @@ from nashplane.columns.dataframes import column_names
 from nashplane.columns.limits import MAX_COLUMNS
 from nashplane.columns.names import listed, require_names
 from nashplane.columns.schema import ABSENT, Schema
-from nashplane.columns.study import StudySchema
+from nashplane.columns.study import Column, StudySchema
 from nashplane.errors import InputError
 from nashplane.tables.blocks import Block, CellBlock, Matrix, MatrixBlock, Table
 from nashplane.tables.categories import GAP
@@ -131,10 +131,11 @@ def encode(
     rows = X.tocsr() if is_sparse(X) else real_array(X, "the rows")
     if rows.ndim != 2:
         raise InputError(f"the rows must form a matrix, not an array of shape {rows.shape}")
-    if study and not names and not schema.text and rows.shape[1] == len(schema.columns):
-        rows = _read(
-            MatrixBlock(np.arange(rows.shape[0]) + 1, rows), schema, fill is not None, study
-        )
+    if study and not names and rows.shape[1] == len(schema.columns):
+        # An array is in the coordinates already, so only the codes for gaps apply to it.
+        coded = [Column(each.name, missing=each.missing) for each in study.features]
+        block = MatrixBlock(np.arange(rows.shape[0]) + 1, rows)
+        rows = _read(block, Schema(schema.columns), fill is not None, StudySchema(tuple(coded)))
     if fill is not None and rows.shape[1] == len(fill):
         rows = filled(rows, fill)
     values = real_array(rows.data, "the rows") if is_sparse(rows) else rows

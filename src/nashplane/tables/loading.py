@@ -14,8 +14,7 @@ from nashplane.errors import InputError
 from nashplane.protocol.game import Category
 from nashplane.tables.blocks import Block, Matrix, MatrixBlock, Report, Table, refuse
 from nashplane.tables.categories import GAP, UNSEEN, Coder, value_key
-from nashplane.tables.contents import Contents as Contents
-from nashplane.tables.contents import with_empty_columns
+from nashplane.tables.contents import Contents, with_empty_columns
 from nashplane.tables.findings import Findings
 from nashplane.tables.formats import TableFile
 from nashplane.tables.leading import with_late_kinds
