@@ -3,6 +3,7 @@
 import datetime
 import gzip
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from support.tables import encoded, patients, read, refusal, write
 from nashplane.tables import statistical, unpacking
 from nashplane.tables.formats import open_table
 from nashplane.tables.options import Layout
+from nashplane.tables.schema_file import read_schema
 
 FRAME = patients(50)
 WRITERS = {
@@ -94,3 +96,25 @@ def test_a_small_file_with_very_many_cells_is_refused(monkeypatch):
     pyreadstat.write_sav(frame, "t.sav", compress=True)
     monkeypatch.setattr(unpacking, "MAX_PACKING", 10)
     assert "the limit of" in refusal("t.sav")
+
+
+def test_sas_takes_its_labels_from_the_catalogue_beside_it(monkeypatch):
+    pyreadstat.write_xport(pd.DataFrame({"arm": [2, 1]}), "t.xpt", variable_format={"arm": "ARM8."})
+    assert cells(open_table("t.xpt", Layout()), 0) == ["2", "1"]
+    write("formats.sas7bcat", "no catalogue")
+    assert "damaged" in refusal("t.xpt")
+    # Only SAS itself can write a catalogue.
+    found = SimpleNamespace(value_labels={"ARM": {1.0: "drug", 2.0: "placebo"}})
+    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda *_, **__: ({}, found))
+    assert cells(open_table("t.xpt", Layout()), 0) == ["placebo", "drug"]
+
+
+@pytest.mark.parametrize(
+    ("row", "columns"),
+    [("sex,,,male|female", ("sex=male", "sex=female")), ("sex,1,2,", ("sex",))],
+)
+def test_the_schema_chooses_between_labels_and_codes(row, columns):
+    schema = read_schema(write("s.csv", f"column,low,high,categories\n{row}\n"))
+    source = read(survey(), schema=schema, ignore=("age", "town"))
+    assert source.columns == columns
+    assert source.matrix()[1].tolist() == ([2] if len(columns) == 1 else [0, 1])

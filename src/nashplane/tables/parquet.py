@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -28,10 +29,6 @@ class _Part:
 
     source: Any
     constants: Mapping[str, str] = field(default_factory=dict)
-
-    def open(self) -> Any:
-        # By default Arrow keeps all that it has read, which a stream of rows does not need.
-        return parquet.ParquetFile(self.source, pre_buffer=False, buffer_size=1 << 16)
 
 
 def parquet_table(source: Any, size: int, layout: Layout, expected: Sequence[str]) -> Table:
@@ -65,9 +62,14 @@ def folder_table(folder: Path, layout: Layout, expected: Sequence[str]) -> Table
 
 
 def _joined(parts: Sequence[_Part], size: int, layout: Layout, expected: Sequence[str]) -> Table:
+    @lru_cache(1)
+    def opened(source: Any) -> Any:
+        # By default Arrow keeps all that it has read, which a stream of rows does not need.
+        return parquet.ParquetFile(source, pre_buffer=False, buffer_size=1 << 16)
+
     schemas, cells = [], 0
     for part in parts:
-        file = part.open()
+        file = opened(part.source)
         own = file.schema_arrow
         for name in part.constants:
             own = own if name in own.names else own.append(pa.field(name, pa.string()))
@@ -86,7 +88,9 @@ def _joined(parts: Sequence[_Part], size: int, layout: Layout, expected: Sequenc
 
     def batches(indices: Sequence[int], size: int) -> Iterator[Sequence[Any]]:
         for part in parts:
-            for batch in part.open().iter_batches(size, columns=[names[at] for at in indices]):
+            for batch in opened(part.source).iter_batches(
+                size, columns=[names[at] for at in indices]
+            ):
                 arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
                 for name in part.constants.keys() - arrays.keys():
                     first = as_arrow(np.zeros(batch.num_rows, np.int8))

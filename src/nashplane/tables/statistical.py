@@ -21,6 +21,7 @@ READERS: dict[str, Any] = {
     "sas": pyreadstat.read_sas7bdat,
     "xpt": pyreadstat.read_xport,
 }
+SAS = ("sas", "xpt")
 
 
 def statistical_table(kind: str, source: Any, path: Path, layout: Layout) -> Table:
@@ -37,14 +38,16 @@ def statistical_table(kind: str, source: Any, path: Path, layout: Layout) -> Tab
         read = partial(_read, READERS[kind], source, encoding=layout.encoding)
         about = read(metadataonly=True)[1]
         columns = _columns(read, about, size)
-        sets = about.value_labels or (_catalogue(path, layout) if kind == "sas" else {})
+        sets = _catalogue(path, layout) if kind in SAS else about.value_labels
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
         if "encoding" in str(error):
             raise UnicodeError from None
         raise InputError(DAMAGED) from None
     labels, categorical = {}, set()
     for index, name in enumerate(columns.schema.names):
-        if own := sets.get(about.variable_to_label.get(name)):
+        # A SAS format's name may be followed by a width, as in SEX8.
+        called = about.variable_to_label.get(name, "")
+        if own := sets.get(called.rstrip("0123456789.") if kind in SAS else called):
             labels[index] = {cell_text(code): label.strip() for code, label in own.items()}
             # The rows of a private table decide nothing: its schema says which columns are text.
             values = [] if layout.private else columns[index].unique().drop_null().to_pylist()
@@ -93,6 +96,9 @@ def _catalogue(path: Path, layout: Layout) -> Any:
     """SAS keeps value labels in a file of their own."""
     for beside in (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")):
         if beside.exists():
-            found = _read(pyreadstat.read_sas7bcat, str(beside), encoding=layout.encoding)
+            try:
+                found = _read(pyreadstat.read_sas7bcat, str(beside), encoding=layout.encoding)
+            except pyreadstat.ReadstatError:
+                raise InputError(f"its catalogue of labels, {beside}, is damaged") from None
             return found[1].value_labels
     return {}
