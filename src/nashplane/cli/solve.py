@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
             finally:
                 # A run may be impossible to repeat, so its result is shown even if a file fails.
                 if args.json:
-                    text = summary.as_json(fitting, training, files, _shows_points(training, args))
+                    text = summary.as_json(fitting, training, files, _shows_points(fitting, args))
                 else:
                     text = summary.as_text(fitting, training, files, args.standardize is None)
                 print(text, flush=True)
@@ -79,9 +79,9 @@ def _confirm(preview: "Preview", is_confirmed: bool) -> None:
             raise InputError("the run was not started, and nothing was spent")
 
 
-def _shows_points(training: "Training", args: argparse.Namespace) -> bool:
+def _shows_points(fitting: "Fitting", args: argparse.Namespace) -> bool:
     """The points of a class that is held elsewhere can be its rows."""
-    held = zip(args.parties, training.match.federation.descriptions, strict=False)
+    held = zip(args.parties, fitting.run.rows.whole.federation.descriptions, strict=False)
     return args.report_remote_points or not any(own.rows and is_remote(at) for at, own in held)
 
 

@@ -11,9 +11,11 @@ import numpy as np
 
 from nashplane.cli.text import printable
 from nashplane.coordinator.display import headline
+from nashplane.coordinator.match import Match
 from nashplane.coordinator.result import HeldOut, Result, Status
 from nashplane.models.fitting import Fitting
 from nashplane.protocol.features import FeatureMap
+from nashplane.protocol.game import Description
 from nashplane.training.run import Preview, Training
 
 NO_INTERVALS = "no intervals, as too many resamples had no classifier or no time: give C, not nu"
@@ -69,12 +71,18 @@ def _names(fitting: Fitting) -> dict[str, Any]:
 
 
 def _filled(fitting: Fitting) -> dict[str, float]:
-    """For each column with gaps, the weight of the rows that have one there, the most first."""
-    match, gaps = fitting.run.match, fitting.run.rows.gaps
-    if gaps is None:
+    """For each column with gaps, the weight of exact rows that have one there, the most first."""
+    match = fitting.run.match
+    counts = [each.gaps.weights for each in _exact_members(match) if each.gaps]
+    if not counts:
         return {}
-    origins, totals = match.schema.or_numbered(match.dimension).origins, gaps.sum(axis=0)
+    origins, totals = match.schema.or_numbered(match.dimension).origins, np.sum(counts, axis=0)
     return {origins[at]: totals[at] for at in np.argsort(-totals, kind="stable") if totals[at]}
+
+
+def _exact_members(match: Match) -> list[Description]:
+    described = (each.description for members in match.federation.classes for each in members)
+    return [each for each in described if each.policy is None]
 
 
 def _kernel(features: FeatureMap | None) -> dict[str, Any] | None:
@@ -128,6 +136,8 @@ def as_text(fitting: Fitting, training: Training, files: dict[str, Any], by_defa
     lines += _tuning(training)
     if len(training.results) == 1:
         lines += [*_outcome(training), *_plane(training), *_unseen(training, training.worst)]
+        if "threshold" in files and (training.worst.cross_validated or training.worst.held_out):
+            lines.append(("note", "those figures are at a score of 0, not at the threshold"))
     else:
         for (first, second), result in training.results.items():
             pair = f"{fitting.classes[first]} | {fitting.classes[second]}"
@@ -184,8 +194,14 @@ def _setting(fitting: Fitting, by_default: bool = False) -> Lines:
     if match.left_out:
         yield "left out", _some(match.left_out)
     if filled := _filled(fitting):
-        weight, is_robust = sum(match.weights("filling gaps")), fitting.run.plan.missing == "robust"
-        how = "as intervals over each column's range" if is_robust else "filled with joint means"
+        weight, how = (
+            sum(each.weight or 0 for each in _exact_members(match)),
+            "filled with joint means",
+        )
+        if match.is_private:
+            how = "at exact sites, filled as at private ones"
+        elif fitting.run.plan.missing == "robust":
+            how = "as intervals over each column's range"
         shares = [f"{name} {_share(count / weight)}" for name, count in filled.items()]
         yield "gaps", f"{sum(filled.values()):,.0f} {how}: {_some(shares)}"
 

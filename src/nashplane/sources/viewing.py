@@ -19,6 +19,8 @@ from nashplane.sources.hashing import fold_of, in_split, resample_counts
 from nashplane.sources.plain import Source
 from nashplane.tables.gaps import filled
 
+# Each cell gets a width, even in sparse rows.
+MAX_INTERVALS = 1 << 27
 SERVES_VIEWS = tuple(step_name(each.name) for each in fields(RowView))
 
 
@@ -105,6 +107,8 @@ def _hull(own: Hull, chosen: RowStore, rows: Any, view: RowView) -> Hull:
     if widths is not None:
         if own.uncertainty or not isinstance(chosen, Rows):
             raise RefusedError("gaps cannot be intervals in uncertain rows, or in shards")
+        if chosen.is_sparse and chosen.count * chosen.dimension > MAX_INTERVALS:
+            raise RefusedError(f"gaps can be intervals in at most {MAX_INTERVALS:,} sparse cells")
         marks = _gap_marks(chosen.matrix[chosen.index])
         return Hull(
             rows, own.cap, ErrorBars((marks.toarray() if chosen.is_sparse else marks) * widths)
