@@ -170,7 +170,7 @@ def _search(margins: SoftMargins, bounds: _Bounds, tol: float) -> None:
     """Games with responses get one allowance between them, before the interior-point method."""
     fan, game = margins.strategy, margins.game
     if isinstance(fan, Fan) and fan.may_go_inside(game) and 0 < bounds.strength < np.inf:
-        if fan.searches_inside(game, for_cost=True):
+        if fan.searches_inside(game, is_fine=True):
             _follow_path(margins, bounds, tol)
         elif opening_for(game) in (Opening.RESPONSES, Opening.SHARES):
             _play_games(margins, bounds, replace(fan, interior=False), Handover(game, tol).is_due)

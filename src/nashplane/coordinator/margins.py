@@ -115,7 +115,7 @@ class SoftMargins:
                 overlapping = found.k
             return least - overlapping <= precision * room or (least < np.inf and not proven)
 
-        if isinstance(self.strategy, Fan) and self.strategy.searches_inside(self.game):
+        if isinstance(self.strategy, Fan) and self.strategy.searches_inside(self.game, proven):
             self.follow_path(np.inf, is_near)
         is_apart = least < np.inf
         if not is_apart:

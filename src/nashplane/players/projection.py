@@ -58,8 +58,10 @@ class Projector:
             scale = (1 if scale is None else scale) / np.sqrt(space.weights)
         if self._descent is None or not np.array_equal(self._descent.scale, scale):  # type: ignore[arg-type]
             if moves and moves.ball and isinstance(moves.lifted, Rows):
-                radius = float(moves.sizes.max())
+                radius, before = float(moves.sizes.max()), self._descent
                 self._descent = MovedDescent(moves.lifted, scale, *moves.ball, radius)
+                if isinstance(before, MovedDescent):
+                    self._descent.resume(before)
             else:
                 self._descent = CoordinateDescent(own.rows, scale)
         return self._descent

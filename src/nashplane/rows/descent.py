@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from nashplane.arrays import Floats, Indices, power_of_two_near
+from nashplane.arrays import EPS, Floats, Indices, power_of_two_near
 from nashplane.compiled import compiled
 from nashplane.rows import access
 from nashplane.rows.memory import BLOCK_ENTRIES, Rows
@@ -107,6 +107,12 @@ class CoordinateDescent:
         self._shares, self._multiplier, self._k = np.empty(0), 0.0, 0.0
         self._point = np.zeros(rows.dimension)
 
+    def resume(self, other: "CoordinateDescent") -> None:
+        """Start from the shares that were found in another norm."""
+        if other._k:
+            self._shares, self._k = other._shares, other._k
+            self._settle(self._rows.weights / self._k)
+
     def project(self, target: Floats, k: float, accuracy: float, origin: Origin) -> Floats:
         """A point of the hull, within about `accuracy` times the distance of the nearest."""
         rows, caps, stretch = self._rows, self._rows.weights / k, self._stretch
@@ -123,10 +129,11 @@ class CoordinateDescent:
         else:
             matrices = rows.raw, rows.raw, rows.index, self._center, stretch
             state, slopes = gap * stretch, zeros
+        # A target inside the hull leaves a gap that is only rounding.
+        enough = max(accuracy, 1e-13) ** 2 * float(gap @ gap) + rows.count * EPS**2 * self._penalty
         self._multiplier = _descend(
             *matrices, state, slopes, self._diagonal, caps, self._shares, self._multiplier,
-            self._penalty,
-            max(accuracy, 1e-13) ** 2 * float(gap @ gap),
+            self._penalty, enough,
             self._gram is not None or not accuracy, MOST_EPOCHS if accuracy else MOST_EXACT_EPOCHS,
         )  # fmt: skip
         self._settle(caps)

@@ -7,7 +7,7 @@ extra columns, whose target makes each row's slope that of its worst case.
 import numpy as np
 from scipy.optimize import brentq
 
-from nashplane.arrays import Floats
+from nashplane.arrays import EPS, Floats
 from nashplane.rows.descent import CoordinateDescent
 from nashplane.rows.memory import Rows
 from nashplane.rows.store import Origin
@@ -51,6 +51,11 @@ class MovedDescent:
         self._descent = CoordinateDescent(lifted, np.r_[self._spread, 1 / self._lengths])
         self._point = lifted.moments().mean
 
+    def resume(self, other: "MovedDescent") -> None:
+        """Start from the shares that were found in another norm."""
+        self._descent.resume(other._descent)
+        self._point = other._point
+
     def project(self, target: Floats, k: float, accuracy: float, origin: Origin) -> Floats:
         """A point of the set, within about `accuracy` times the distance of the nearest."""
         size, extra = len(target), len(self._lengths)
@@ -61,7 +66,9 @@ class MovedDescent:
             unit, gap = self._moved(ahead, target)
             losses = (self._reach * unit * gap).reshape(extra or 1, -1).sum(axis=1)[:extra]
             pull = np.r_[gap * self._spread, -losses / self._lengths**2]
-            before, point = point, self._descent.project(ahead - pull, k, accuracy, origin)
+            # Where the target lies in the set, only a change of k can move the point.
+            wanted = accuracy if gap.any() else 1.0
+            before, point = point, self._descent.project(ahead - pull, k, wanted, origin)
             step, last = ((point - each)[:size] / self._spread for each in (ahead, before))
             if np.linalg.norm(step) <= max(accuracy, 1e-12) * np.linalg.norm(gap):
                 break
@@ -84,4 +91,5 @@ class MovedDescent:
             self._radii(point) * self._reach,
         )
         unit = nearest_in_ball(gap, reach, self._p)
-        return unit, gap - reach * unit
+        left = gap - reach * unit
+        return unit, left * (np.abs(left) > 4 * EPS * np.abs(gap))

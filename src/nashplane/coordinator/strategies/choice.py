@@ -29,9 +29,9 @@ SHARES_COST = 5000.0
 OPENING_ROUNDS, HOPELESS, HOPEFUL = 45, 10, 25
 # It may then spend this share of that cost. No more, since a real network's trips are dearer.
 LENIENCE, MOST_ROUNDS = 0.25, 100
-# A search over k plays about this many games' worth of rounds. The k of a C tends to lie where
-# the hulls nearly meet, and there responses need more.
-SEARCH_GAMES, COST_GAMES = 4, 12
+# A search over k plays about this many games' worth of rounds. One that needs fine answers where
+# the hulls nearly meet, as for a C, takes responses longer.
+SEARCH_GAMES, FINE_GAMES = 4, 12
 
 
 class Opening(Enum):
@@ -98,10 +98,10 @@ class Handover:
         return self._worth < OPENING_ROUNDS or left < 0 or promised > self._tol
 
 
-def searches_inside(game: Game, for_cost: bool) -> bool:
+def searches_inside(game: Game, is_fine: bool) -> bool:
     """Whether k is better found by one interior-point run than by a series of games."""
-    is_slow = for_cost and opening_for(game) is Opening.RESPONSES
-    return _worth(game, COST_GAMES if is_slow else SEARCH_GAMES) < HOPEFUL
+    is_slow = is_fine and opening_for(game) is Opening.RESPONSES
+    return _worth(game, FINE_GAMES if is_slow else SEARCH_GAMES) < HOPEFUL
 
 
 def _worth(game: Game, games: int) -> float:

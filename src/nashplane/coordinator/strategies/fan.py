@@ -61,10 +61,10 @@ class Fan:
         if self.responses and choice.opening_for(game) is choice.Opening.RESPONSES:
             yield from self._double_oracle(game)
 
-    def searches_inside(self, game: Game, for_cost: bool = False) -> bool:
+    def searches_inside(self, game: Game, is_fine: bool) -> bool:
         """Whether a search over k should start with one run of the interior-point method."""
         wanted = self.interior
-        return self.may_go_inside(game) and (wanted or choice.searches_inside(game, for_cost))
+        return self.may_go_inside(game) and (wanted or choice.searches_inside(game, is_fine))
 
     def may_go_inside(self, game: Game) -> bool:
         """Whether the interior-point method is allowed."""

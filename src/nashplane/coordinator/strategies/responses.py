@@ -24,6 +24,8 @@ ROUNDS_BETWEEN_BOUNDS = 8
 FIRST_REACH, LEAST_REACH, MOST_REACH = 2.0, 1.5, 100.0
 # A new reach empties the memory, so it must differ by the first factor. It moves by the second.
 WORTH_CHANGING, LARGEST_CHANGE = 1.4, 3.0
+# Rows that move in a box make the set flat along each column where the normal is zero.
+FLAT_REACH = 40.0
 
 
 class Anderson:
@@ -52,18 +54,44 @@ class Anderson:
         return image - np.linalg.solve(system, changes @ residual) @ self._moves[: len(changes)]
 
 
+class Reach:
+    """How many times as far as the other's point a target lies: `size` times a column's `shape`."""
+
+    def __init__(self, game: Game) -> None:
+        # Late or inexact replies would be magnified as well.
+        self._adapts = game.match.exchange.network.is_faithful
+        self.size = game.warm_start.reach
+        if game.warm_start.target is None:
+            self.size = FIRST_REACH if self._adapts else 1.0
+        self.shape = self._curved = _shape(game) if self._adapts else np.ones(game.dimension)
+        self._apart, self._rounds = game.means[0] - game.means[1], 0
+        self._is_uncertain = any(each.uncertain for each in game.match.descriptions)
+
+    def adapts_to(self, normal: Floats, is_slow: bool) -> bool:
+        """Change the reach to suit this normal, if that is worth it."""
+        self._rounds += bool(self._rounds or is_slow)
+        if not self._adapts:
+            return False
+        size, shape = self.size, self.shape
+        # A hull's radius of curvature is about the depth of its nearest point below its mean.
+        flatness = max(float(self._apart @ normal / (normal @ normal + 1e-300)) - 1, 0) / 2
+        best = min(max(1 + 2 * flatness ** (2 / 3), LEAST_REACH), MOST_REACH)
+        if not 1 / WORTH_CHANGING < best / size < WORTH_CHANGING:
+            self.size = min(max(best, size / LARGEST_CHANGE), size * LARGEST_CHANGE)
+        if self._is_uncertain and self._rounds % 2:
+            is_flat = np.abs(normal) <= 1e-12 * np.abs(normal).max()
+            self.shape = self._curved * np.where(is_flat, FLAT_REACH, 1)
+        return self.size != size or not (self.shape is shape or np.array_equal(self.shape, shape))
+
+
 def accelerated_responses(game: Game) -> Iterator[None]:
     """Play until progress is slow."""
-    # Late or inexact replies would be magnified as well.
-    relaxes = game.match.exchange.network.is_faithful
-    shape = _shape(game) if relaxes else np.ones(game.dimension)
-    units, apart, anderson = np.sqrt(shape), game.means[0] - game.means[1], Anderson(len(shape))
-    target, reach = game.warm_start.target, game.warm_start.reach
+    reach, anderson, target = Reach(game), Anderson(game.dimension), game.warm_start.target
+    reaches, units = reach.size * reach.shape, np.sqrt(reach.shape)
     if target is None:
         # Both players at once, so that they also prepare their rows at the same time.
-        reach = FIRST_REACH if relaxes else 1.0
         second = game.project(np.array(game.means[::-1]), accuracy=0.1, units=units)[1]
-        target = second + (1 - 1 / (reach * shape)) * (second - game.means[0])
+        target = second + (1 - 1 / reaches) * (second - game.means[0])
         yield
     normal, inexact, step, mark, waited = game.warm_start.normal, INEXACT, 1.0, np.inf, 0
     gap_per_step, unbounded = 0.0, 0
@@ -74,12 +102,12 @@ def accelerated_responses(game: Game) -> Iterator[None]:
         # With no tolerance, any progress may be enough.
         if normal is not None and (is_near or not game.tol or unbounded >= ROUNDS_BETWEEN_BOUNDS):
             normals = np.array([normal, game.pair.normal] if is_near else [normal])
-        relaxation = 2 - 1 / (reach * shape)
+        relaxation = 2 - 1 / reaches
         first, second = game.respond_in_turn(target, normals, inexact * step, units, relaxation)
         relayed = target + relaxation * (first - target)
         pull = relayed - second
-        normal, image = pull / (reach * shape), relayed - relaxation * pull
-        game.remember(normal=normal if normal.any() else None, target=image, reach=reach)
+        normal, image = pull / reaches, relayed - relaxation * pull
+        game.remember(normal=normal if normal.any() else None, target=image, reach=reach.size)
         yield
         if normals is not None:
             gap_per_step, unbounded = game.gap / step, 0
@@ -87,10 +115,12 @@ def accelerated_responses(game: Game) -> Iterator[None]:
         step = float(np.linalg.norm(residual) / (np.linalg.norm(pull / units) + 1e-300))
         step = min(max(step, 1e-15), 1.0)
         mark, waited = (step, 0) if step < mark / 2 else (mark, waited + 1)
-        target = anderson.after(image, residual)
-        if relaxes and (better := _next_reach(reach, apart, normal)) != reach:
-            target, reach = image - (better - reach) * shape * normal, better
+        if reach.adapts_to(normal, waited >= SLOW / 4):
+            reaches, units = reach.size * reach.shape, np.sqrt(reach.shape)
+            target = second - (reaches - 1) * normal
             anderson.forget()
+        else:
+            target = anderson.after(image, residual)
 
 
 def _shape(game: Game) -> Floats:
@@ -105,12 +135,3 @@ def _shape(game: Game) -> Floats:
         weights = np.square(apart / (1 + 4 * variances / typical))
         typical = float(variances @ weights / (weights.sum() + 1e-300)) or typical
     return (2 + variances / typical) / 3
-
-
-def _next_reach(reach: float, apart: Floats, normal: Floats) -> float:
-    """A hull's radius of curvature is about the depth of its nearest point below its mean."""
-    flatness = max(float(apart @ normal / (normal @ normal + 1e-300)) - 1, 0) / 2
-    best = min(max(1 + 2 * flatness ** (2 / 3), LEAST_REACH), MOST_REACH)
-    if 1 / WORTH_CHANGING < best / reach < WORTH_CHANGING:
-        return reach
-    return min(max(best, reach / LARGEST_CHANGE), reach * LARGEST_CHANGE)
