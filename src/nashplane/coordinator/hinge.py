@@ -17,7 +17,7 @@ from nashplane.coordinator.game import Game
 from nashplane.coordinator.loop import HIDDEN, Strategy, conclude
 from nashplane.coordinator.margins import SoftMargins
 from nashplane.coordinator.result import Result, Status, Verdict, stalled
-from nashplane.coordinator.strategies.choice import Handover, Opening, opening_for
+from nashplane.coordinator.strategies.choice import Handover, is_narrow
 from nashplane.coordinator.strategies.fan import Fan
 from nashplane.coordinator.strategies.interior import Guess, Iterate, Schedule
 
@@ -167,12 +167,12 @@ def _play_games(
 
 
 def _search(margins: SoftMargins, bounds: _Bounds, tol: float) -> None:
-    """Games with responses get one allowance between them, before the interior-point method."""
+    """Except on narrow rows, all games share one allowance before the interior-point method."""
     fan, game = margins.strategy, margins.game
     if isinstance(fan, Fan) and fan.may_go_inside(game) and 0 < bounds.strength < np.inf:
         if fan.searches_inside(game, is_fine=True):
             _follow_path(margins, bounds, tol)
-        elif opening_for(game) in (Opening.RESPONSES, Opening.SHARES):
+        elif not is_narrow(game):
             _play_games(margins, bounds, replace(fan, interior=False), Handover(game, tol).is_due)
             if not bounds.is_tight():
                 _follow_path(margins, bounds, tol)

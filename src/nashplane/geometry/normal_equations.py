@@ -1,6 +1,7 @@
 """Solving with the interior-point method's matrix, which is symmetric and positive definite."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from numpy.linalg import LinAlgError
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.linalg import blas, lapack
+from scipy.sparse.linalg import cg
 
 from nashplane.arrays import Floats, Indices
 from nashplane.compiled import compiled
@@ -19,6 +21,11 @@ RIDGES = 1e-15, 1e-13, 1e-11, 1e-9
 # Columns are eliminated one by one while the matrix is this sparse, and this many of them go.
 SPARSE_SHARE, LEAST_ELIMINATED = 0.05, 0.1
 SMALL_SIDE = 200
+# Past this side, conjugate gradients are tried first. A step costs this many times as much for
+# each entry as factoring does for each side^3, counting all of an iteration's right-hand sides.
+ITERATIVE_FROM, STEP_COST = 1500, 8000
+# They stop at this relative residual. Where nothing can be factored, they go on for so many steps.
+RESIDUAL, MOST_STEPS = 1e-10, 3000
 
 
 class Solver(NamedTuple):
@@ -42,7 +49,39 @@ def factor(sums: NewtonSums, diagonal: Floats) -> Solver:
     upper = sparse.csr_array(
         (sums.matrix, np.divmod(sums.positions.astype(np.int64), size)), (size, size)
     )
-    return _eliminate(upper + upper.T + sparse.diags_array(diagonal - upper.diagonal()))
+    matrix = upper + upper.T + sparse.diags_array(diagonal - upper.diagonal())
+    return Solver(_Iterative(matrix).solve) if size > ITERATIVE_FROM else _eliminate(matrix)
+
+
+class _Iterative:
+    """Conjugate gradients, for as long as they cost less than factoring would.
+
+    They take some dozens of steps at first, and thousands near the end of the path.
+    """
+
+    def __init__(self, matrix: Any) -> None:
+        self._matrix, self._scale = matrix, matrix.diagonal() ** -0.5
+        self._scaled = sparse.csr_array(matrix * self._scale * self._scale[:, None])
+        self._steps = int(len(self._scale) ** 3 / (STEP_COST * matrix.nnz))
+        self._instead: Callable[[Floats], Floats] | None = None
+
+    def solve(self, sides: Floats) -> Floats:
+        if not self._instead:
+            with suppress(LinAlgError):
+                return self._iterate(sides, min(self._steps, MOST_STEPS), must_end=True)
+            self._instead = partial(self._iterate, steps=MOST_STEPS, must_end=False)
+            with suppress(LinAlgError):
+                self._instead = _eliminate(self._matrix).solve
+        return self._instead(sides)
+
+    def _iterate(self, sides: Floats, steps: int, must_end: bool) -> Floats:
+        found = []
+        for side in sides.T * self._scale:
+            solution, is_short = cg(self._scaled, side, rtol=RESIDUAL, maxiter=max(steps, 1))
+            if is_short and must_end:
+                raise LinAlgError("conjugate gradients are too slow here")
+            found.append(solution * self._scale)
+        return np.array(found).T
 
 
 def _is_sparse(entries: float, size: int) -> bool:

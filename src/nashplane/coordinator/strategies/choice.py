@@ -12,12 +12,15 @@ import numpy as np
 from nashplane.arrays import EPS
 from nashplane.coordinator.game import Game
 from nashplane.coordinator.strategies.cost_model import READ_COST, ROUND_COST
+from nashplane.coordinator.strategies.roughness import POOLED_FROM
 from nashplane.coordinator.strategies.shares import suits_shares
 from nashplane.protocol.game import MAX_CURVED_DIMENSION, is_wide
 from nashplane.protocol.interior import DENSE_SHARE, MAX_ENTRIES, MAX_SIDE, Newton
 from nashplane.spaces.lp import Lp
 
 ITERATIONS, ROUNDS_AN_ITERATION = 18, 3
+# About this many rows for each column are multiplied out in every iteration, and the rest once.
+UNPOOLED = 6
 # In nanoseconds: a product within BLAS, a row's multipliers, and a number sent at 10 Gbit/s.
 PRODUCT_COST, MULTIPLIER_COST, SENDING_COST = 0.025, 100.0, 6.4
 # And for the openings: a bundle for each d^3, projections for each entry, a program for each n^2.
@@ -29,6 +32,8 @@ SHARES_COST = 5000.0
 OPENING_ROUNDS, HOPELESS, HOPEFUL = 45, 10, 25
 # It may then spend this share of that cost. No more, since a real network's trips are dearer.
 LENIENCE, MOST_ROUNDS = 0.25, 100
+# Up to this width a bundle ends all at once, so it is not judged by its pace halfway.
+NARROW = 128
 # A search over k plays about this many games' worth of rounds. One that needs fine answers where
 # the hulls nearly meet, as for a C, takes responses longer.
 SEARCH_GAMES, FINE_GAMES = 4, 12
@@ -61,6 +66,11 @@ def opening_for(game: Game) -> Opening:
     return Opening.BUNDLE
 
 
+def is_narrow(game: Game) -> bool:
+    """Whether play opens with a bundle that can be relied on to end soon."""
+    return game.dimension <= NARROW and opening_for(game) is Opening.BUNDLE
+
+
 def allows_interior(game: Game) -> bool:
     """Whether the norm, the players and the size of the matrix allow the interior-point method."""
     space, described = game.frame.original_space, game.match.descriptions
@@ -78,30 +88,30 @@ class Handover:
 
     def __init__(self, game: Game, tol: float) -> None:
         self._game, self._first, self._tol = game, game.match.exchange.rounds, max(tol, 1e-9)
-        self._worth, self._gaps = _worth(game, 1), dict[int, float]()
-        self._least = float(np.interp(self._worth, [HOPELESS, HOPEFUL], [0, OPENING_ROUNDS]))
-        if opening_for(game) is Opening.RESPONSES:
-            self._least /= 2  # Their pace shows early.
-        if opening_for(game) is Opening.PROGRAM:
+        worth, opening, self._gaps = _worth(game, 1), opening_for(game), dict[int, float]()
+        self._least = float(np.interp(worth, [HOPELESS, HOPEFUL], [0, OPENING_ROUNDS]))
+        self._most = min(self._least + LENIENCE * max(worth - HOPEFUL, 0), MOST_ROUNDS)
+        if opening is Opening.PROGRAM:
             # Its bounds meet all at once, so its pace says nothing.
-            self._least = np.inf if self._worth > OPENING_ROUNDS else 0
+            self._least = self._most = np.inf if worth > OPENING_ROUNDS else 0
+        elif not is_narrow(game):
+            self._least /= 2
 
     def is_due(self, gap: float) -> bool:
         """After its least number of rounds, the opening goes on while its pace promises an end."""
         played = self._game.match.exchange.rounds - self._first
         self._gaps[played] = gap = min(max(gap, EPS), 1.0)
-        if not 0 < self._least <= played:
-            return not self._least
-        earlier = self._gaps.get(played // 2, 1.0)
-        left = min(OPENING_ROUNDS + LENIENCE * self._worth, MOST_ROUNDS) - played
-        promised = gap * min(gap / earlier, 1) ** max(2 * left / played, 0)
-        return self._worth < OPENING_ROUNDS or left < 0 or promised > self._tol
+        if played < self._least or played >= self._most:
+            return played >= self._most
+        pace = min(gap / self._gaps.get(played // 2, 1.0), 1)
+        return gap * pace ** (2 * (self._most - played) / played) > self._tol
 
 
 def searches_inside(game: Game, is_fine: bool) -> bool:
     """Whether k is better found by one interior-point run than by a series of games."""
-    is_slow = is_fine and opening_for(game) is Opening.RESPONSES
-    return _worth(game, FINE_GAMES if is_slow else SEARCH_GAMES) < HOPEFUL
+    if is_fine and opening_for(game) is Opening.RESPONSES:
+        return _worth(game, 1) < FINE_GAMES * HOPEFUL
+    return _worth(game, SEARCH_GAMES) < HOPEFUL
 
 
 def _worth(game: Game, games: int) -> float:
@@ -111,7 +121,8 @@ def _worth(game: Game, games: int) -> float:
 
 def _interior_cost(game: Game) -> float:
     rows, size, described = _rows(game), game.dimension, game.match.descriptions
-    scatter, sent, side = rows * size**2 * PRODUCT_COST, size**2 / 2, float(size)
+    multiplied = min(rows, UNPOOLED * size + rows / ITERATIONS) if size >= POOLED_FROM else rows
+    scatter, sent, side = multiplied * size**2 * PRODUCT_COST, size**2 / 2, float(size)
     if _is_sparse(game):
         scatter, sent = 2 * _pairs(game), 2 * min(_pairs(game), sent)
         # About one column in each row's few can be eliminated before the factoring.
