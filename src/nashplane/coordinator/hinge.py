@@ -19,7 +19,7 @@ from nashplane.coordinator.margins import SoftMargins
 from nashplane.coordinator.result import Result, Status, Verdict, stalled
 from nashplane.coordinator.strategies.choice import Handover, is_narrow
 from nashplane.coordinator.strategies.fan import Fan
-from nashplane.coordinator.strategies.interior import Guess, Iterate, Schedule
+from nashplane.coordinator.strategies.interior import WARM_GAP, Guess, Iterate, Schedule
 
 MAX_GAMES = 60
 # A game goes on until its own gap is this small a part of the objective's.
@@ -170,10 +170,13 @@ def _search(margins: SoftMargins, bounds: _Bounds, tol: float) -> None:
     """Except on narrow rows, all games share one allowance before the interior-point method."""
     fan, game = margins.strategy, margins.game
     if isinstance(fan, Fan) and fan.may_go_inside(game) and 0 < bounds.strength < np.inf:
+        opening = replace(fan, interior=False)
         if fan.searches_inside(game, is_fine=True):
             _follow_path(margins, bounds, tol)
+            if bounds.gap > WARM_GAP:  # It gave up early, and would in each game too.
+                _play_games(margins, bounds, opening)
         elif not is_narrow(game):
-            _play_games(margins, bounds, replace(fan, interior=False), Handover(game, tol).is_due)
+            _play_games(margins, bounds, opening, Handover(game, tol).is_due)
             if not bounds.is_tight():
                 _follow_path(margins, bounds, tol)
     _play_games(margins, bounds)

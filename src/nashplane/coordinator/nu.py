@@ -14,6 +14,9 @@ from nashplane.protocol.scores import Histogram
 
 # The automatic nu lies this far into the usable range.
 AUTOMATIC_SHARE = 0.1
+# A usable range below this share of the largest nu is of no use if one class is this many times
+# as heavy as the other.
+NARROW_RANGE, UNEVEN = 0.15, 2.0
 # Candidate thresholds for a score whose margins are at -1 and 1, finest between those.
 THRESHOLDS = np.sinh(np.linspace(-10, 10, 2001))
 UNFINISHED = Verdict(
@@ -48,14 +51,16 @@ def solve_at_nu(margins: SoftMargins, nu: float, tol: float) -> Result:
 def solve_at_automatic_nu(margins: SoftMargins, tol: float) -> Result:
     """The game a little way into the usable range, which is where classifiers do best.
 
-    A small class may lie within a large one's hull at every nu. Weighted equally, the two part.
+    A small class may lie within a large one's hull at every nu, or nearly so, and then the plane
+    sets apart only a few of its rows. Weighted equally, the two part.
     """
     usable = usable_range(margins, AUTOMATIC_SHARE / 2, proven=False)
     exchange, k = margins.match.exchange, margins.largest_k
     if exchange.is_spent:  # The search's last game has all that is known.
         game, _ = margins.play(margins.game, tol, settle=True)
         return conclude(game, exchange.halt or UNFINISHED)
-    if usable is not None:
+    is_uneven = max(margins.weights) > UNEVEN * k
+    if usable is not None and not (is_uneven and usable[0] > (1 - NARROW_RANGE) * usable[1]):
         k = k_for(usable[0] + AUTOMATIC_SHARE * (usable[1] - usable[0]), margins.weights)
         return conclude(*margins.play(k, tol, settle=True), usable_nu=usable)
     if margins.weights[0] == margins.weights[1]:
@@ -65,7 +70,8 @@ def solve_at_automatic_nu(margins: SoftMargins, tol: float) -> Result:
     result = solve_at_automatic_nu(balanced, tol)
     if result.coef is None or result.intercept is None:
         return result
-    reason = f"no nu separates the hulls, so the classes were weighted equally; {result.reason}"
+    cause = "no nu separates the hulls" if usable is None else "the hulls barely part at any nu"
+    reason = f"{cause}, so the classes were weighted equally; {result.reason}"
     intercept = _best_intercept(balanced.game, result.coef, result.intercept)
     verdict = Verdict(result.status, reason, result.stop)
     return conclude(balanced.game, verdict, margin="balanced nu", intercept=intercept)

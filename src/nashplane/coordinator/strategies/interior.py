@@ -19,6 +19,7 @@ from nashplane.coordinator.strategies.roughness import Roughness
 from nashplane.geometry.multipliers import starting_score
 from nashplane.geometry.normal_equations import factor
 from nashplane.geometry.normal_models import CrossPolytope, Cube, Euclidean, Free
+from nashplane.protocol.game import MAX_CURVED_DIMENSION
 from nashplane.protocol.interior import MAX_ITERATIONS, Newton, NewtonSums
 from nashplane.spaces.lp import Lp
 
@@ -33,8 +34,9 @@ WARM_GAP, WARM_START = 0.1, 10.0
 FIXED_START, FREE_START = 0.1, 2.0
 # The least hinge loss has no unique normal. This share of the scatter keeps the steps finite.
 FREE_RIDGE = 1e-9
-# The method gives up after this many iterations that do not halve the gap.
-PATIENCE = 12
+# The method gives up if this many iterations do not cut the gap by the first factor. On very many
+# rows that barely overlap its steps stay short, so where a bundle could do better, by the second.
+PATIENCE, LEAST_FALL, BUNDLE_FALL = 12, 2, 8
 # The bounds are asked for whenever the gap has fallen by this factor, and near the tolerance.
 BETWEEN_BOUNDS, NEAR = 100, 3
 
@@ -203,14 +205,15 @@ class CentralPath:
 
     def iterates(self) -> Iterator[Iterate]:
         """Each iterate takes one round, and the step to the next one two more."""
-        mark, waited = np.inf, 0
+        gaps: list[float] = []
+        fall = BUNDLE_FALL if self._game.dimension <= MAX_CURVED_DIMENSION else LEAST_FALL
         with suppress(LinAlgError):
             for _ in range(MAX_ITERATIONS):
                 answers = self._ask()
                 found = self._iterate(answers)
                 yield found
-                mark, waited = (found.gap, 0) if found.gap < mark / 2 else (mark, waited + 1)
-                if waited > PATIENCE:
+                gaps.append(found.gap)
+                if len(gaps) > PATIENCE and not found.gap * fall < max(gaps[-PATIENCE - 1 :]):
                     return
                 with np.errstate(all="ignore"):
                     self._step(answers, found.gap)
