@@ -1,12 +1,13 @@
 """The ramp-loss classifier: the paper's test problems, speed beside SciPy, and wrong labels."""
 
 import time
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special
-from sklearn.linear_model import LogisticRegression
+from scipy import optimize, sparse, special
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
@@ -22,6 +23,12 @@ from nashplane.models.synthetic import DISTRIBUTIONS, FlippedProblem
 
 ALPHA, SIGMA, FLIPPED = 0.1, 0.05, 0.3
 NOISY_SETS = ("spambase", "magic", "htru2")
+# Each public set, and its number of splits. Small sets get more.
+SPLITS = {
+    **dict.fromkeys(("wdbc", "sonar", "tecator"), 10),
+    **dict.fromkeys(("spambase", "mnist_3v8", "arcene", "eeg_eye"), 5),
+    **dict.fromkeys(("magic", "htru2", "skin", "a9a", "sms_spam"), 2),
+}
 
 
 def paper_row(distribution: str, trials: int = 20) -> list[str]:
@@ -95,6 +102,21 @@ def noise_rows(name: str, folder: str, trials: int = 5) -> Iterable[list[str]]:
         yield [name, flips, *(f"{100 * mean:.1f}" for mean in np.mean(found, axis=0))]
 
 
+def tuned_row(name: str, folder: str) -> list[str]:
+    (X, y), found = load(name, folder), []
+    for seed in range(SPLITS[name]):
+        rows, held_out, labels, truth = train_test_split(X, y, test_size=0.3, random_state=seed)
+        is_flipped = np.random.default_rng(seed).permutation(len(labels)) < 0.2 * len(labels)
+        noisy, scaler = np.where(is_flipped, -labels, labels), StandardScaler()
+        scaler.set_params(with_mean=not sparse.issparse(X))
+        with warnings.catch_warnings(action="ignore"):  # The weakest penalties do not converge.
+            logistic = make_pipeline(scaler, LogisticRegressionCV()).fit(rows, noisy)
+        models = WassersteinClassifier().fit(rows, noisy), logistic
+        found.append([100 * model.score(held_out, truth) for model in models])
+    ours, theirs = np.mean(found, axis=0)
+    return [name, f"{ours:.1f}", f"{theirs:.1f}", f"{ours - theirs:+.1f}"]
+
+
 def evaluation_row(name: str, folder: str) -> list[object]:
     rows, held_out, labels, truth = train_test_split(
         *load(name, folder), test_size=0.3, random_state=0
@@ -129,6 +151,16 @@ def noise(data: str) -> Iterator[Table]:
     """
     header = ["Data", "Flips", "WassersteinClassifier", "LinearSVC", "LogisticRegression"]
     yield header, (row for name in NOISY_SETS for row in noise_rows(name, data))
+
+
+@section("The default ramp against tuned logistic regression")
+def ramp_default(data: str) -> Iterator[Table]:
+    """A fifth of the training labels are flipped at random. `LogisticRegressionCV` gets
+    standardised columns, and chooses its C by five folds. The figures are held-out accuracy in %,
+    as means of two to ten 70/30 splits.
+    """
+    header = ["Data", "WassersteinClassifier", "LogisticRegressionCV", "Lead"]
+    yield header, (tuned_row(name, data) for name in SPLITS)
 
 
 @section("Evaluation from histograms")
