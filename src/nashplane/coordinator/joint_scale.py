@@ -51,13 +51,15 @@ def joint_scale(match: Match) -> JointScale:
         center[at] = _medians(match, at, least[at], most[at])
         below, above = (least[at] - center[at])[:, None], (most[at] - center[at])[:, None]
         values, shares, reach[at] = _distances(match, at, center[at], np.maximum(-below, above))
-        # Each bin stands for its middle, in units of the reach.
-        values = (values.clip(below, above) / reach[at, None]).clip(-1, 1)
+        # Each bin stands for its middle, but the outermost with rows for the column's ends.
+        used = (shares > 0).cumsum(axis=1)
+        values = np.where(used <= 1, below, np.where(used == used[:, -1:], above, values))
+        values = values.clip(-reach[at, None], reach[at, None]) / reach[at, None]
         squares, others = np.vecdot(shares, values**2), shares * (values != 0)
         typical = np.sqrt(squares / others.sum(axis=1))
         scale[at] = typical * reach[at]
         variance[at] = np.maximum(squares - np.vecdot(shares, values) ** 2, 0) / typical**2
-        quantiles[at] = center[at, None] + reach[at, None] * _quantiles(values, shares, others)
+        quantiles[at] = center[at, None] + reach[at, None] * _quantiles(values, others)
     return JointScale(center, scale, center - reach, center + reach, variance, quantiles)
 
 
@@ -123,9 +125,8 @@ def _distances(
     return np.hstack([-middles[:, ::-1], 0 * bulk, middles]), shares, FENCE * bulk[:, 0]
 
 
-def _quantiles(values: Floats, shares: Floats, others: Floats) -> Floats:
+def _quantiles(values: Floats, others: Floats) -> Floats:
     """Of the rows that differ from the median, between the ends of all rows."""
     inner = [_first(others, share) for share in np.linspace(0, 1, MAX_KNOTS)[1:-1]]
-    last = values.shape[1] - 1 - (shares[:, ::-1] > 0).argmax(axis=1)
-    bins = np.column_stack([(shares > 0).argmax(axis=1), *inner, last])
+    bins = np.column_stack([0 * inner[0], *inner, 0 * inner[0] - 1])
     return np.take_along_axis(values, bins, axis=1)
