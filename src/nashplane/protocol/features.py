@@ -11,6 +11,8 @@ from nashplane.errors import InputError
 KERNELS = ("rbf", "poly", "spline")
 # The most features of "rbf" and "poly", and the most random numbers that define them.
 MAX_FEATURES, MAX_DRAWS = 8192, 1 << 25
+# Its cube must not overflow.
+MAX_GAMMA = 1e100
 # The most knots of one column's spline.
 MAX_KNOTS = 65
 # The most edges of a `ColumnHistogram`, over all of its columns.
@@ -52,8 +54,10 @@ class FeatureMap:
         is_empty = self.low is not None and self.high is not None and (self.low > self.high).any()
         if is_empty or not (self.scale > 0).all():
             raise InputError("a feature map needs a positive scale, and low at most high")
-        if not (0 < self.gamma < np.inf and 0 <= self.seed < 1 << 64):
-            raise InputError("a feature map needs a positive gamma, and a seed of 64 bits")
+        if not 0 < self.gamma <= MAX_GAMMA:
+            raise InputError(f"gamma must be above 0 and at most {MAX_GAMMA:g}, not {self.gamma:g}")
+        if not 0 <= self.seed < 1 << 64:
+            raise InputError("a feature map's seed must be a whole number of 64 bits")
         if self.kernel == "spline":
             self._check_knots()
         else:
