@@ -1,5 +1,6 @@
 """Served players that read their tables by one schema, from their settings files."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -77,8 +78,10 @@ def test_a_private_handshake_is_the_same_whatever_the_gaps(stack):
         holder(name, frame, stack, "epsilon = 1.0\nheader = false").answer(Request(Describe()))
         for name, frame in (("a", full), ("b", holed))
     ]
+    # The names of the player and of its ledger are drawn at random.
     first, second = (
-        codec.encode_answer(each).replace(each.instance.encode(), b"") for each in handshakes
+        codec.encode_answer(replace(each, instance="", policy=replace(each.policy, ledger="")))
+        for each in handshakes
     )
     assert first == second
 

@@ -10,6 +10,7 @@ from support.tables import read, refusal, write
 
 from nashplane import InputError
 from nashplane.columns.schema import Schema
+from nashplane.columns.study import Column, StudySchema
 from nashplane.errors import describe
 from nashplane.tables.blocks import dense
 from nashplane.tables.coordinates import Placement, encode
@@ -102,6 +103,16 @@ def test_text_may_start_far_down_a_column():
     np.testing.assert_array_equal(
         dense(source.matrix())[-3:-1], [[0.5, NAN, NAN, NAN], [1.5, 1, 0, 2]]
     )
+
+
+def test_a_delimiter_at_the_end_of_each_line_makes_no_column():
+    write("t.csv", "1.5,2,\n4,5.5,\n")
+    study = StudySchema((Column("a"), Column("b")))
+    for given in ({}, {"names": ("a", "b")}, {"schema": study}):
+        assert read("t.csv", **given).matrix().tolist() == [[1.5, 2], [4, 5.5]]
+    assert read("t.csv", names=("a", "b", "c")).matrix().shape == (2, 3)
+    write("t.csv", "1.5,2,\n" * 30_000 + "4,5.5,7\n")
+    assert read("t.csv").matrix()[-1].tolist() == [4, 5.5, 7]
 
 
 def test_a_gap_among_many_categories_covers_them_all():

@@ -10,6 +10,7 @@ from nashplane.columns.study import Column
 from nashplane.errors import InputError
 from nashplane.tables.blocks import Table
 from nashplane.tables.identifiers import Reason, no_features
+from nashplane.tables.leading import leading_values
 from nashplane.tables.options import TableOptions
 
 LABEL_NAMES = frozenset({"label", "class", "target", "outcome", "y"})
@@ -83,9 +84,9 @@ def named_by_schema(table: Table, options: TableOptions) -> Table:
     if any(name.isdigit() and name != str(at + 1) for at, name in enumerate(study.names)):
         return table
     width = len(table.names) if table.label is None else table.label
-    beyond = range(len(study.columns), width)  # A delimiter may end each line.
-    if width >= len(study.columns) and not any(_has_cells(table, at) for at in beyond):
-        names = [*study.names, *[""] * len(beyond), *table.names[width:]]
+    count = len(study.columns)
+    if width == count or (width == count + 1 and _is_after_last_delimiter(table, count)):
+        names = [*study.names, *table.names[width:]]
         return replace(table, names=names, named=True)
     needs_label = study.label and table.label is None and not options.label_is_optional
     if needs_label and not any(map(str.isdigit, study.names)):
@@ -131,7 +132,9 @@ def roles_of(
         chosen = places_of(table, options.columns, "--columns")
         features = {at: table.names[at] for at in chosen if at not in taken}
     else:
-        free = [at for at in free if table.names[at] or _has_cells(table, at)]
+        free = [at for at in free if table.names[at] or any(table.sample(at)[1])]
+        if free and _is_after_last_delimiter(table, free[-1]):
+            free.pop()
         wanted = set(find_names(list(options.categories), table.names))
         left_out = no_features(table, [at for at in free if at not in wanted])
         features = {at: table.names[at] for at in free if at not in left_out}
@@ -163,8 +166,11 @@ def roles_of(
     return Roles(features, categories, known, label, weights, radii, bars, stated, left_out, notes)
 
 
-def _has_cells(table: Table, index: int) -> bool:
-    return any(table.sample(index)[1])
+def _is_after_last_delimiter(table: Table, index: int) -> bool:
+    """Whether a column with no header is only the nothing after a delimiter that ends each line."""
+    if table.named or index != len(table.names) - 1 or any(table.sample(index)[1]):
+        return False
+    return not leading_values(table, [index])[index]
 
 
 def _named_label(table: Table, options: TableOptions) -> int | None:
@@ -211,6 +217,8 @@ def _usual_label(table: Table) -> int:
 def _expected_features(table: Table, expected: Sequence[str], free: list[int]) -> dict[int, str]:
     indices = find_names(expected, table.names)
     if not table.named and None in indices:
+        if len(free) == len(expected) + 1 and _is_after_last_delimiter(table, free[-1]):
+            free = free[:-1]
         if len(free) != len(expected):
             raise InputError(
                 f"it has no header and {len(free)} columns, but {len(expected)} are needed: "
