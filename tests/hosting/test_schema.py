@@ -1,6 +1,5 @@
 """Served players that read their tables by one schema, from their settings files."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -80,7 +79,9 @@ def test_a_private_handshake_is_the_same_whatever_the_gaps(stack):
     ]
     # The names of the player and of its ledger are drawn at random.
     first, second = (
-        codec.encode_answer(replace(each, instance="", policy=replace(each.policy, ledger="")))
+        codec.encode_answer(each)
+        .replace(each.instance.encode(), b"")
+        .replace(each.policy.ledger.encode(), b"")
         for each in handshakes
     )
     assert first == second

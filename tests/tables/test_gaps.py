@@ -108,8 +108,8 @@ def test_text_may_start_far_down_a_column():
 def test_a_delimiter_at_the_end_of_each_line_makes_no_column():
     write("t.csv", "1.5,2,\n4,5.5,\n")
     study = StudySchema((Column("a"), Column("b")))
-    for given in ({}, {"names": ("a", "b")}, {"schema": study}):
-        assert read("t.csv", **given).matrix().tolist() == [[1.5, 2], [4, 5.5]]
+    for said in ({}, {"names": ("a", "b")}, {"schema": study}):
+        assert read("t.csv", **said).matrix().tolist() == [[1.5, 2], [4, 5.5]]
     assert read("t.csv", names=("a", "b", "c")).matrix().shape == (2, 3)
     write("t.csv", "1.5,2,\n" * 30_000 + "4,5.5,7\n")
     assert read("t.csv").matrix()[-1].tolist() == [4, 5.5, 7]
