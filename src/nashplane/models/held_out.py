@@ -112,7 +112,8 @@ def _filled(match: Match, scorer: Scorer, notes: list[str]) -> Match:
                 notes.append(f"{site.name} does not read by the model's schema: {difference}")
         if count := site.description.unlabelled:
             notes.append(f"{site.name}: left out {count:,} row{'s' * (count > 1)} with no label")
-    if gaps := [each.gaps.weights for each in match.descriptions if each.gaps]:
+    held = [each.description for members in match.federation.classes for each in members]
+    if gaps := [each.gaps.weights for each in held if each.gaps]:
         cells = {name: size for name, size in zip(origins, np.sum(gaps, 0), strict=True) if size}
         if fill is None:
             raise InputError(
