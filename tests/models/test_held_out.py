@@ -1,5 +1,7 @@
 """Evaluation scores sites' rows as prediction does, and knows the training rows."""
 
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 from support.tables import patients
@@ -73,6 +75,12 @@ def test_the_training_tables_of_a_holdout_are_measured_on_its_share(nashplane, t
     assert sum(nashplane("evaluate m.json c.csv --label y --json").json["weights"]) == 120
     fit("a.csv", label="y", model="m.json")
     assert "--holdout" in nashplane("evaluate m.json a.csv --label y --held-out").err
+
+
+def test_new_rows_that_would_all_be_held_out_are_still_measured(tables):
+    model = fit(["a.csv", "b.csv"], label="y", holdout=0.3)
+    model = model.model_copy(update={"holdout": replace(model.holdout, low=0.0, high=1.0)})
+    assert evaluate(model, "c.csv", label="y").weights == (60, 60)
 
 
 def test_a_few_rows_leave_no_digest(tables):

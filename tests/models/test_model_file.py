@@ -74,6 +74,14 @@ def test_a_damaged_field_is_named(change, message):
         Model.read("m.json")
 
 
+def test_a_model_that_could_not_be_read_back_is_not_written(monkeypatch):
+    model = Model.read(FIXTURES / "v2-spline.json")
+    monkeypatch.setattr("nashplane.models.document.MAX_BYTES", 1000)
+    with pytest.raises(InputError, match="limit"):
+        model.write(write("m.json", "earlier"))
+    assert Path("m.json").read_text() == "earlier"
+
+
 @given(st.integers(0, 999), st.sampled_from([np.array, sparse.csr_array]), st.integers(1, 60))
 def test_rows_are_filled_then_clamped_then_scored_in_blocks_of_any_size(seed, kind, cells):
     random = np.random.default_rng(seed)
@@ -106,9 +114,10 @@ def test_evaluation_clamps_as_prediction_does():
 def test_a_curved_model_never_holds_all_rows_features(monkeypatch):
     model, rows = Model.read(FIXTURES / "v2-rbf.json"), np.zeros((50_000, 6))
     monkeypatch.setattr(scorer, "BLOCK_CELLS", 10_000)
-    model.predict(rows[:1])
+    own = model.scorer()
+    own.predict(rows[:1])
     tracemalloc.start()
-    model.decision_function(rows)
+    own.decision_function(rows)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < len(rows) * model.feature_map.n_features * 8 / 4

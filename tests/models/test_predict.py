@@ -35,6 +35,7 @@ def test_a_gap_takes_the_training_mean_and_is_reported(nashplane, table):
     assert (
         "filled 3 missing cells as in training: 1 in 'height', 1 in 'age', 1 in 'ward'" in ran.err
     )
+    assert nashplane("predict m.json new.csv --missing refuse").code == 2
 
 
 def test_rows_outside_the_schema_or_far_from_training_are_named(nashplane, table):

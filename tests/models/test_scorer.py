@@ -65,7 +65,7 @@ def test_a_model_takes_frames_with_text_encoded_frames_and_arrays(model):
         np.testing.assert_allclose(model.decision_function(X), expected)
         assert list(model.predict(X)) == list(np.where(expected > 0, "cases", "controls"))
     distances = distances_to_error(model, new, ["controls"] * 30)
-    np.testing.assert_allclose(distances, np.maximum(-expected, 0) / np.linalg.norm(plane.coef))
+    np.testing.assert_allclose(distances, np.maximum(-expected, 0) / plane.dual_norm)
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="score a category that training never saw as none of the known ones",
     )
+    add("--missing", choices=("mean", "refuse"), help="fill gaps as in training, or refuse them")
     add("--notes", action="store_true", help="add a column with each row's gaps and odd values")
     add("--prevalence", type=float, metavar="P", help="the positive class's share of these rows")
     add_layout_flags(parser)
@@ -100,7 +101,7 @@ def _reading(model: Model, scorer: Scorer, args: argparse.Namespace) -> Reading:
         ignore=(*args.ignore, *args.keep),
         categories=schema.text,
         schema=scorer.study,
-        missing="refuse" if model.fill is None else None,
+        missing="refuse" if model.fill is None else args.missing,
         label_is_optional=True,
     )
     table = open_for(args.file, options, schema.or_numbered(model.dimension).inputs, streamed=True)

@@ -12,10 +12,8 @@ from nashplane.coordinator.match import Match
 from nashplane.errors import InputError
 from nashplane.models import platt
 from nashplane.models.calibration import check_prevalence
-from nashplane.models.document import Model
-from nashplane.models.figures import (
-    cutoff_for,
-)
+from nashplane.models.document import Model, stored_model
+from nashplane.models.figures import cutoff_for
 from nashplane.models.scorer import Scorer
 from nashplane.models.threshold import Threshold, check_choice
 
@@ -55,6 +53,15 @@ class Choices:
             radii = np.atleast_1d(nonnegative_array(radii, "the radii", 0, 1))
         own = model if isinstance(model, Model) else None
         calibration = own.calibration if own else None
+        if (
+            threshold is not None
+            and not own
+            and (inner := stored_model(model))
+            and inner.calibration
+        ):
+            raise InputError(
+                "a threshold on the probability needs the Model itself: pass its .model"
+            )
         if threshold is not None or (calibrate and not (own and own.threshold)):
             rule = Threshold.of(threshold, calibrate or calibration is not None)
         else:

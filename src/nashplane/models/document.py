@@ -3,14 +3,13 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from functools import cached_property
 from os import PathLike
 from os.path import isfile
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from nashplane.arrays import Floats
 from nashplane.columns.schema import Schema
@@ -18,7 +17,8 @@ from nashplane.columns.study import StudySchema
 from nashplane.coordinator.result import Result
 from nashplane.errors import InputError
 from nashplane.models.calibration import Calibration
-from nashplane.models.preparation import Preparation, dual_norm_of
+from nashplane.models.preparation import Preparation
+from nashplane.models.records import Hyperplane, Norm, Numbers, Record, as_lists
 from nashplane.models.scorer import Classifier, Scorer, class_pairs
 from nashplane.models.threshold import Threshold
 from nashplane.models.training_rows import digests, usual_range
@@ -35,86 +35,16 @@ if TYPE_CHECKING:
 FORMAT = "nashplane-model"
 VERSION = 2
 MAX_BYTES = 1 << 28
-SETTINGS = ("nu", "C", "loss", "sigma", "radius", "alpha", "worst_case_error", "training_error")
 
 Label = str | int | float | bool
-Numbers = list[FiniteFloat]
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
-
-
-class _Stamp(_Record):
+class _Stamp(Record):
     format: Literal["nashplane-model"]
     version: int
 
 
-class Norm(_Record):
-    """A space by its name and arguments. An infinite one is the string "Infinity"."""
-
-    name: str
-    parameters: dict[str, float | list[float] | list[list[float]]] = {}
-
-
-class Certificate(_Record):
-    """How an exact game ended, and its bounds on the distance between the two sets."""
-
-    status: str
-    lower: float
-    upper: float
-
-
-class Spent(_Record):
-    """What training took of one private holder's budget."""
-
-    epsilon: float
-    delta: float
-    budget: float
-
-
-class Hyperplane(_Record):
-    """The score <x, coef> + intercept, which is above zero for the class at `positive`.
-
-    A row's distance from the plane is its score over `dual_norm`, in the model's space and with
-    each column divided by its `scale`. Each of `resamples` is a bootstrap's `coef` and `intercept`.
-    """
-
-    positive: int
-    negative: int
-    coef: list[FiniteFloat] = Field(min_length=1)
-    intercept: FiniteFloat
-    dual_norm: float = Field(ge=0)
-    scale: list[FiniteFloat] | None = None
-    certificate: Certificate | None = None
-    spend: list[Spent | None] = []
-    training: dict[str, int | float | str] = {}
-    resamples: list[Numbers] = []
-
-    @classmethod
-    def of(cls, result: Result, positive: int = 0, negative: int = 1) -> Self:
-        """The classifier of a result. Its points and rounds, which can hold rows, stay behind."""
-        if result.coef is None or result.intercept is None:
-            raise InputError(f"there is no classifier to save: {result.reason}")
-        certificate = None
-        if result.upper is not None:
-            certificate = Certificate.model_validate(result, from_attributes=True)
-        settings = {name: getattr(result, name) for name in ("rounds", "margin", *SETTINGS)}
-        return cls(
-            positive=positive,
-            negative=negative,
-            coef=result.coef.tolist(),
-            intercept=result.intercept,
-            dual_norm=dual_norm_of(result),
-            scale=_listed(result.scale),
-            certificate=certificate,
-            spend=[Spent(**asdict(each)) if each else None for each in result.spend],
-            training={name: value for name, value in settings.items() if value is not None},
-            resamples=_listed(result.resamples) or [],
-        )
-
-
-class Model(_Record, Classifier):
+class Model(Record, Classifier):
     """A trained classifier, as `fit` returns it and a model file stores it. It holds no rows.
 
     Attributes
@@ -169,9 +99,9 @@ class Model(_Record, Classifier):
     format: str = FORMAT
     version: int = VERSION
     classes: list[Label] = Field(min_length=2, max_length=MAX_CLASSES)
-    columns: list[str] = []
-    categories: dict[str, list[str]] = {}
-    places: list[int] = []
+    columns: list[str] = Field(default_factory=list)
+    categories: dict[str, list[str]] = Field(default_factory=dict)
+    places: list[int] = Field(default_factory=list)
     study: dict[str, Any] | None = None
     fill: Numbers | None = None
     clamp: tuple[Numbers, Numbers] | None = None
@@ -184,8 +114,8 @@ class Model(_Record, Classifier):
     calibration: Calibration | None = None
     threshold: Threshold | None = None
     holdout: Split | None = None
-    trained_on: list[str] = []
-    warnings: list[str] = []
+    trained_on: list[str] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -254,11 +184,11 @@ class Model(_Record, Classifier):
             categories={each.column: list(each.values) for each in shared.categories},
             places=list(shared.places),
             study=json.loads(shared.study or "null"),
-            fill=_listed(shared.fill),
-            clamp=_listed(shared.clamp),
+            fill=as_lists(shared.fill),
+            clamp=as_lists(shared.clamp),
             features=shared.features.to_json() if shared.features else None,
-            center=_listed(center),
-            spread=_listed(spread),
+            center=as_lists(center),
+            spread=as_lists(spread),
             holdout=shared.holdout,
             **remembered,
             space=Norm(name=spec.name, parameters=parameters),
@@ -311,7 +241,13 @@ class Model(_Record, Classifier):
         path : path
             The file, which is replaced in one step.
         """
-        write_atomically(path, self.model_dump_json(indent=1).encode() + b"\n")
+        text = self.model_dump_json(indent=1).encode() + b"\n"
+        if len(text) > MAX_BYTES:
+            raise InputError(
+                f"the model exceeds a file's limit of {MAX_BYTES >> 20} MiB: it needs fewer "
+                "columns, classes or bootstrap resamples"
+            )
+        write_atomically(path, text)
 
     def with_threshold(self, threshold: float | Threshold | None) -> Self:
         """The same model with another threshold.
@@ -434,10 +370,6 @@ class Model(_Record, Classifier):
         parameters = tuple(Parameter(name, np.array(value)) for name, value in given.items())
         spec = SpaceSpec(self.space.name, parameters)
         return space_from_spec(spec, installed, len(self.planes[0].coef))
-
-
-def _listed(values: Any) -> Any:
-    return None if values is None else np.asarray(values).tolist()
 
 
 def stored_model(model: Any) -> Model | None:

@@ -11,7 +11,8 @@ from nashplane.arrays import Floats
 from nashplane.columns.schema import Schema
 from nashplane.errors import InputError
 from nashplane.features.maps import Spline, features_of
-from nashplane.models.document import Hyperplane, Label, Model, stored_model
+from nashplane.models.document import Label, Model, stored_model
+from nashplane.models.records import Hyperplane
 
 #: Where the curves of "rbf" and "poly" are read, in deviations from a column's centre.
 STEPS = np.linspace(-2, 2, 9)

@@ -11,8 +11,8 @@ from nashplane.api import meet
 from nashplane.columns.names import listed
 from nashplane.columns.study import StudySchema
 from nashplane.coordinator.columns import ColumnChoice
-from nashplane.coordinator.match import Match
-from nashplane.errors import InputError
+from nashplane.coordinator.match import Match, NoRowsError
+from nashplane.errors import InputError, RefusedError
 from nashplane.hosting.seating import Party
 from nashplane.hosting.settings import split_settings
 from nashplane.hosting.sites import open_sites, warn_of_unused_labels
@@ -21,7 +21,7 @@ from nashplane.models.fitting import grouping_of, listed_sites
 from nashplane.models.remarks import filled_note
 from nashplane.models.scorer import Scorer
 from nashplane.models.training_rows import digests
-from nashplane.protocol.view import Clamp, Fill
+from nashplane.protocol.view import Clamp, Fill, Split
 
 
 @dataclass(frozen=True)
@@ -74,12 +74,12 @@ def held_out_rows(
         if each.uncertain:
             raise InputError(f"{name}: evaluation needs rows without uncertainty")
     stored, scorer = stored_model(model), scorer.aligned(match.schema, match.dimension)
-    preparation, notes = scorer.preparation, list[str]()
+    preparation, notes = scorer.preparation, list(_site_notes(match, scorer))
     match = _filled(match, scorer, notes)
     split = stored and stored.holdout
     if only_held_out and not split:
         raise InputError("--held-out needs a model that was trained with --holdout")
-    if split and (only_held_out or _training_sites(match.viewed(split=split), stored)):
+    if split and (only_held_out or _training_sites(match, stored, split)):
         match = match.viewed(split=replace(split, held_out=True))
         notes.append(f"measured on the {split.high - split.low:.0%} of rows that training held out")
     elif seen := _training_sites(match, stored):
@@ -102,16 +102,19 @@ def held_out_rows(
     return Sample(match, scorer, tuple(notes), is_weighted)
 
 
-def _filled(match: Match, scorer: Scorer, notes: list[str]) -> Match:
-    """The match with the model's fill in every gap. `notes` is told what exact sites filled."""
-    fill, origins = scorer.preparation.fill, match.schema.or_numbered(match.dimension).origins
+def _site_notes(match: Match, scorer: Scorer) -> Iterator[str]:
     for site in match.federation.sites:
         if scorer.study:
             own = site.description.study and StudySchema.from_json(site.description.study)
             if difference := scorer.study.difference(own) if own else "it has none":
-                notes.append(f"{site.name} does not read by the model's schema: {difference}")
+                yield f"{site.name} does not read by the model's schema: {difference}"
         if count := site.description.unlabelled:
-            notes.append(f"{site.name}: left out {count:,} row{'s' * (count > 1)} with no label")
+            yield f"{site.name}: left out {count:,} row{'s' * (count > 1)} with no label"
+
+
+def _filled(match: Match, scorer: Scorer, notes: list[str]) -> Match:
+    """The match with the model's fill in every gap. `notes` is told what exact sites filled."""
+    fill, origins = scorer.preparation.fill, match.schema.or_numbered(match.dimension).origins
     held = [each.description for members in match.federation.classes for each in members]
     if gaps := [each.gaps.weights for each in held if each.gaps]:
         cells = {name: size for name, size in zip(origins, np.sum(gaps, 0), strict=True) if size}
@@ -124,9 +127,13 @@ def _filled(match: Match, scorer: Scorer, notes: list[str]) -> Match:
     return match if fill is None else match.viewed(fill=Fill(fill))
 
 
-def _training_sites(match: Match, model: Model | None) -> list[str]:
-    """The sites or classes whose rows are just those that the model was trained on."""
+def _training_sites(match: Match, model: Model | None, split: Split | None = None) -> list[str]:
+    """The sites or classes whose rows, on one side of any split, are those of the training."""
     if not (model and model.center and model.spread) or match.dimension != model.dimension:
         return []
+    try:
+        match = match.viewed(split=split) if split else match
+    except (NoRowsError, RefusedError):
+        return []  # The training sites could make that split.
     found = digests(match, np.array(model.center), np.array(model.spread))
     return list(dict.fromkeys(name for key, name in found.items() if key in model.trained_on))

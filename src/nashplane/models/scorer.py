@@ -100,10 +100,6 @@ class Scorer:
         preparation = Preparation(fill, clamp)
         return replace(self, schema=schema, coef=placed(self.coef), preparation=preparation)
 
-    def coef_for(self, schema: Schema, dimension: int) -> Floats:
-        """The coefficients of `aligned`."""
-        return self.aligned(schema, dimension).coef
-
     def scores(self, rows: Matrix) -> Floats:
         """A column of scores for each pair of classes."""
         return np.concatenate([*self._blocks(rows)])

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from nashplane import __version__
 from nashplane.coordinator.result import Spend
 from nashplane.models import effect_text, figure_text
-from nashplane.models.document import Hyperplane, Model, Spent
+from nashplane.models.document import Model
 from nashplane.models.effects import Curve, Effects, Weight, describe
 from nashplane.models.figures import Evaluation, calibration_curve
+from nashplane.models.records import Hyperplane, Spent
 from nashplane.models.scorer import class_pairs
 from nashplane.storage import write_atomically
 from nashplane.studies.canvas import Canvas
