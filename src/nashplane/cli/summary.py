@@ -260,7 +260,7 @@ def _outcome(training: Training) -> Lines:
 
 def _margin(result: Result) -> str:
     if result.margin == "balanced nu":
-        return "soft between equally weighted classes, as no nu separates them at their real sizes"
+        return "soft between equally weighted classes, which barely part, if at all, at their sizes"
     if result.margin == "hard" or result.nu is None:
         return result.margin
     text = f"nu = {result.nu:.4g}"

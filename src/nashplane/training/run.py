@@ -208,7 +208,8 @@ class Run:
         if len(places := {each.places for each in match.federation.descriptions}) == 1:
             found["places"] = places.pop()
         if match.has_rows and not match.is_private:
-            found["center"] = found["fill"] = joint_mean(match)
+            found["center"] = joint_mean(match)
+            found["fill"] = None if self.plan.missing == "refuse" else found["center"]
             found["spread"] = match.deviation() if result.scale is None else result.scale
             found["features"] = self._played.view.features
         if gaps is not None:
