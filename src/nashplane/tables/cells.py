@@ -171,10 +171,13 @@ def find_notation(
     # Each number with a mark: its column, its text, and the decimal marks that it could have.
     found: list[tuple[int, str, list[str]]] = []
     for row in (row for row in rows if len(row) >= width):
-        marked = ((at, str(row[at])) for at in numeric[:JUDGED_COLUMNS] if isinstance(row[at], str))
         own = [
-            (at, text, _fitting_marks(text)) for at, text in marked if "." in text or "," in text
+            (at, text, _fitting_marks(text))
+            for at in numeric[:JUDGED_COLUMNS]
+            if isinstance(text := row[at], str) and ("." in text or "," in text)
         ]
+        if not own:
+            continue
         found += own
         # Each row votes as it would be read alone, so that one odd row cannot rescale the others.
         sure = {fits[0] for _, _, fits in own if len(fits) == 1}

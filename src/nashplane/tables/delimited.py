@@ -11,7 +11,7 @@ from numpy.dtypes import StringDType
 
 from nashplane.tables.blocks import Block, Report, Table, error_at
 from nashplane.tables.cells import is_number
-from nashplane.tables.grid import FEWEST_SAMPLE_ROWS, Grid
+from nashplane.tables.grid import Grid
 from nashplane.tables.heading import extent, usual_length
 from nashplane.tables.options import DELIMITERS, MAX_LINE, Layout
 from nashplane.tables.parser import columns, split, well_quoted
@@ -19,7 +19,8 @@ from nashplane.tables.private import has_header, lacking
 from nashplane.tables.transposed import columns_of, transposed_table
 from nashplane.tables.unpacking import Opener, text_pieces
 
-JUDGED_ROWS = 200
+#: The first rows show the delimiter: so many, and fewer of a wide table.
+JUDGED_ROWS, FEWEST_JUDGED_ROWS = 200, 3
 
 
 def delimited_table(
@@ -31,7 +32,7 @@ def delimited_table(
         layout = replace(layout, encoding=layout.encoding or "utf-8-sig")
     head, banned = b"", ""
     for piece in text_pieces(opener, layout):
-        if (head := head + piece).count(b"\n") >= FEWEST_SAMPLE_ROWS:
+        if (head := head + piece).count(b"\n") >= FEWEST_JUDGED_ROWS:
             break
     if layout.private and not layout.delimiter:
         delimiter, banned = _private_delimiter(head[: head.find(b"\n") + 1], layout, expected)
@@ -103,8 +104,10 @@ def _delimiter(head: bytes, padded: bool) -> str:
             return 0
         return sum(len(row) == usual for row in rows)
 
-    best = max(DELIMITERS, key=agreement)
-    return next((each for each in (best, " ") if agreement(each)), ",")
+    scores = {delimiter: agreement(delimiter) for delimiter in DELIMITERS}
+    if any(scores.values()):
+        return max(scores, key=scores.__getitem__)
+    return " " if agreement(" ") else ","
 
 
 def _private_delimiter(line: bytes, layout: Layout, expected: Sequence[str]) -> tuple[str, str]:

@@ -28,7 +28,10 @@ class Heading(NamedTuple):
 
 def extent(row: Row) -> int:
     """A row's length without the empty cells at its end."""
-    return next((length for length in range(len(row), 0, -1) if cell_text(row[length - 1])), 0)
+    length = len(row)
+    while length and not cell_text(row[length - 1]):
+        length -= 1
+    return length
 
 
 def usual_length(rows: Sequence[Row]) -> int:

@@ -46,11 +46,18 @@ def split(text: bytes, delimiter: str, line: int) -> Iterator[tuple[int, list[st
         # To Arrow, a quote after a space is part of the text.
         lines = re.sub(rb'\n *("[^"]*+(?:""[^"]*+)*+")', rb"\n\1", lines)
     # Empty lines are empty cells, except that a run of spaces is one delimiter.
-    (cells,) = _read(lines, delimiter, [pa.string()], delimiter == " ")
+    (cells,) = _read(
+        lines,
+        delimiter,
+        [pa.string()],
+        delimiter == " ",
+        null_values=["\0"],
+        strings_can_be_null=True,
+    )
     if is_quoted:
         cells = compute.replace_substring(cells, "\n", delimiter)
         cells = compute.replace_substring(cells, f"{delimiter}\0{delimiter}", "\n")
-    ends = np.flatnonzero(as_numpy(compute.find_substring(cells, "\0")) == 0)
+    ends = as_numpy(compute.indices_nonzero(cells.is_null()))
     for start, end in pairwise(map(int, ends)):
         yield line, (row := cells[start + 1 : end].to_pylist())
         line += 1 + ("".join(row).count("\n") if is_quoted else 0)
@@ -84,7 +91,8 @@ def columns(
     ]
     try:
         # No text holds a "\r", so until there is a notation only whole numbers pass.
-        arrays = _read(text, delimiter, kinds, True, notation.decimal if notation else "\r")
+        decimal = notation.decimal if notation else "\r"
+        arrays = _read(text, delimiter, kinds, True, null_values=GAPS, decimal_point=decimal)
         for at in filter(numeric.__getitem__, pointed):
             if as_numpy(compute.find_substring(arrays[at], ".")).min(initial=0) < 0:
                 return None
@@ -109,15 +117,13 @@ def _is_empty(array: Any) -> Any:
 
 
 def _read(
-    text: bytes, delimiter: str, kinds: Sequence[Any], skips_empty: bool, decimal: str = "."
+    text: bytes, delimiter: str, kinds: Sequence[Any], skips_empty: bool, **options: Any
 ) -> list[Any]:
     types = {str(at): kind for at, kind in enumerate(kinds)}
     table = csv.read_csv(
         pa.BufferReader(text),
         csv.ReadOptions(column_names=list(types), block_size=len(text) + 1, use_threads=False),
         csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=skips_empty),
-        csv.ConvertOptions(
-            check_utf8=False, column_types=types, null_values=GAPS, decimal_point=decimal
-        ),
+        csv.ConvertOptions(check_utf8=False, column_types=types, **options),
     )
     return [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table]

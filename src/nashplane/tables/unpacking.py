@@ -9,6 +9,7 @@ import lzma
 import re
 import zipfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -110,13 +111,11 @@ def text_pieces(opener: Opener, layout: Layout) -> Iterator[bytes]:
         except LookupError:
             raise InputError(f"there is no text encoding called {encoding!r}") from None
         is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
-        read = file.read if is_utf8 else lambda size: text.read(size).encode()
+        read = partial(_read_lines, file) if is_utf8 else lambda size: text.read(size).encode()
         chunk = read(size + 3).removeprefix(codecs.BOM_UTF8)
         while chunk := chunk or b"\n" * bool(rest):
             end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1
-            piece, rest = (
-                (rest + memoryview(chunk)[:end], chunk[end:]) if end else (b"", rest + chunk)
-            )
+            piece, rest = (rest + chunk[:end], chunk[end:]) if end else (b"", rest + chunk)
             if len(rest) > MAX_LINE:
                 raise InputError(f"a line is longer than the limit of {MAX_LINE >> 20} MiB")
             if b"\0" in chunk:
@@ -129,3 +128,12 @@ def text_pieces(opener: Opener, layout: Layout) -> Iterator[bytes]:
             if piece and (piece.isascii() or piece.decode()):
                 yield piece
             chunk = read(size := min(16 * size, largest))
+
+
+def _read_lines(file: BinaryIO, size: int) -> bytes:
+    """About `size` bytes. Finding the end of a line first, where that is possible, saves a copy."""
+    if file.seekable():
+        start = file.seek(size, io.SEEK_CUR) - size
+        size += len(file.readline(size))
+        file.seek(start)
+    return file.read(size)
