@@ -116,3 +116,10 @@ def test_a_schema_keeps_its_cells_as_typed_and_may_have_short_rows():
         ["n", "", "", "1,000|01"],
         ["flag", "", "", ""],
     ]
+
+
+@pytest.mark.parametrize("count", [5, 30_000])
+@pytest.mark.parametrize("last", ["1,é", '1,"é"', "é,a"])
+def test_another_encoding_is_named_wherever_it_shows(count, last):
+    write("t.csv", ("x,note\n" + "1,a\n" * count + last).encode("cp1252"))
+    assert "--encoding" in refusal("t.csv", ignore=("note",))

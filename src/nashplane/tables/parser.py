@@ -45,15 +45,10 @@ def split(text: bytes, delimiter: str, line: int) -> Iterator[tuple[int, list[st
     if (is_quoted := b'"' in text) and b"\n " in lines:
         # To Arrow, a quote after a space is part of the text.
         lines = re.sub(rb'\n *("[^"]*+(?:""[^"]*+)*+")', rb"\n\1", lines)
+    # The check of the encoding is left to Python, whose error tells it from damage.
+    options = {"null_values": ["\0"], "strings_can_be_null": True, "check_utf8": False}
     # Empty lines are empty cells, except that a run of spaces is one delimiter.
-    (cells,) = _read(
-        lines,
-        delimiter,
-        [pa.string()],
-        delimiter == " ",
-        null_values=["\0"],
-        strings_can_be_null=True,
-    )
+    (cells,) = _read(lines, delimiter, [pa.string()], delimiter == " ", **options)
     if is_quoted:
         cells = compute.replace_substring(cells, "\n", delimiter)
         cells = compute.replace_substring(cells, f"{delimiter}\0{delimiter}", "\n")
@@ -76,13 +71,7 @@ def columns(
     So each line is empty or has a cell for each entry of `numeric`, the numeric cells hold a gap
     or a plain number, and those after the first `width` are empty.
     """
-    if not width <= len(numeric) <= MAX_TYPED_COLUMNS:
-        return None
-    # Here Arrow would keep spaces that `split` drops, and drop a byte-order mark that it keeps.
-    spaced = ["  ", "\n ", " \n"] if delimiter == " " else [delimiter + " ", "\n "] * (b'"' in text)
-    if text.startswith((b" ", BOM_UTF8)) or any(
-        b" " in text and s.encode() in text for s in spaced
-    ):
+    if not width <= len(numeric) <= MAX_TYPED_COLUMNS or _is_padded(text, delimiter):
         return None
     pointed = set(notation.pointed if notation else ())
     kinds = [
@@ -110,6 +99,13 @@ def columns(
     return None
 
 
+def _is_padded(text: bytes, delimiter: str) -> bool:
+    """Whether Arrow would keep spaces that `split` drops, or drop a byte-order mark."""
+    spaced = ["  ", "\n ", " \n"] if delimiter == " " else [delimiter + " ", "\n "] * (b'"' in text)
+    is_spaced = any(b" " in text and each.encode() in text for each in spaced)
+    return is_spaced or text.startswith((b" ", BOM_UTF8))
+
+
 def _is_empty(array: Any) -> Any:
     if array.type == pa.string():
         return as_numpy(compute.binary_length(compute.utf8_trim_whitespace(array))) == 0
@@ -124,6 +120,6 @@ def _read(
         pa.BufferReader(text),
         csv.ReadOptions(column_names=list(types), block_size=len(text) + 1, use_threads=False),
         csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=skips_empty),
-        csv.ConvertOptions(check_utf8=False, column_types=types, **options),
+        csv.ConvertOptions(column_types=types, **options),
     )
     return [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table]

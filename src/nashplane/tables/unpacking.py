@@ -124,8 +124,7 @@ def text_pieces(opener: Opener, layout: Layout) -> Iterator[bytes]:
                 piece = re.sub(rb"\r(?!\n)", b"\n", piece).replace(b"\r", b"")
             *above, piece = piece.split(b"\n", skipped)
             skipped -= len(above)
-            # Decoding is what refuses text in another encoding.
-            if piece and (piece.isascii() or piece.decode()):
+            if piece:
                 yield piece
             chunk = read(size := min(16 * size, largest))
 
