@@ -47,7 +47,7 @@ def observe(monkeypatch, tmp_path):
     """A table's handshake, and its statistics without noise, in units of their sensitivity."""
     monkeypatch.setattr("nashplane.players.private.holder.add_gaussian_noise", lambda v, _: v)
     write("bounds.csv", "column,low,high\nx,-3000,3000\ny,-3000,3000\n")
-    counter, share, normal = itertools.count(), 0.1, np.array([1.0, -0.5])
+    counter, share, normal = itertools.count(), 0.05, np.array([1.0, -0.5])
     unit = budget(1.0).mu * share**0.5 / ROUNDING_MARGIN
 
     def observe(lines, options):

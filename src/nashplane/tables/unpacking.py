@@ -9,7 +9,6 @@ import lzma
 import re
 import zipfile
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -111,7 +110,10 @@ def text_pieces(opener: Opener, layout: Layout) -> Iterator[bytes]:
         except LookupError:
             raise InputError(f"there is no text encoding called {encoding!r}") from None
         is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
-        read = partial(_read_lines, file) if is_utf8 else lambda size: text.read(size).encode()
+
+        def read(size: int) -> bytes:
+            return _read_lines(file, size) if is_utf8 else text.read(size).encode()
+
         chunk = read(size + 3).removeprefix(codecs.BOM_UTF8)
         while chunk := chunk or b"\n" * bool(rest):
             end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1
