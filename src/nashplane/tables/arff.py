@@ -1,7 +1,7 @@
 """ARFF: Weka's format, dense or sparse, and KEEL's variant of it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -32,6 +32,8 @@ from nashplane.tables.unpacking import Opener, check_unpacked_size, text_pieces
 ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(\{.*\}|[a-z]+)""", re.I)
 #: The library knows no dates, and would cut the fraction off a number that is declared whole.
 TYPES = {"numeric": "real", "real": "real", "integer": "real", "string": "string", "date": "string"}
+#: About how many values a sparse row is taken to have.
+SPARSE_ROW_CELLS = 100
 Lines = Iterator[tuple[int, str]]
 
 
@@ -64,33 +66,27 @@ def arff_table(opener: Opener, size: int, layout: Layout) -> Table:
     except (liac_arff.ArffException, IndexError):
         raise InputError("its attributes need a name of their own, and a type") from None
     names = [name for name, _ in attributes]
-    nominal = {at: kind for at, (_, kind) in enumerate(attributes) if isinstance(kind, list)}
-    nominal = {at: kind for at, kind in nominal.items() if kind != ["0", "1"]}
+    nominal = {
+        at: [value or "" for value in kind] or [""]
+        for at, (_, kind) in enumerate(attributes)
+        if isinstance(kind, list) and kind != ["0", "1"]
+    }
     # What a sparse row means where it leaves a column out.
     implied = {at: "" for at, (_, kind) in enumerate(attributes) if kind == "STRING"}
-    implied |= {at: kind[0] or "" for at, kind in nominal.items()}
+    implied |= {at: kind[0] for at, kind in nominal.items()}
 
     def blocks(*_: Sequence[int]) -> Iterator[Block]:
         lines = _lines(opener, layout)
         _header(lines)
         rows = _rows(header, lines, is_sparse)
-        width = len(implied) + 100 if is_sparse else len(names)
+        width = len(implied) + SPARSE_ROW_CELLS if is_sparse else len(names)
         while some := dict(islice(rows, max(1, BLOCK_CELLS // 8 // width))):
-            numbers = np.array(list(some))
-            check_unpacked_size(numbers[-1] * len(implied), size)
+            check_unpacked_size(max(some) * len(implied), size)
             if is_sparse:
-                yield _sparse_block(numbers, [implied | row for row in some.values()], implied)
+                yield _sparse_block(some, implied, len(names))
             else:
                 cells = [["" if cell is None else cell for cell in row] for row in some.values()]
-                yield CellBlock(numbers, np.array(cells, object))
-
-    def _sparse_block(numbers: Indices, rows: list[dict[int, Any]], text: Any) -> Block:
-        values = [parse_number(cell or "") if cell != 0 else 0 for r in rows for cell in r.values()]
-        starts = np.cumsum([0, *map(len, rows)])
-        columns = np.array([index for row in rows for index in row], np.int64)
-        matrix = sparse.csr_array((values, columns, starts), (len(rows), len(names)), np.float64)
-        matrix.sort_indices()
-        return _SparseBlock(numbers, matrix, {at: [row[at] or "" for row in rows] for at in text})
+                yield CellBlock(np.array(list(some)), np.array(cells, object))
 
     if (first := next(blocks(), None)) is None:
         raise InputError("there are no rows")
@@ -99,6 +95,17 @@ def arff_table(opener: Opener, size: int, layout: Layout) -> Table:
     output = names.index(outputs) if outputs in names else None
     metadata = Metadata(dates=dates, categorical=categorical, output=output)
     return Table(names, True, blocks, first.texts, categorical | dates | text, metadata=metadata)
+
+
+def _sparse_block(some: Mapping[int, Any], implied: Mapping[int, str], width: int) -> Block:
+    rows = [{**implied, **row} for row in some.values()]
+    values = [parse_number("" if cell is None else cell) for row in rows for cell in row.values()]
+    columns = np.array([index for row in rows for index in row], np.int64)
+    starts = np.cumsum([0, *map(len, rows)])
+    matrix = sparse.csr_array((values, columns, starts), (len(rows), width), np.float64)
+    matrix.sort_indices()
+    text = {index: [row[index] or "" for row in rows] for index in implied}
+    return _SparseBlock(np.array(list(some)), matrix, text)
 
 
 def _is_boolean(values: Sequence[str]) -> bool:
