@@ -26,6 +26,10 @@ def test_the_demo_matches_the_pooled_models_and_finds_rows_only_in_exact_play(tm
     alone = re.findall(r"^\w+ alone .* ([\d.]+)%", output, re.MULTILINE)
     assert len(alone) == 4
     assert max(map(float, alone)) < float(together[2].rstrip("%"))
+    curve, plane = re.findall(
+        r"^(?:private RBF kernel|pooled plane) +([\d.]+)%", output, re.MULTILINE
+    )
+    assert float(curve) > float(plane) + 10
     assert not list(tmp_path.iterdir())
 
 

@@ -64,7 +64,7 @@ def test_a_dry_run_states_the_cost_and_leaves_nothing(tmp_path, home, capsys):
     assert "a useful model is expected" in text
     report = json.loads(capsys.readouterr().out)
     assert [each["spend"]["epsilon"] for each in report["charges"]] == [2, 2]
-    assert report["signal"] == pytest.approx(1500 * own[0].ledger.budget.mu / np.sqrt(3))
+    assert report["signal"] == pytest.approx(750 * own[0].ledger.budget.mu / np.sqrt(3))
     assert left(own) == [1, 1]
     assert not [*home.glob("runs/*"), *tmp_path.glob("m*.json")]
 

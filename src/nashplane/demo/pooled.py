@@ -1,9 +1,10 @@
-"""What the demo takes from scikit-learn: its breast-cancer data, and the model to compare with."""
+"""What the demo takes from scikit-learn: its breast-cancer data, and the models to compare with."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import NuSVC
@@ -20,6 +21,12 @@ def tumours() -> list[Floats]:
 def labelled(classes: Sequence[Floats]) -> tuple[Floats, Floats]:
     """Two classes as one table, with labels of +1 and -1."""
     return np.vstack(classes), np.repeat([1.0, -1.0], [len(each) for each in classes])
+
+
+def plane_accuracy(classes: Sequence[Floats], held_out: Sequence[Floats]) -> float:
+    """That of logistic regression on both classes' rows in one place."""
+    model = make_pipeline(StandardScaler(), LogisticRegression())
+    return float(model.fit(*labelled(classes)).score(*labelled(held_out)))
 
 
 class PooledModel:

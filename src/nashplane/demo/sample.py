@@ -26,6 +26,8 @@ COLUMNS = {
 CORRELATION = 0.4
 # From the lowest glucose to the highest. Together they have this many rows of each class.
 HOSPITALS, HOSPITAL_ROWS = ("campus", "town", "county", "referral"), 500
+# A second study, of blood salts: the public low and high, and the usual mean and deviation.
+SALTS = {"sodium": (100, 180, 140, 3), "potassium": (1, 10, 4.2, 0.4), "calcium": (1, 4, 2.4, 0.1)}
 
 
 def draw(name: str, held_out: bool = False) -> Floats:
@@ -48,6 +50,16 @@ def hospitals() -> dict[str, list[Floats]]:
         name: [rows[np.digitize(rows[:, column], edges) == band] for rows in classes]
         for band, name in enumerate(HOSPITALS)
     }
+
+
+def salts(held_out: bool = False) -> list[Floats]:
+    """Cases and controls. Risk grows with the distance from the usual values, in any direction."""
+    random = np.random.default_rng([len(CLASSES), held_out])
+    _, _, mean, deviation = np.array(list(SALTS.values())).T
+    scores = random.standard_normal((2 * (HELD_OUT_ROWS if held_out else ROWS), len(SALTS)))
+    is_case = np.linalg.norm(scores - 0.3, axis=1) + random.logistic(0, 0.1, len(scores)) > 1.6
+    rows = (mean + deviation * scores).round(2)
+    return [rows[is_case], rows[~is_case]]
 
 
 def write_sample(folder: str | PathLike[str]) -> list[Path]:

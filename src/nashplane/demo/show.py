@@ -17,12 +17,14 @@ from nashplane.audit.review import review_files
 from nashplane.coordinator.plan import Plan
 from nashplane.coordinator.result import Result
 from nashplane.demo import sample
-from nashplane.demo.sites import deliver_tumours, start_sites, transcript_path
+from nashplane.demo.sites import EPSILON, deliver_tumours, start_sites, transcript_path
 from nashplane.hosting.team import Team
 from nashplane.protocol import Player
 from nashplane.sets.hull import Hull
 
 TUMOUR_NU, STUDY_NU = 0.1, 0.3
+# Three columns need few features, which keeps the demo quick.
+FEATURES = 64
 NEXT_STEPS = """
 Next, the same with your own tables, or with the sample:
   nashplane demo --write-sample study
@@ -30,7 +32,7 @@ Next, the same with your own tables, or with the sample:
 
 
 def show() -> None:
-    """Play the three parts, and print each beside a pooled model."""
+    """Play the four parts, and print each beside a pooled model."""
     console = Console(highlight=False, markup=False)
     console.print(
         "Nashplane: one classifier for sites that will not pool their rows.", style="bold"
@@ -49,6 +51,7 @@ def show() -> None:
             _equilibrium(console, players["tumours"], folder)
             _privacy(console, players["exact"], players["private"], folder)
         _hospitals(console)
+        _curve(console)
     console.print(NEXT_STEPS)
 
 
@@ -150,6 +153,27 @@ def _hospitals(console: Console) -> None:
     add("pooled NuSVC", classes, model.predict(rows), f"{model.distance:.6f}")
     console.print(table)
     console.print("The held-out rows are those of part 2, from the whole population.")
+
+
+def _curve(console: Console) -> None:
+    from nashplane.demo import pooled
+    from nashplane.models.svc import NashSVC
+
+    console.print("\n4. A private curved boundary beats a pooled plane", style="bold")
+    classes, held_out = sample.salts(), sample.salts(held_out=True)
+    console.print(
+        f"Generated data: {len(sample.SALTS)} blood salts, each a risk when too low or too high."
+        f"\n{len(classes[0]):,} cases at one site and {len(classes[1]):,} controls at the other, "
+        "here in one process.\n"
+    )
+    low, high, *_ = np.array(list(sample.SALTS.values())).T
+    model = NashSVC(kernel="rbf", n_features=FEATURES, epsilon=EPSILON, bounds=(low, high))
+    accuracy = model.fit(*pooled.labelled(classes)).score(*pooled.labelled(held_out))
+    table = _table("", "held-out accuracy", "guarantee")
+    table.add_row("private RBF kernel", f"{accuracy:.1%}", f"epsilon {EPSILON:g}")
+    table.add_row("pooled plane", f"{pooled.plane_accuracy(classes, held_out):.1%}", "none")
+    console.print(table)
+    console.print("The budget also pays for finding each column's centre and scale.")
 
 
 def _predict(result: Result, rows: Floats) -> Floats:

@@ -83,7 +83,7 @@ def test_an_allowance_is_a_share_of_what_is_left_and_is_announced_first():
 
 def test_small_classes_are_warned_of_before_anything_is_spent():
     first, second = players(classes((30, 500)))
-    assert "needs about 94 rows, and has 30" in fit([first, second], dry_run=True).warning
+    assert "and they have 30 and 500" in fit([first, second], dry_run=True).warning
     with pytest.warns(SmallDataWarning), pytest.MonkeyPatch.context() as patch:  # noqa: PT031
         patch.setattr(first.ledger, "charge", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):

@@ -94,7 +94,7 @@ def play(
     plan: Plan,
     shares: Sequence[float],
     questions: spending.Questions,
-    opening: Opening | None = None,
+    opening: Opening,
 ) -> Result:
     """Spend these shares of the sites' budgets. Questions that a checkpoint holds come first."""
     exchange = match.exchange
@@ -104,7 +104,7 @@ def play(
         fixed=questions.is_version_1,
     )
     nu = plan.margin.nu if isinstance(plan.margin, Nu) else None
-    progress = replace((opening or Opening(match)).progress(match), nu=nu)
+    progress = replace(opening.progress(match), nu=nu)
     held, steps = deque(questions.held()), deque[Step]()
     is_recorded = match.dimension <= MAX_RECORDED_DIMENSION
     with exchange.playing(lambda: _plane(progress, plan.space) if is_recorded else {}):

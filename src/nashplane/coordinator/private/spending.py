@@ -163,14 +163,3 @@ def outlook(match: Match, taken: Sequence[float], sizes: Floats | None = None) -
         f"{sizes.max():,.0f}. Use more rows, fewer columns or a larger epsilon"
     )
     return Outlook(signal, warning if signal < USEFUL_SIGNAL else "")
-
-
-def smaller_size(match: Match) -> float:
-    """The most that the smaller of two classes can hold."""
-    return float(_best_sizes(match).min())
-
-
-def too_few_rows(smaller: float, noise: float, dimension: int) -> str:
-    """Why a model will be poor, if the smaller class has this size, or nothing."""
-    needed = f"{dimension} columns: it needs about {10 * noise:,.0f} rows, and has {smaller:,.0f}"
-    return f"{TOO_SMALL} with {needed}" if smaller < 10 * noise else ""
