@@ -139,6 +139,7 @@ def test_two_exact_classes_play_exactly_in_the_view_of_a_private_run():
     ("settings", "named"),
     [
         ({"cv": 5}, "cv cannot be private"),
+        ({"sparse": True}, "sparse cannot be private"),
         ({"bootstrap": 100}, "bootstrap cannot be private"),
         ({"kernel": "spline", "n_features": 2}, "n_features of at least 5"),
         ({"kernel": "rbf", "n_features": 9000}, "n_features"),
@@ -162,7 +163,7 @@ def test_held_out_rows_are_measured_on_their_own_budget(tmp_path):
     seats[0] = LocalPlayer(recorder, "recorded", threaded=False)
     model = fit(seats, holdout=0.25)
     assert seats[1].ledger.remaining() == 0
-    found = evaluate(model, *seats, held_out=True)
+    found = evaluate(model, *seats)
     assert found.accuracy == pytest.approx(norm.cdf(1), abs=0.04)
     assert [each.epsilon for each in found.spend] == [1, 1]
     assert review(tmp_path / "replies", Rows(rows[0])).share == pytest.approx(1)

@@ -68,6 +68,8 @@ def check(match: Match, plan: Plan) -> None:
 
 def _why_not_private(plan: Plan) -> str:
     space = plan.space
+    if plan.sparse:
+        return "sparse cannot be private: the noise is Euclidean, and leaves no weight at zero"
     if not (isinstance(space, Lp) and space.p == 2 and space.weights is None):
         return f"the space {space!r} cannot be private: the noise is Euclidean, so p must be 2"
     if plan.strategy != STRATEGIES["fan"]:
