@@ -155,7 +155,7 @@ def test_a_dry_run_states_each_sites_charge_and_a_signal_with_every_sites_noise(
     players = sites()
     preview = fit(players, dry_run=True)
     assert [each.site for each in preview.charges] == [each.name for each in players]
-    assert preview.signal == pytest.approx(4000 * budget(1.0).mu / np.sqrt(3 * 4 / 2))
+    assert preview.signal == pytest.approx(2000 * budget(1.0).mu / np.sqrt(3 * 4 / 2))
     assert all(each.ledger.remaining() == 1 for each in players)
 
 

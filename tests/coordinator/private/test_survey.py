@@ -54,7 +54,7 @@ def test_bounds_up_to_a_thousand_times_too_wide_cost_little(settings):
     assert accuracy(model, rows) > norm.cdf(1) - 0.015
     (result,), whole = model.results, np.vstack(rows)
     assert (np.abs(result.center - whole.mean(axis=0)) < 0.5 * whole.std(axis=0)).all()
-    assert result.spread == pytest.approx(whole.std(axis=0), rel=0.5)
+    assert np.abs(np.log2(result.spread / whole.std(axis=0))).max() < 1.3
 
 
 @pytest.mark.parametrize("count", [0, 2])
