@@ -22,7 +22,8 @@ from nashplane.rows.store import Origin, RowFunction
 
 # Entries in a block that stays in a core's cache, and in one that repays a matrix of its own.
 SMALL_BLOCK, LARGE_BLOCK = 1 << 16, 1 << 21
-MOST_SCORES = 1 << 22
+# The scores of a fan that are held at once. Each group of normals costs two passes.
+MOST_SCORES = 1 << 24
 SAMPLE = 256
 
 
