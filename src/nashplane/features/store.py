@@ -52,7 +52,10 @@ def _claim(owner: object, size: int) -> bool:
 
 
 def merged(rows: Rows) -> Rows:
-    """Each different row once, with the weight of all its copies."""
+    """Each different row once, with the weight of all its copies.
+
+    They are sorted by a projection, so that the order in which they came changes nothing.
+    """
     keys = rows.centered_scores(np.cos(np.arange(rows.dimension))[None], rows.index)[0]
     order = np.argsort(keys, kind="stable")
     keys, index, is_new = keys[order], rows.index[order], np.ones(rows.count, np.bool_)
@@ -60,5 +63,4 @@ def merged(rows: Rows) -> Rows:
     for at in np.array_split(alike, 1 + len(alike) * rows.entries // rows.count // BLOCK_ENTRIES):
         is_new[at] = (rows.matrix[index[at]] != rows.matrix[index[at - 1]]).sum(axis=1) > 0
     firsts = np.flatnonzero(is_new)
-    weights, back = np.add.reduceat(rows.weights[order], firsts), np.argsort(order[firsts])
-    return Rows(rows.matrix, weights[back], index[firsts][back])
+    return Rows(rows.matrix, np.add.reduceat(rows.weights[order], firsts), index[firsts])
