@@ -84,6 +84,15 @@ def test_counts_are_clamped_and_the_model_predicts_as_it_was_trained():
     assert model.predict(rows[0]).tolist() == (clamped @ result.coef <= -result.intercept).tolist()
 
 
+def test_a_value_in_a_column_that_was_constant_or_empty_hardly_moves_a_score():
+    rows = [np.c_[each, np.full((len(each), 2), [4, np.nan])] for each in classes((5000, 5000))]
+    model, others = (
+        fit(players(rows, -9, 9)),
+        [np.c_[each, np.ones((2000, 2))] for each in classes()],
+    )
+    assert accuracy(model, others) > norm.cdf(1.5) - 0.02
+
+
 def test_yes_no_columns_are_not_clamped():
     random = np.random.default_rng(0)
     rows = [1.0 * (random.random((3000, 4)) < [each, 0.5, 0.02, 0.001]) for each in (0.2, 0.7)]

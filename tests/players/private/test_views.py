@@ -191,6 +191,13 @@ def test_held_out_rows_may_spend_what_the_training_rows_did_and_no_more(tmp_path
     assert holder.ledger.remaining() == 0
 
 
+def test_a_new_export_parts_the_rows_anew_and_so_has_no_held_out_budget(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(50, 2))
+    private_holder(rows, ledger=tmp_path / "ledger").answer(on_side(1.0, False))
+    with pytest.raises(RefusedError, match="does not cover"):
+        private_holder(rows.round(3), ledger=tmp_path / "ledger").answer(on_side(0.1, True))
+
+
 def test_spending_on_all_rows_gives_held_out_ones_nothing():
     holder = private_holder(np.eye(2))
     holder.answer(release(share=1.0))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nashplane.arrays import Floats
 from nashplane.coordinator.match import Match
 from nashplane.coordinator.plan import Plan
 from nashplane.coordinator.private import mapping, spending, whitening
@@ -105,15 +106,15 @@ def with_survey(
             survey = replace(survey, next_clamp=view.clamp).after(question, *answers)
     match = replace(match, exchange=asked.exchange)
     if asked.exchange.halt:
-        return Opening(match)
-    if not log.view("end"):
+        return Opening(replace(match, scale=survey.spread))
+    if not (view := log.view("end")):
         features = mapping.feature_map(plan.kernel, survey) if plan.kernel else None
-        fill = Fill(survey.center.clip(survey.clamp.low, survey.clamp.high))
-        log.keep_view("end", RowView(fill=fill, clamp=survey.clamp, features=features))
-    return Opening(_in_view(match, log.view("end"), survey), survey)
+        view = replace(survey.final_view, features=features)
+        log.keep_view("end", view)
+    return Opening(_in_view(match, view, survey), survey)
 
 
-def _in_view(match: Match, view: Any, survey: Survey) -> Match:
+def _in_view(match: Match, view: RowView, survey: Survey) -> Match:
     """A game between two exact classes needs their moments in the view, and the joint scale."""
     steps = {"fill": view.fill, "clamp": view.clamp, "features": view.features}
     classes = match.federation.classes
@@ -128,6 +129,6 @@ def _counted(match: Match) -> tuple[bool, ...]:
     return tuple(each.weight is None for each in match.descriptions)
 
 
-def _middle(match: Match) -> Any:
+def _middle(match: Match) -> Floats:
     bounds = public_bounds(match)
     return (bounds.low + bounds.high) / 2

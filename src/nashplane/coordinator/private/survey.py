@@ -39,6 +39,11 @@ FAR = 32.0
 NEAR, NEAR_SIGNAL = 3.0, 150.0
 # Such a column's mean deviation is this many times its centre's distance from that end.
 PILED = 1.2
+# A column seems constant if its mean deviation is below so many deviations of the noise.
+# Under a weaker signal than this, any column may.
+FLAT, FLAT_SIGNAL = 4.5, 50.0
+# In one pass, no unit shrinks to less than this share of what the average one does.
+LEAST_UNIT = 0.05
 # Rare yes/no columns are magnified only so far: their few rows say little about their weights.
 BINARY_UNIT = 0.35
 # A normal column's standard deviation, over its mean deviation.
@@ -73,12 +78,9 @@ class Reading:
         """With the response that the move from the last pass shows, where it was long enough."""
         move, error = self.about - last.about, np.hypot(self.error, last.error)
         is_clear = np.abs(move) * last.response > 4 * error
-        shown = ((last.offset - self.offset) * np.sign(move) + error) / np.where(
-            is_clear, np.abs(move), 1
-        )
-        return replace(
-            self, response=np.where(is_clear, shown.clip(LEAST_RESPONSE, 1), last.response)
-        )
+        fall = (last.offset - self.offset) * np.sign(move) + error
+        shown = np.clip(fall / np.where(is_clear, np.abs(move), 1), LEAST_RESPONSE, 1)
+        return replace(self, response=np.where(is_clear, shown, last.response))
 
 
 @dataclass(frozen=True)
@@ -173,9 +175,8 @@ class Survey:
         error, is_first = math.sqrt(2) * noise * unit / total, not self.precision.any()
         offset = (above - below).sum(axis=0) / total
         deviation = np.maximum((above + below).sum(axis=0) / total, 0) + 2 * error
-        last = Reading(self.center, offset, deviation, error, self.last.response).following(
-            self.last
-        )
+        reading = Reading(self.center, offset, deviation, error, self.last.response)
+        last = reading.following(self.last)
         weight = (error / np.where(high > low, high - low, 1)) ** -2
         found = replace(
             self,
@@ -187,7 +188,7 @@ class Survey:
         )
         # The first pass measures from the edge, so it shows neither a column's kind nor its width.
         is_binary = found._is_share if is_first else found.is_binary
-        unit = deviation + 0.05 * np.mean(deviation / unit) * unit
+        unit = deviation + LEAST_UNIT * np.mean(deviation / unit) * unit
         unit *= np.where(last.is_lopsided & (not is_first), ROOM, 1)
         unit = np.maximum(unit, BINARY_UNIT * is_binary)
         unit = np.where(high > low, np.minimum(unit, (high - low) / 2), 1)
@@ -204,6 +205,20 @@ class Survey:
         near = min(NEAR * max(1, self.signal / NEAR_SIGNAL), FAR)
         reach = np.where(is_spared, np.inf, np.where(is_piled, near, FAR) * self.last.deviation)
         return Clamp(np.maximum(low, center - reach), np.minimum(high, center + reach))
+
+    @property
+    def final_view(self) -> RowView:
+        """How the holders are to see their rows in the games.
+
+        A column that seems constant gets a weight that is mere noise, and is magnified. So it is
+        clamped closely, or a row that differed there would get any score.
+        """
+        last, (low, high) = self.last, (self.clamp.low, self.clamp.high)
+        is_flat = (last.deviation < FLAT * last.error) & ~self.is_binary
+        is_flat &= self.signal >= FLAT_SIGNAL
+        center, reach = self.center.clip(low, high), np.where(is_flat, FLAT * last.error, np.inf)
+        clamp = Clamp(np.maximum(low, center - reach), np.minimum(high, center + reach))
+        return RowView(fill=Fill(center), clamp=clamp)
 
     @property
     def _is_share(self) -> NDArray[np.bool_]:

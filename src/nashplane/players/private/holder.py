@@ -10,6 +10,7 @@ import math
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
@@ -22,7 +23,7 @@ from nashplane.players.private import statistics
 from nashplane.players.private.bounds import LARGEST_BOUND, Bounds
 from nashplane.players.private.ledger import Ledger, Side
 from nashplane.players.private.noise import add_gaussian_noise
-from nashplane.players.private.viewing import Selection
+from nashplane.players.private.viewing import Selection, table_digest
 from nashplane.protocol import Answer, Batch, Replies, Reply, Request
 from nashplane.protocol.codec import encode_request
 from nashplane.protocol.game import Describe, Description, HeldClass
@@ -172,11 +173,16 @@ class PrivateHolder:
         )
 
     def _side(self, view: RowView) -> Side | None:
-        """The split's name says all that decides which rows it parts, and how."""
+        """The split's name covers all that decides a row's side. It never leaves the holder."""
         if (split := view.split) is None:
             return None
-        parts = split.seed, split.low, split.high, self._bounds.columns, self._class
+        parts = split.seed, split.low, split.high, self._bounds.columns, self._class, self._digest
         return Side(hashlib.sha256(ascii(parts).encode()).hexdigest(), split.held_out)
+
+    @cached_property
+    def _digest(self) -> list[float]:
+        """An edit or a new export moves rows across a split, which is then another split."""
+        return self._rows.total(partial(table_digest, self._bounds)).tolist()
 
     def _describe(self, selection: Selection) -> Description:
         budget, balance = self.ledger.budget, self.ledger.balance()
@@ -184,8 +190,7 @@ class PrivateHolder:
         if view.features:
             low, high = np.clip(features_of(view.features).box, -LARGEST_BOUND, LARGEST_BOUND)
             bounds = Bounds(low, high)
-        side, name = self._side(view), self.ledger.name
-        own = self.ledger.held_out_share(side)
+        name, own = self.ledger.name, self.ledger.held_out_share(self._side(view))
         is_whole = self._class is None and not self._labels and view.split is None
         return Description(
             serves=SERVES,
@@ -201,7 +206,7 @@ class PrivateHolder:
                 min(own, 1.0) or balance.free,
                 bounds.low,
                 bounds.high,
-                f"{name}-{side.split[:16]}" if side and own and name else name,
+                f"{name}-held-out-{self._class or ''}" if own and name else name,
                 0.0 if own else balance.reserved,
             ),
             instance=self._instance,

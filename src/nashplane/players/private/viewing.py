@@ -5,6 +5,7 @@ positions, which splits ties and which an ill-conditioned map could magnify, so 
 add up terms that have already been clipped.
 """
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -55,6 +56,14 @@ def dense_blocks(rows: Rows, bounds: Bounds, entries: int = BLOCK_ENTRIES) -> It
             block = np.where(bounds.indices >= 0, block[:, bounds.indices], 0.0)
             block[:, bounds.foreign] *= 0
         yield np.ascontiguousarray(block, np.float64)
+
+
+def table_digest(bounds: Bounds, rows: Rows) -> Floats:
+    """The SHA-256 of all cells, as numbers that add up over shards."""
+    digest = hashlib.sha256()
+    for block in dense_blocks(rows, bounds):
+        digest.update(block.data)
+    return np.frombuffer(digest.digest(), np.uint32).astype(np.float64)
 
 
 @dataclass(frozen=True)
