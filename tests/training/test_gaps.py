@@ -6,6 +6,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
+from support.privacy import classes, private_player
 from support.services import local
 from support.sites import FEATURES, holder_of, hospitals, pooled_svm, saved, study
 
@@ -100,6 +101,15 @@ def test_the_output_says_what_was_filled_and_left_out(nashplane):
         assert "'dose' is missing in 50% of class sick and 0% of class healthy" in ran.err
         found = nashplane(f"solve {files} --label disease --json").json
         assert (found["filled"], found["unlabelled"]) == ({"dose": 60}, 3)
+
+
+def test_an_exact_site_with_gaps_plays_beside_a_private_one():
+    first, second = classes((3000, 3000), dimension=3)
+    table = with_gaps(pd.DataFrame(first + 3, columns=FEATURES))
+    table.to_csv("s0.csv", header=False, index=False, na_rep="NA")
+    (result,) = fit(["s0.csv", private_player(second + 3, epsilon=4)]).results
+    np.testing.assert_allclose(result.fill, np.vstack([first, second]).mean(axis=0) + 3, atol=0.5)
+    assert np.mean(np.r_[result.scores(first + 3), -result.scores(second + 3)] > 0) > 0.9
 
 
 def test_gaps_at_random_get_no_warning():
