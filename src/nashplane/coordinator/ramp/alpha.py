@@ -19,6 +19,7 @@ from nashplane.spaces.lp import Lp
 # Alpha is the smaller class's share of the rows times USUAL or, if that is more, times STRENGTH
 # and the square of the degrees of freedom for each row.
 USUAL, STRENGTH = 0.005, 8.0
+STRONG = 0.1
 # Round numbers, so that rounding errors cannot move the choice.
 CANDIDATES = np.outer(10.0 ** np.arange(-7, 1), [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8]).ravel()
 # A direction whose variance is this many times alpha is half a degree of freedom.
@@ -31,7 +32,7 @@ MOST_FREEDOM = 0.1
 
 
 def search_at_default(
-    frame: Frame, covariance: Covariance, is_mapped: bool, search_at: Callable[[float], Search]
+    frame: Frame, covariance: Covariance, is_mapped: bool, search_at: Callable[..., Search]
 ) -> tuple[Search, float]:
     """The search to keep, and its alpha. `is_mapped` says that the columns are features."""
     share = float(covariance.shares.min())
@@ -48,7 +49,8 @@ def search_at_default(
 
     is_strong = STRENGTH * share * np.minimum(freedom(CANDIDATES), 1) ** 2 <= CANDIDATES
     alpha = first = max(USUAL * share, float(CANDIDATES[is_strong][0]))
-    kept = search_at(alpha)
+    # The hard margin fits every row, which a strong alpha is there to prevent.
+    kept = search_at(alpha, tries_game=alpha < STRONG)
     for weaker in (first / each for each in WEAKENINGS):
         if kept.best is None or frame.match.exchange.halt:
             break

@@ -16,6 +16,8 @@ from nashplane.protocol.scores import Loss, LossValue
 MAX_DIRECTIONS = 24
 # The search for directions ends at one with less than this many times the variance of the rest.
 STANDS_OUT = 16
+# The directions speed up a descent only if they leave less than this share of the variance.
+LITTLE_LEFT = 0.1
 # Smoothed this much, the hinge is a parabola to eight digits, with the covariance as its Hessian.
 WIDE_SIGMA = 1e5
 
@@ -93,8 +95,9 @@ class Covariance:
             basis[:-1, :-1] = _inverse_root(self._matrix + ridge * np.eye(size))
             basis[-1, :-1] = -self.mean @ basis[:-1, :-1]
             return basis
-        steps = _inverse_roots(self._rest * self.variances + ridge)
-        factor = self._vectors * np.sqrt((self._values - self._rest).clip(0))
+        rest, count = (self._rest, None) if self._rest < LITTLE_LEFT else (1.0, 0)
+        steps = _inverse_roots(rest * self.variances + ridge)
+        factor = (self._vectors * np.sqrt((self._values - rest).clip(0)))[:, :count]
         axes, sizes, _ = np.linalg.svd((steps * np.sqrt(self.variances))[:, None] * factor, False)
         changes = axes * (1 / np.hypot(1, sizes) - 1)
 

@@ -51,11 +51,17 @@ class Search:
     """Descents from several starts. `best` is the end with the least unsmoothed objective."""
 
     def __init__(
-        self, objective: Objective, smoothing: Smoothing, solver: str, tol: float, max_iter: int
+        self,
+        objective: Objective,
+        smoothing: Smoothing,
+        solver: str,
+        tol: float,
+        max_iter: int,
+        tries_game: bool,
     ) -> None:
         self.objective, self.smoothing = objective, smoothing
         self._solver, self._tol, self._max_iter = solver, tol, max_iter
-        self._exchange = objective.match.exchange
+        self._exchange, self._tries_game = objective.match.exchange, tries_game
         self.starts: list[Start] = []
         self.best: Visit | None = None
         self.converged = False
@@ -96,7 +102,8 @@ class Search:
         elif start != "game" or self.smoothing.loss == "hinge":
             yield _Candidate("zero", self._first_step(basis))
         if isinstance(start, str) and start != "zero" and self.smoothing.loss != "hinge":
-            if separating := self._separating():
+            separating = self._separating() if self._tries_game or start == "game" else None
+            if separating:
                 yield separating
             if start == "auto" or separating is None:
                 yield _Candidate("hinge", self._hinge(basis))

@@ -51,9 +51,13 @@ def play(match: Match, plan: Plan, start: Floats | None = None) -> Result:
         covariance.explore()
     smoothing, tol = Smoothing(ramp.loss, ramp.sigma or SIGMA), plan.tol or TOLERANCE
 
-    def search_at(strength: float, first: str | ArrayLike = ramp.start) -> Search:
+    def search_at(
+        strength: float, first: str | ArrayLike = ramp.start, tries_game: bool = True
+    ) -> Search:
         objective = Objective(frame, covariance, strength, 1 if radius else 2)
-        search = Search(objective, smoothing, ramp.solver or "lbfgs", tol, ramp.max_iter)
+        search = Search(
+            objective, smoothing, ramp.solver or "lbfgs", tol, ramp.max_iter, tries_game
+        )
         search.explore(first, ramp.restarts, ramp.seed, start if ramp.optimum is None else None)
         return search
 
