@@ -133,7 +133,7 @@ class Survey:
         counts, done = any(self.counted), [each.statistic for each in self.asked].count("sides")
         if counts and not self.asked:
             return "count", COUNT_PART
-        affordable = (len(self.asked) + rounds - counts) // 2
+        affordable = np.floor((len(self.asked) + rounds - counts) / 2)
         passes = next(
             parts
             for least, parts in PASSES.items()
