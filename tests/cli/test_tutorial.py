@@ -54,7 +54,7 @@ def test_the_tutorial():
 
 
 def test_the_manual_names_every_flag_of_solve_and_predict():
-    manual = (DOCS / "command.md").read_text() + (DOCS / "files.md").read_text()
+    manual = "".join((DOCS / f"{page}.md").read_text() for page in ("command", "files", "models"))
     for module in (solve, predict):
         parser = argparse.ArgumentParser(add_help=False)
         module.configure(parser)
