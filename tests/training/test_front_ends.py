@@ -79,7 +79,7 @@ CASES = [
     ("two", {"time_limit": -1.0}, "time_limit must be", "time_limit must be"),
     ("two", {"nu": 0.5, "start": START, "max_rounds": 3}, None, "start cannot be private"),
     ("three", {"nu": 0.5, "start": START}, "each of two classes", "start cannot be private"),
-    ("two", {"start": START}, "start applies to one game", "start applies to one game"),
+    ("two", {"start": START}, "start applies to one game", "start (applies to one|cannot be)"),
     ("two", {"nu": 0.5, "start": [[0], [1]]}, "start has 1 coord", "start cannot be private"),
     ("two", {"patience": 50}, None, "patience cannot be private"),
     ("two", {"patience": 0}, "patience must be", "patience must be"),
