@@ -1,6 +1,6 @@
 """The game as a strategy sees it: the moves, and the certificate that they build up."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -47,7 +47,7 @@ class WarmStart(NamedTuple):
     """What play has learned: a good normal, points of each set, and where to project first."""
 
     normal: Floats | None = None
-    points: Sequence[Floats] = ()
+    points: Iterable[Floats] = ()
     target: Floats | None = None
     #: How many times as far as the other's point that target lies.
     reach: float = 1.0

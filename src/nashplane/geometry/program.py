@@ -5,6 +5,7 @@ ball. All but a few entries of the best normal are 0 (p = inf) or +-1 (p = 1). S
 of columns may move from such a `base`, and the duals show which columns should join it.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import highspy
@@ -96,14 +97,16 @@ class Program:
         self._idle = np.where(weights > 0, 0, self._idle + 1)
         return weights / totals[self.groups], normal
 
-    def points(self, weights: Floats) -> list[tuple[Floats, Floats]]:
-        """For each player, its weights that are above zero and their points."""
-        found = []
+    def pair(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Each player's point for these weights."""
+        first, second = (np.eye(2)[self.groups].T * weights) @ self.atoms
+        return self.middle + first, self.middle - second
+
+    def points(self, weights: Floats) -> Iterator[Floats]:
+        """Each player's points that have weight. They are copied only if they are asked for."""
         for group, shift in enumerate((np.add, np.subtract)):
-            used = (weights > 0) & (self.groups == group)
-            own = self.atoms[used]
-            found.append((weights[used], shift(self.middle, own, out=own)))
-        return found
+            own = self.atoms[(weights > 0) & (self.groups == group)]
+            yield shift(self.middle, own, out=own)
 
     def _price(self, difference: Floats, level: float) -> int:
         """Let the columns join that would raise the objective fastest, and count them."""

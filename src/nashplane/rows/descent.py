@@ -11,7 +11,7 @@ from nashplane.rows.prefetch import ahead, prefetch
 from nashplane.rows.selection import tail_shares
 from nashplane.rows.store import Origin
 
-# Dense rows work through their Gram matrix if that is no larger, and a copy of them is this small.
+# Dense rows work through their Gram matrix if they are few, and a copy of them is this small.
 MOST_COPIED_ENTRIES = 1 << 23
 EPOCHS_BETWEEN_FULL_PASSES = 20
 MOST_EPOCHS, MOST_EXACT_EPOCHS = 400, 20_000
@@ -92,7 +92,7 @@ class CoordinateDescent:
         self._stretch = 1 / (spread * power_of_two_near(float((reach / spread).max())))
         self._center = rows.center if rows.is_sparse else moments.mean
         self._gram: Rows | None = None
-        small = rows.count <= 2 * rows.dimension and rows.entries <= MOST_COPIED_ENTRIES
+        small = 2 * rows.count <= rows.dimension and rows.entries <= MOST_COPIED_ENTRIES
         if small and not rows.is_sparse:
             self._block = np.empty((rows.count, rows.dimension))
             access.gather_dense(rows.raw, rows.index, self._center, self._block)

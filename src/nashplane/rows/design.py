@@ -18,15 +18,24 @@ BLOCK_ROWS = 2048
 
 @compiled
 def _combine_each(
-    matrix: access.Matrix, index: Indices, center: Floats, factors: Floats, totals: Floats
+    matrix: Floats, index: Indices, center: Floats, factors: Floats, totals: Floats
 ) -> None:
-    """As `access.combine` for each row of `factors`, in one pass over the rows."""
-    parts = np.zeros(totals.shape)
-    for i in range(len(index)):
+    """As `access.combine` for each row of `factors`, in one pass over dense rows."""
+    parts, last = np.zeros(totals.shape), len(index) - 1
+    # Four rows at a time share the loads and stores of each sum.
+    for i in range(0, last + 1, 4):
+        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        w, x, y, z = matrix[index[i]], matrix[index[j]], matrix[index[k]], matrix[index[m]]
         for which in range(len(factors)):
-            access.add(matrix, index[i], center, factors[which, i], parts[which])
-            if (i + 1) % access.PART == 0 or i + 1 == len(index):
-                access.flush(parts[which], totals[which])
+            own, part = factors[which], parts[which]
+            a, b, c, d = own[i], own[j] * (j > i), own[k] * (k > j), own[m] * (m > k)
+            for at in range(len(center)):
+                mid = center[at]
+                part[at] += (
+                    a * (w[at] - mid) + b * (x[at] - mid) + c * (y[at] - mid) + d * (z[at] - mid)
+                )
+            if (i + 4) % access.PART == 0 or m == last:
+                access.flush(part, totals[which])
 
 
 @compiled
