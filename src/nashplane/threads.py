@@ -13,13 +13,14 @@ from threadpoolctl import ThreadpoolController
 def _blas() -> Any:
     import scipy.linalg  # noqa: F401  SciPy brings a BLAS of its own, which must be loaded to be seen.
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _Users:
     lock = threading.Lock()
     count = 0
-    limit: Any = None
+    #: The libraries that had more than one thread, and how many.
+    before: tuple[tuple[Any, int], ...] = ()
 
 
 @contextmanager
@@ -27,7 +28,9 @@ def single_threaded_blas() -> Iterator[None]:
     """Keep BLAS to one thread a caller: its idle threads spin, and would slow the other player."""
     with _Users.lock:
         if not _Users.count:
-            _Users.limit = _blas().limit(limits=1)
+            _Users.before = tuple((each, n) for each in _blas() if (n := each.num_threads) != 1)
+            for library, _ in _Users.before:
+                library.set_num_threads(1)
         _Users.count += 1
     try:
         yield
@@ -35,4 +38,5 @@ def single_threaded_blas() -> Iterator[None]:
         with _Users.lock:
             _Users.count -= 1
             if not _Users.count:
-                _Users.limit.restore_original_limits()
+                for library, threads in _Users.before:
+                    library.set_num_threads(threads)

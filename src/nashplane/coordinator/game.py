@@ -10,6 +10,7 @@ from nashplane.arrays import Floats
 from nashplane.coordinator.exchange import MAX_RECORDED_DIMENSION
 from nashplane.coordinator.frame import Frame
 from nashplane.coordinator.trajectory import Pair, Trajectory
+from nashplane.geometry.restricted import is_euclidean
 from nashplane.ladder import Aimed, Estimates
 from nashplane.protocol.game import Extreme, Extremes, Project, Projection
 
@@ -111,7 +112,7 @@ class Game:
     ) -> None:
         self.frame, self.match, self.tol, self.ks = frame, frame.match, tol, ks
         self.space, self.dimension, self.means = frame.space, frame.dimension, frame.means
-        self._error = frame.error
+        self._error, self._is_euclidean = frame.error, is_euclidean(frame.space)
         self.warm_start = warm_start
         self.pair = self.current = self._pair(self.means[0], self.means[1], None)
         self.slab: Slab | None = None
@@ -326,10 +327,14 @@ class Game:
 
     def plane(self, normal: Floats, pair: Pair | None = None) -> dict[str, Any]:
         """A pair, by default the nearest, and the hyperplane midway, in the players' units."""
-        first, second = self.frame.original_pair(*(pair or self.pair)[:2])
+        points = self.frame.original_pair(*(pair or self.pair)[:2])
         normal = self.frame.original_normals(normal)
-        offset = float(normal @ (first / 2 + second / 2))
-        return {"points": (first, second), "normal": normal, "offset": offset}
+        first, second = (points @ normal).tolist()
+        return {
+            "points": (points[0], points[1]),
+            "normal": normal,
+            "offset": first / 2 + second / 2,
+        }
 
     def record(self) -> dict[str, Any]:
         """The fields of the record of the round that is closing."""
@@ -350,6 +355,9 @@ class Game:
 
     def _pair(self, first: Floats, second: Floats, normal: Floats | None) -> Pair:
         difference = first - second
+        if normal is None and self._is_euclidean and not self.frame.is_coarse:
+            distance = self.space.norm(difference)
+            return Pair(first, second, distance, difference / (distance or 1))
         if normal is None:
             normal = self.space.duality_map(difference)
         distance = self.frame.longest(difference, self._error)
@@ -415,7 +423,7 @@ class Game:
 
         def payoffs(pair: Pair, row: int) -> tuple[float, float]:
             midpoint = (pair.first + pair.second) / 2
-            share = float((firsts[row] - midpoint) @ units[row] - shortfalls[row])
+            share = float((firsts[row] - midpoint).dot(units[row]) - shortfalls[row])
             return share, float(widths[row]) - share
 
         def paid(pair: Pair) -> Pair:

@@ -19,13 +19,12 @@ def conjugate(p: float) -> float:
 
 def p_norms(vectors: Floats, p: float) -> Floats:
     """The p-norm along the last axis, without overflow."""
-    if p == 2:
-        single = vectors.ndim == 1
-        plain = np.sqrt(
-            np.vdot(vectors, vectors) if single else np.einsum("ij,ij->i", vectors, vectors)
-        )
-        listed = plain.ravel().tolist()
-        if listed and min(listed) > 1e-140 and max(listed) < 1e140:
+    if p == 2 and vectors.ndim == 1:
+        if 1e-280 < (square := np.vdot(vectors, vectors)) < 1e280:
+            return np.sqrt(square)
+    elif p == 2:
+        plain = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+        if (listed := plain.tolist()) and min(listed) > 1e-140 and max(listed) < 1e140:
             return plain
     sizes = np.abs(vectors)
     if p == 1:
@@ -42,6 +41,8 @@ def p_gradients(vectors: Floats, p: float) -> Floats:
     if p == 1:
         return np.sign(vectors)
     norms = p_norms(vectors, p)[..., None]
+    if p == 2 and np.count_nonzero(norms) == norms.size:
+        return vectors / norms
     if p == np.inf:
         largest = np.abs(vectors) == norms
         return np.sign(vectors) * largest / largest.sum(axis=-1, keepdims=True)
