@@ -1,5 +1,6 @@
 """Sharing the processor's cores between players."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,14 @@ class _Users:
     count = 0
     #: The libraries that had more than one thread, and how many.
     before: tuple[tuple[Any, int], ...] = ()
+    process = os.getpid()
+
+
+def _stop_idle_threads(library: Any) -> None:
+    """A fork stops OpenBLAS's threads, and any limit starts them again, to spin for a tenth of a
+    second. This is what the fork did, and it is safe while no other thread can be using them."""
+    if threading.active_count() == 1 and hasattr(library.dynlib, "blas_thread_shutdown_"):
+        library.dynlib.blas_thread_shutdown_()
 
 
 @contextmanager
@@ -29,8 +38,11 @@ def single_threaded_blas() -> Iterator[None]:
     with _Users.lock:
         if not _Users.count:
             _Users.before = tuple((each, n) for each in _blas() if (n := each.num_threads) != 1)
+            is_forked, _Users.process = _Users.process != os.getpid(), os.getpid()
             for library, _ in _Users.before:
                 library.set_num_threads(1)
+                if is_forked:
+                    _stop_idle_threads(library)
         _Users.count += 1
     try:
         yield

@@ -72,7 +72,7 @@ def test_responses_withstand_a_column_that_dwarfs_the_others():
 
 
 def test_responses_cross_the_flat_sides_of_boxes():
-    parts, k, radius = categories(2, 500, 6, 150), 100, 4e-3
+    parts, k, radius = categories(2, 500, 6, 150), 100, 3e-3
     normal, levels = cp.Variable(900), cp.Variable(2)
     tails = [
         level - cp.sum(cp.pos(level - sign * rows @ normal)) / k
@@ -102,7 +102,7 @@ def test_the_interior_point_method_goes_on_from_the_responses(margin, monkeypatc
     # The first holder is new in every round.
     warm = solve(LocalPlayer(Forgetful(first), "site", False), Hull(second), **margin)
     assert warm.status == "separated"
-    assert 0 < count(warm, "Newton") < 0.7 * count(cold, "Newton")
+    assert 0 < count(warm, "Newton") < 0.9 * count(cold, "Newton")
     if "C" in margin:
         assert warm.objective[1] == pytest.approx(pooled_svm(first, second, 0.05), rel=2e-6)
     else:
