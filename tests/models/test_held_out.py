@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from support.tables import patients
+from support.tables import patients, write
 
 from nashplane import InputError, Model, evaluate, fit
 from nashplane.players.labelled import exact_site
@@ -43,6 +43,14 @@ def test_a_served_site_is_scored_as_predict_scores_its_file(
     assert ran.json["accuracy"] == pytest.approx((model.predict(rows) == rows.y).mean())
     assert ran.json["auc"] == pytest.approx(evaluate(model, "c.csv", label="y").auc, abs=1e-3)
     assert f"{rows.dose.isna().sum()} in 'dose', {rows.ward.isna().sum()} in 'ward'" in ran.err
+
+
+def test_the_models_schema_names_the_label(nashplane, tables):
+    write("study.csv", "column,role,categories\nage,,\ndose,,\ny,label,ill|well\n")
+    fit("a.csv", schema="study.csv", model="m.json")
+    ran = nashplane("evaluate m.json b.csv c.csv --json")
+    assert ran.json["weights"] == [120, 120]
+    assert "--label" not in ran.err
 
 
 def test_a_model_with_no_fill_refuses_gaps_by_column(tables):

@@ -61,7 +61,8 @@ def meet_sites(scorer: Scorer, sites: Any, **settings: Any) -> Iterator[Match]:
     with open_sites(given, options, reach, None, schema.inputs, keys, names) as opened:
         grouping = grouping_of(opened, names, rest.get("classes"), keys, known)
         with meet_parties(scorer, opened.parties, reach.backend, grouping=grouping) as match:
-            if options.label is None and not opened.labels and reach.backend == "local":
+            has_label = options.label is not None or (options.schema and options.schema.label)
+            if not (has_label or opened.labels) and reach.backend == "local":
                 warn_of_unused_labels(given, options, schema.inputs, known)
             yield match
 
