@@ -1,7 +1,7 @@
 """What was asked for. The library, the estimators and the command all translate into a `Plan`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -272,11 +272,11 @@ class Plan:
         if self.kernel and not any(each.policy for each in described):
             is_capped = any((each.k or 0) > (each.hard_k or 1) for each in described)
             margin = OwnCaps() if is_capped else Cost(DEFAULT_C)
-        return amended(
-            self,
-            margin=self.margin or margin,
-            standardize=has_rows if self.standardize is None else bool(self.standardize),
-        )
+        standardize = has_rows if self.standardize is None else bool(self.standardize)
+        if self.margin:
+            return amended(self, standardize=standardize)
+        # The other settings are checked again, against this margin.
+        return replace(self, margin=margin, standardize=standardize)
 
     def problem(self) -> dict[str, Any]:
         """The settings that say which problem is solved, as a checkpoint compares them.
