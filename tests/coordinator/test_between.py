@@ -71,7 +71,7 @@ def test_responses_withstand_a_column_that_dwarfs_the_others():
     assert result.rounds <= 70
 
 
-def test_responses_cross_the_flat_sides_of_boxes():
+def test_responses_serve_sparse_rows_that_move_in_boxes():
     parts, k, radius = categories(2, 500, 6, 150), 100, 3e-3
     normal, levels = cp.Variable(900), cp.Variable(2)
     tails = [
