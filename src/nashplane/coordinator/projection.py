@@ -57,5 +57,5 @@ class InnerGame:
             raise error
         # In a coarse column, points that were carried along would gather rounding.
         if (points := game.warm_start.points) and not frame.is_coarse:
-            self._support, self._k = frame.original_points(points[0]), question.k
+            self._support, self._k = frame.original_points(next(iter(points))), question.k
         return frame.original_points(game.pair.first)

@@ -1,7 +1,7 @@
 """The double oracle for p = 1 or inf on wide rows, which forms nothing of size d x d."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -19,7 +19,7 @@ class Deferred:
     """Two arrays that are made when they are first read."""
 
     def __init__(self, arrays: Iterator[Floats]) -> None:
-        self._made = cache(partial(list, arrays))
+        self._made = cache(lambda: list(arrays))
 
     def __iter__(self) -> Iterator[Floats]:
         return iter(self._made())
