@@ -30,8 +30,8 @@ def load(code: str, kind: type, **parameters: Any) -> Any:
 
 def is_built_in(piece: object, *methods: str) -> bool:
     """Whether all of these methods are the package's own."""
-    modules = (getattr(getattr(piece, name), "__module__", None) or "" for name in methods)
-    return all(each.startswith("nashplane.") for each in modules)
+    modules = [getattr(getattr(piece, name), "__module__", None) or "" for name in methods]
+    return all(each.startswith("nashplane.") for each in set(modules))
 
 
 def breach(kind: str, piece: object, fault: str) -> InputError:

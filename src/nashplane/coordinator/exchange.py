@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -167,7 +166,7 @@ class Exchange:
 
     def amend(self, number: int, **fields: Any) -> None:
         """Replace the record of a round by one with these fields."""
-        self.history[number - 1] = replace(self.history[number - 1], **fields)
+        self.history[number - 1] = amended(self.history[number - 1], **fields)
 
     def discount(self, size: int) -> None:
         """Take off this round's count the bytes that a shorter form of its replies has saved."""

@@ -23,14 +23,14 @@ MAX_REFINEMENTS = 16
 class Slab(NamedTuple):
     """A unit normal and the signed width of the empty slab between the sets along it.
 
-    `thresholds` holds each player's two k-th scores, the second player's along minus the normal.
+    `thresholds()` gives each player's two k-th scores, the second's along minus the normal.
     `bound` is the width less the rounding of stored points, and `excess` less that of sums too.
     A team's thresholds prove the width, but may be off the k-th scores by up to `doubt`.
     """
 
     normal: Floats
     width: float
-    thresholds: Floats
+    thresholds: Callable[[], Floats]
     bound: float
     excess: float
     doubt: float = 0.0
@@ -403,15 +403,13 @@ class Game:
         # Within rounding, the better slab is the one whose k-th scores are better known.
         is_surer = self.slab is not None and doubts[best] < self.slab.doubt
         is_widest = self.slab is None or (bounds if is_surer else excess)[best] > self.slab.excess
-        if is_widest or self._observer:
-            thresholds = frame.thresholds(answers, units)
         if self._observer:
-            self._observer(self.k, units, bounds, thresholds)
+            self._observer(self.k, units, bounds, frame.thresholds(answers, units))
         if is_widest:
-            width, bound = float(widths[best]), float(bounds[best])
             self.slab = Slab(
-                units[best], width, thresholds[best], bound, float(excess[best]), doubts[best]
-            )
+                units[best], float(widths[best]), lambda: frame.thresholds(answers, units)[best],
+                float(bounds[best]), float(excess[best]), doubts[best],
+            )  # fmt: skip
         self._pay(normals, units, first.points, shortfalls[0], widths)
         return Slabs(units, widths, framed)
 

@@ -224,7 +224,7 @@ def _middle_intercept(margins: SoftMargins, game: Game, model: _Model) -> float:
     length = game.space.dual_norm(model.normal)
     first, second = (
         length * thresholds + [0, np.inf if k >= weight * (1 - 1e-12) else 0]
-        for thresholds, weight in zip(probe.slab.thresholds, margins.weights, strict=True)
+        for thresholds, weight in zip(probe.slab.thresholds(), margins.weights, strict=True)
     )
     low, high = max(1 - first[1], second[0] - 1), min(1 - first[0], second[1] - 1)
     return float(low + high) / 2 if low <= high else model.intercept

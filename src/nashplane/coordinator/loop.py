@@ -198,7 +198,7 @@ def conclude(game: Game, verdict: Verdict, **fields: Any) -> Result:
         found["payoffs"] = 0.0, 0.0
     if slab and game.lower > 0:
         # Theorems 3 and 5: the SVM's margins of +1 and -1 lie at the two k-th scores.
-        alpha, beta = slab.thresholds[0, 0], -slab.thresholds[1, 0]
+        alpha, beta = slab.thresholds()[:, 0] * [1, -1]
         half_width = max(alpha - beta, slab.width) / 2 * frame.unit
         shift = ((alpha + beta) - slab.normal @ (pair.first + pair.second)) / 2 * frame.unit
         found["coef"] = found["normal"] / half_width

@@ -305,7 +305,7 @@ class Match:
 
 def _for_each_class(question: Signed, own: dict[str, Sequence[Any]]) -> list[Any]:
     return [
-        type(signed)(**vars(signed) | {name: values[seat] for name, values in own.items()})
+        amended(signed, **{name: values[seat] for name, values in own.items()})
         for seat, signed in enumerate((question, question.mirrored()))
     ]
 

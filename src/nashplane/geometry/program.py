@@ -102,10 +102,10 @@ class Program:
         first, second = (np.eye(2)[self.groups].T * weights) @ self.atoms
         return self.middle + first, self.middle - second
 
-    def points(self, weights: Floats) -> Iterator[Floats]:
-        """Each player's points that have weight. They are copied only if they are asked for."""
+    def __iter__(self) -> Iterator[Floats]:
+        """Each player's points that have weight or are new, for the next game to start from."""
         for group, shift in enumerate((np.add, np.subtract)):
-            own = self.atoms[(weights > 0) & (self.groups == group)]
+            own = self.atoms[(self._idle == 0) & (self.groups == group)]
             yield shift(self.middle, own, out=own)
 
     def _price(self, difference: Floats, level: float) -> int:

@@ -23,6 +23,7 @@ from nashplane.transport.local import LocalPlayer
 from nashplane.transport.recipe import Recipe
 from nashplane.transport.serial import SerialExecutor
 
+CORES = max(2, os.cpu_count() or 1)
 BACKENDS = ("local", "grpc", "ray")
 # Below this many stored numbers an answer takes less time than waking a thread. The first player
 # is waited for first, so it can work on the caller's thread for as long as Ctrl-C can wait.
@@ -99,7 +100,7 @@ def _host(recipes: list[Recipe], backend: str, stack: ExitStack) -> Sequence[Pla
 
         return stack.enter_context(host_actors(recipes))
     # Many sites share a thread for each core.
-    slow = [each.name for each in recipes if not each.quick][: max(2, os.cpu_count() or 1)]
+    slow = [each.name for each in recipes if not each.quick][:CORES]
     threads = cycle([stack.enter_context(closing(SerialExecutor(name))) for name in slow])
     return [
         LocalPlayer(each.build(), each.name, False if each.quick else next(threads))

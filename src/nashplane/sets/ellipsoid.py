@@ -54,7 +54,8 @@ class Ellipsoid(ConvexSet):
         reach = float(p_norms(image, 2))
         if not reach:
             return None
-        across = self._axes - np.outer(self._axes @ image / reach, image / reach)
+        image /= reach
+        across = self._axes - (self._axes @ image)[:, None] * image
         return across / reach @ across.T
 
     def moments(self, dimension: int) -> Moments:

@@ -141,7 +141,7 @@ class Search:
             and game.upper <= game.lower * (1 + self._tol)
             and objective.penalty(2 / game.lower) < lightest / objective.weight
         )
-        normal, (first, second) = game.slab.normal, game.slab.thresholds[:, 0]
+        normal, (first, second) = game.slab.normal, game.slab.thresholds()[:, 0]
         origin = objective.frame.points(np.zeros(match.dimension))
         point = np.append(normal, origin @ normal + (second - first) / 2) * 2 / game.slab.width
         return _Candidate("game", point, is_optimal)

@@ -1,5 +1,7 @@
 """The points that the players have revealed, and the restricted game between their hulls."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from nashplane.arrays import Floats
@@ -39,11 +41,11 @@ class Bundle:
         weights[:, :old], idle[:old] = self.weights[:, kept], self._idle[kept] + 1
         self.groups, self.weights, self._idle = groups, weights, idle
 
-    def support(self) -> list[Floats]:
-        """Each player's points that have weight."""
+    def __iter__(self) -> Iterator[Floats]:
+        """Each player's points that have weight, for the next game to start from."""
         used = np.logical_or(*self.weights)
         second = np.logical_and(used, self.groups)
-        return [self.atoms.compress(used ^ second, 0), -self.atoms.compress(second, 0)]
+        return iter([self.atoms.compress(used ^ second, 0), -self.atoms.compress(second, 0)])
 
     def solve(self, guess: Floats) -> Floats:
         """Put forward the restricted game's equilibrium, and return its normal."""

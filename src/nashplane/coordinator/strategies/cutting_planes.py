@@ -1,11 +1,9 @@
 """The double oracle for p = 1 or inf on wide rows, which forms nothing of size d x d."""
 
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 
-from nashplane.arrays import Floats
 from nashplane.coordinator.game import Game
 from nashplane.spaces.lp import Lp
 
@@ -13,16 +11,6 @@ from nashplane.spaces.lp import Lp
 LINE = np.geomspace(1, 0.02, 12)[:, None]
 # The method ends after this many rounds in which neither bound moves.
 PATIENCE = 25
-
-
-class Deferred:
-    """Two arrays that are made when they are first read."""
-
-    def __init__(self, arrays: Iterator[Floats]) -> None:
-        self._made = cache(lambda: list(arrays))
-
-    def __iter__(self) -> Iterator[Floats]:
-        return iter(self._made())
 
 
 def cutting_planes(game: Game) -> Iterator[None]:
@@ -39,15 +27,13 @@ def cutting_planes(game: Game) -> Iterator[None]:
     while waited < PATIENCE:
         slabs = game.slabs(normals)
         yield
-        game.remember(points=())
         program.add(*(each.points for each in slabs.answers))
         if (solution := program.solve()) is None:
             return
         assert game.slab is not None
         (weights, toward), center = solution, game.slab.normal
         game.offer(*program.pair(weights), toward)
-        # The points are about as large as the players' rows, and few runs play another game.
-        game.remember(normal=center, points=Deferred(program.points(weights)))
+        game.remember(normal=center, points=program)
         yield
         normals = center + LINE * (toward - center)
         waited = 0 if game.upper - game.slab.width < gap else waited + 1

@@ -96,7 +96,7 @@ class Fan:
                 center, merit = slabs.normals[merits.argmax()], merits.max()
             bundle.add(*(each.points for each in slabs.answers))
             toward = bundle.solve(center)
-            game.remember(normal=center, points=bundle.support())
+            game.remember(normal=center, points=bundle)
             yield
             costs.note(game.upper - game.lower)
             hessian = _joint_curvature(slabs) if asking else hessian
@@ -106,7 +106,6 @@ class Fan:
                 steps = STEPS[: (2 * self.width + 2) // 3]
                 line = _line_normals(game, center, toward, self.width - len(steps))
                 stepped = bundle.step(center, max(merit, 0), hessian, anchor, steps)
-                game.remember(points=bundle.support())
                 leading = stepped[:LEADING_STEPS], line[:LEADING_LINE]
                 normals = np.concatenate([*leading, stepped[LEADING_STEPS:], line[LEADING_LINE:]])
 
@@ -130,6 +129,8 @@ def _joint_curvature(slabs: Slabs) -> Floats | None:
 def _merits(slabs: Slabs, anchor: Floats) -> Floats:
     """The widths. Those of normals that do not separate are taken on the plane <anchor, w> = 1."""
     widths = slabs.widths
+    if min(widths.tolist()) > 0:
+        return widths
     return np.where(widths > 0, widths, widths / np.maximum(slabs.normals @ anchor, 1e-100))
 
 

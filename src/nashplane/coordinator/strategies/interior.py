@@ -83,7 +83,7 @@ def interior_point(game: Game) -> Iterator[None]:
     """Play until floating point ends the progress."""
     guess, length = None, game.upper
     if slab := game.slab:
-        thresholds = length * slab.thresholds.mean(axis=1)
+        thresholds = length * slab.thresholds().mean(axis=1)
         guess = Guess(length * slab.normal, thresholds, game.gap, length**2)
     for path in central_paths(game, guess):
         yield from _follow(game, path)
