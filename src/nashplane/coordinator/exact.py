@@ -46,7 +46,7 @@ def play(match: Match, plan: Plan, start: Floats | None = None) -> Result:
         case Nu(nu=value):
             return nu.solve_at_nu(soft_margins(), value, tol)
         case AutomaticNu():
-            return nu.solve_at_automatic_nu(soft_margins(), tol)
+            return nu.solve_at_automatic_nu(soft_margins(), tol, plan.sparse)
         case Cost(C=C):
             return solve_at_c(soft_margins(), C, tol)
     game = new_game(frame, tol, warm_start=warm_start)

@@ -12,8 +12,8 @@ from nashplane.coordinator.margins import SoftMargins, k_for
 from nashplane.coordinator.result import Result, Status, Stop, Verdict
 from nashplane.protocol.scores import Histogram
 
-# The automatic nu lies this far into the usable range.
-AUTOMATIC_SHARE = 0.1
+# The automatic nu lies this far into the usable range, or further if few columns are wanted.
+AUTOMATIC_SHARE, SPARSE_SHARE = 0.1, 0.25
 # A usable range below this share of the largest nu is of no use if one class is this many times
 # as heavy as the other.
 NARROW_RANGE, UNEVEN = 0.15, 2.0
@@ -48,7 +48,7 @@ def solve_at_nu(margins: SoftMargins, nu: float, tol: float) -> Result:
     return conclude(game, verdict, reason=reason, usable_nu=usable)
 
 
-def solve_at_automatic_nu(margins: SoftMargins, tol: float) -> Result:
+def solve_at_automatic_nu(margins: SoftMargins, tol: float, is_sparse: bool = False) -> Result:
     """The game a little way into the usable range, which is where classifiers do best.
 
     A small class may lie within a large one's hull at every nu, or nearly so, and then the plane
@@ -61,13 +61,14 @@ def solve_at_automatic_nu(margins: SoftMargins, tol: float) -> Result:
         return conclude(game, exchange.halt or UNFINISHED)
     is_uneven = max(margins.weights) > UNEVEN * k
     if usable is not None and not (is_uneven and usable[0] > (1 - NARROW_RANGE) * usable[1]):
-        k = k_for(usable[0] + AUTOMATIC_SHARE * (usable[1] - usable[0]), margins.weights)
+        share = SPARSE_SHARE if is_sparse else AUTOMATIC_SHARE
+        k = k_for(usable[0] + share * (usable[1] - usable[0]), margins.weights)
         return conclude(*margins.play(k, tol, settle=True), usable_nu=usable)
     if margins.weights[0] == margins.weights[1]:
         result = conclude(*margins.play(k, tol, settle=True))
         return replace(result, reason=_overlap_advice(margins, None) or result.reason)
     balanced = SoftMargins(margins.frame, margins.strategy, balanced=True)
-    result = solve_at_automatic_nu(balanced, tol)
+    result = solve_at_automatic_nu(balanced, tol, is_sparse)
     if result.coef is None or result.intercept is None:
         return result
     cause = "no nu separates the hulls" if usable is None else "the hulls barely part at any nu"
