@@ -17,7 +17,7 @@ KINDS, ROWS_A_COLUMN = ("dense", "one-hot", "low-rank"), (2, 10, 100)
 NARROWEST, STEP, NU = 16, 1.1, 0.45
 RANK, CATEGORIES = 12, 8
 # A run shorter than this many seconds is repeated, and the quickest counts.
-SHORT, REPEATS = 0.05, 3
+SHORT, REPEATS = 2.0, 3
 # Between them, these shapes compile the inner loops of every method.
 WARM_UP = (32, 16), (4000, 40), (300, 600), (1500, 150), (3000, 1000)
 

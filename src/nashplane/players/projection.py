@@ -7,7 +7,7 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.coordinator.projection import InnerGame
 from nashplane.protocol import Holder
-from nashplane.protocol.game import Project, is_wide
+from nashplane.protocol.game import NARROW, Project, is_wide
 from nashplane.rows.descent import CoordinateDescent
 from nashplane.rows.memory import Rows
 from nashplane.rows.moved_descent import MovedDescent
@@ -46,11 +46,12 @@ class Projector:
     def _descent_for(
         self, own: Hull, question: Project, space: Space
     ) -> CoordinateDescent | MovedDescent | None:
-        """The faster way, which in a Euclidean norm serves wide rows, and sparse ones roughly."""
+        """The faster way, which in a Euclidean norm serves wide rows, and roughly some others."""
         moves, scale = own.uncertainty, question.scale
         if not isinstance(own.rows, Rows) or (moves and not moves.ball):
             return None
-        suits = is_wide(own.rows.count, own.dimension) or (own.rows.is_sparse and question.accuracy)
+        is_light = own.rows.is_sparse or own.dimension > NARROW / 2
+        suits = is_wide(own.rows.count, own.dimension) or (is_light and question.accuracy)
         if not (isinstance(space, Lp) and space.p == 2 and suits):
             return None
         if space.weights is not None:

@@ -12,11 +12,13 @@ from nashplane.protocol.view import Gaps
 MAX_FAN = 64
 # Above this dimension no d x d matrix is formed or sent.
 MAX_CURVED_DIMENSION = 512
+# Up to this one, curvature serves dense rows however few they are.
+NARROW = 128
 
 
 def is_wide(rows: int, dimension: int) -> bool:
     """Whether rows are so few for their width that projections serve better than curvature."""
-    return dimension > MAX_CURVED_DIMENSION or (dimension > 128 and rows < 8 * dimension)
+    return dimension > MAX_CURVED_DIMENSION or (dimension > NARROW and rows < 8 * dimension)
 
 
 def is_same_origin(one: Floats | None, other: Floats | None) -> bool:

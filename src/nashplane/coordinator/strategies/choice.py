@@ -14,7 +14,7 @@ from nashplane.coordinator.game import Game
 from nashplane.coordinator.strategies.cost_model import READ_COST, ROUND_COST
 from nashplane.coordinator.strategies.roughness import POOLED_FROM
 from nashplane.coordinator.strategies.shares import suits_shares
-from nashplane.protocol.game import MAX_CURVED_DIMENSION, is_wide
+from nashplane.protocol.game import MAX_CURVED_DIMENSION, NARROW, is_wide
 from nashplane.protocol.interior import DENSE_SHARE, MAX_ENTRIES, MAX_SIDE, Newton
 from nashplane.spaces.lp import Lp
 
@@ -24,7 +24,7 @@ UNPOOLED = 6
 # In nanoseconds: a product within BLAS, a row's multipliers, and a number sent at 10 Gbit/s.
 PRODUCT_COST, MULTIPLIER_COST, SENDING_COST = 0.025, 100.0, 6.4
 # And for the openings: a bundle for each d^3, projections for each entry, a program for each n^2.
-BUNDLE_COST, DESCENT_COST, PROGRAM_COST = 0.6, 5.0, 750.0
+BUNDLE_COST, DESCENT_COST, DENSE_DESCENT_COST, PROGRAM_COST = 0.6, 5.0, 2.0, 750.0
 # The products of the sums that teams' members send in a round, for each column.
 SHARES_COST = 5000.0
 # An opening that succeeds takes up to this many rounds. It gets none if the interior-point method
@@ -32,8 +32,9 @@ SHARES_COST = 5000.0
 OPENING_ROUNDS, HOPELESS, HOPEFUL = 45, 10, 25
 # It may then spend this share of that cost. No more, since a real network's trips are dearer.
 LENIENCE, MOST_ROUNDS = 0.25, 100
-# Up to this width a bundle ends all at once, so it is not judged by its pace halfway.
-NARROW = 128
+# Responses on dense rows are ten times quicker than the interior-point method, or hopeless. After
+# this many rounds, a gap above this shows which. They are tried on up to so many rows a column.
+TRIAL_ROUNDS, TRIAL_GAP, TRIAL_DEPTH = 6, 0.25, 16
 # A search over k plays about this many games' worth of rounds. One that needs fine answers where
 # the hulls nearly meet, as for a C, takes responses longer.
 SEARCH_GAMES, FINE_GAMES = 4, 12
@@ -96,11 +97,14 @@ class Handover:
             self._least = self._most = np.inf if worth > OPENING_ROUNDS else 0
         elif not is_narrow(game):
             self._least /= 2
+        self._is_trial = opening is Opening.RESPONSES and not _is_sparse(game)
 
     def is_due(self, gap: float) -> bool:
         """After its least number of rounds, the opening goes on while its pace promises an end."""
         played = self._game.match.exchange.rounds - self._first
         self._gaps[played] = gap = min(max(gap, EPS), 1.0)
+        if self._is_trial and played >= TRIAL_ROUNDS and gap > TRIAL_GAP:
+            return True
         if played < self._least or played >= self._most:
             return played >= self._most
         pace = min(gap / self._gaps.get(played // 2, 1.0), 1)
@@ -109,12 +113,16 @@ class Handover:
 
 def searches_inside(game: Game, is_fine: bool) -> bool:
     """Whether k is better found by one interior-point run than by a series of games."""
-    if is_fine and opening_for(game) is Opening.RESPONSES:
-        return _worth(game, 1) < FINE_GAMES * HOPEFUL
-    return _worth(game, SEARCH_GAMES) < HOPEFUL
+    if opening_for(game) is not Opening.RESPONSES:
+        return _worth(game, SEARCH_GAMES) < HOPEFUL
+    # With more dense rows than columns, hulls that nearly meet do so at ever smaller angles.
+    angles = 1 if _is_sparse(game) else 2 * max(1, _rows(game) / game.dimension) ** 4
+    if is_fine:
+        return _worth(game, angles) < FINE_GAMES * HOPEFUL
+    return _worth(game, angles * SEARCH_GAMES) < HOPEFUL
 
 
-def _worth(game: Game, games: int) -> float:
+def _worth(game: Game, games: float) -> float:
     """How many of the opening's rounds the interior-point method costs."""
     return _interior_cost(game) / (ROUND_COST + games * _opening_cost(game))
 
@@ -138,9 +146,7 @@ def _opening_cost(game: Game) -> float:
     size = game.dimension
     match opening_for(game):
         case Opening.RESPONSES:
-            # With more rows than columns the hulls' nearest faces meet at ever smaller angles.
-            angles = 1 if _is_sparse(game) else max(1, _rows(game) / size) ** 4
-            return DESCENT_COST * _entries(game) * angles
+            return (DESCENT_COST if _is_sparse(game) else DENSE_DESCENT_COST) * _entries(game)
         case Opening.SHARES:
             return DESCENT_COST * _entries(game) + SHARES_COST * size
         case Opening.PROGRAM:
@@ -149,8 +155,10 @@ def _opening_cost(game: Game) -> float:
 
 
 def _is_light(game: Game) -> bool:
-    """Whether sparse rows cost much less to project on than the bundle's own work."""
+    """Whether rows that are not wide cost less to project on than the bundle's own work."""
     described, size = game.match.descriptions, game.dimension
+    if BUNDLE_COST * size**3 > 2 * ROUND_COST and _rows(game) < TRIAL_DEPTH * size:
+        return all(each.entries for each in described)
     if BUNDLE_COST * size**3 < ROUND_COST / 4 + DESCENT_COST * _entries(game):
         return False
     return all(0 < (each.entries or 0) < (each.rows or 0) * size for each in described)

@@ -20,7 +20,8 @@ INEXACT = 0.02
 SLOW, FINER = 8, 1e-3
 # Another method takes over if this many rounds do not halve the step.
 PATIENCE = 40
-ROUNDS_BETWEEN_BOUNDS = 8
+# The rounds between two slabs grow by the first number, up to the second.
+SPACING, MOST_SPACING = 3, 8
 FIRST_REACH, LEAST_REACH, MOST_REACH = 2.0, 1.5, 100.0
 # A new reach empties the memory, so it must differ by the first factor. It moves by the second.
 WORTH_CHANGING, LARGEST_CHANGE = 1.4, 3.0
@@ -94,13 +95,13 @@ def accelerated_responses(game: Game) -> Iterator[None]:
         target = second + (1 - 1 / reaches) * (second - game.means[0])
         yield
     normal, inexact, step, mark, waited = game.warm_start.normal, INEXACT, 1.0, np.inf, 0
-    gap_per_step, unbounded = 0.0, 0
+    gap_per_step, unbounded, spacing = 0.0, 0, 0
     while waited < PATIENCE:
         inexact = FINER if waited == SLOW else inexact
         unbounded += 1
         normals, is_near = None, gap_per_step * step < 2 * game.tol or not gap_per_step
         # With no tolerance, any progress may be enough.
-        if normal is not None and (is_near or not game.tol or unbounded >= ROUNDS_BETWEEN_BOUNDS):
+        if normal is not None and (is_near or not game.tol or unbounded >= spacing):
             normals = np.array([normal, game.pair.normal] if is_near else [normal])
         relaxation = 2 - 1 / reaches
         first, second = game.respond_in_turn(target, normals, inexact * step, units, relaxation)
@@ -111,6 +112,7 @@ def accelerated_responses(game: Game) -> Iterator[None]:
         yield
         if normals is not None:
             gap_per_step, unbounded = game.gap / step, 0
+            spacing = min(spacing + SPACING, MOST_SPACING)
         residual = (image - target) / units
         step = float(np.linalg.norm(residual) / (np.linalg.norm(pull / units) + 1e-300))
         step = min(max(step, 1e-15), 1.0)
