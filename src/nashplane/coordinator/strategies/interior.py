@@ -216,7 +216,7 @@ class CentralPath:
                 if len(gaps) > PATIENCE and not found.gap * fall < max(gaps[-PATIENCE - 1 :]):
                     return
                 with np.errstate(all="ignore"):
-                    self._step(answers, found.gap)
+                    self._step(answers, found)
 
     def _ask(self) -> list[NewtonSums]:
         answers = self._game.match.exchange.round(self._questions, NewtonSums)
@@ -259,7 +259,7 @@ class CentralPath:
         slope = max(width, self._distance / self._k) ** 2 / self._distance
         return [1, 1, 0, slope], 2 / (self._strength * self._distance) - width + slope * self._k
 
-    def _step(self, answers: list[NewtonSums], gap: float) -> None:
+    def _step(self, answers: list[NewtonSums], found: Iterate) -> None:
         model, factors = self._model, self._factors
         totals, pulls, rates = np.stack([_sums(each) for each in answers], 1) * factors[:, None]
         # Dividing by one class's factor spares a pass over the matrices where the two are equal.
@@ -303,7 +303,7 @@ class CentralPath:
         pushed = model.sides(target)[0] + pulls[:, :-1].sum(axis=0) - border @ others
         expected = self._difference + length * model.shift(change, others[2])
         self._roughness.expect(expected, length**2 * abs(change @ pushed))
-        self._allow(self._roughness.next(gap, pivot))
+        self._allow(self._roughness.next(found.gap, found.size, pivot))
         model.advance(length)
         self._normal = self._normal + length * change
         self._thresholds += length * others[:2]

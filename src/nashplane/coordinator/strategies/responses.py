@@ -13,7 +13,7 @@ import numpy as np
 from nashplane.arrays import Floats
 from nashplane.coordinator.game import Game
 
-MEMORY, RIDGE = 20, 1e-7
+MEMORY, RIDGE = 30, 1e-7
 # Projections need only be this accurate against the last step.
 INEXACT = 0.02
 # If this many rounds do not halve the step, their errors may be the cause, and they get finer.

@@ -15,6 +15,8 @@ POOLED_FROM = 150
 # Pooling starts at its most, and is then steered toward steps that miss by this share.
 MOST_POOLING, WANTED_ERROR = 0.5, 0.04
 TIGHTER, LOOSER = 0.5, 1.25
+# It ends where the objective falls to this share of the first gap: the hulls are about to meet.
+MEETING = 1e-9
 
 
 class Roughness:
@@ -27,7 +29,8 @@ class Roughness:
     def first(self, gap: float) -> dict[str, float]:
         return {"accuracy": SINGLE_ACCURACY * (gap >= self._cold_gap), "pooling": self._pooling}
 
-    def next(self, gap: float, pivot: float) -> dict[str, float]:
+    def next(self, gap: float, size: float, pivot: float) -> dict[str, float]:
+        self._pooling *= not 0 < size < MEETING * self._cold_gap
         accuracy = ROUGH_MATRIX * pivot * min(gap / self._cold_gap / ROUGH_UNTIL, 1)
         return {"accuracy": accuracy, "pooling": self._pooling}
 
