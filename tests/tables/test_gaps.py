@@ -14,7 +14,7 @@ from nashplane.columns.study import Column, StudySchema
 from nashplane.errors import describe
 from nashplane.tables.blocks import dense
 from nashplane.tables.coordinates import Placement, encode
-from nashplane.tables.gaps import filled, observed
+from nashplane.tables.gaps import filled
 from nashplane.tables.loading import load
 from nashplane.tables.options import TableOptions
 
@@ -150,14 +150,11 @@ def test_a_frame_is_filled_as_its_file_is(frame):
 
 @settings(max_examples=40)
 @given(seed=st.integers(0, 1000), share=st.floats(0, 1), is_sparse=st.booleans())
-def test_sums_and_fills_equal_those_of_pandas(seed, share, is_sparse):
+def test_fills_equal_those_of_pandas(seed, share, is_sparse):
     random = np.random.default_rng(seed)
     rows = random.normal(size=(7, 4)) * (random.random((7, 4)) < 0.6)
     rows[random.random(rows.shape) < share] = NAN
-    weights, fill, frame = random.random(7), random.normal(size=4), pd.DataFrame(rows.copy())
+    fill, frame = random.normal(size=4), pd.DataFrame(rows.copy())
     matrix = sparse.csr_array(rows) if is_sparse else rows
-    sums, present = observed(matrix, weights)
-    np.testing.assert_allclose(sums, frame.mul(weights, axis=0).sum(), atol=1e-12)
-    np.testing.assert_allclose(present, frame.notna().mul(weights, axis=0).sum())
     np.testing.assert_array_equal(dense(filled(matrix, fill)), frame.fillna(dict(enumerate(fill))))
     np.testing.assert_array_equal(dense(matrix), frame)

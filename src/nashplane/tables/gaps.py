@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nashplane.arrays import Floats
-from nashplane.tables.blocks import BLOCK_CELLS, Matrix
+from nashplane.tables.blocks import Matrix
 
 
 def has_gaps(matrix: Matrix) -> bool:
@@ -23,27 +23,6 @@ def filled(matrix: Matrix, fill: Floats) -> Matrix:
     gaps = np.isnan(matrix.data)
     matrix.data[gaps] = fill[matrix.indices[gaps]]
     return matrix
-
-
-def observed(matrix: Matrix, weights: Floats | None = None) -> tuple[Floats, Floats]:
-    """For each column, the weighted sum of its values, and the weight of the rows that have one."""
-    count, width = matrix.shape
-    weights = np.ones(count) if weights is None else weights
-    sums, present = np.zeros(width), np.zeros(width)
-    if isinstance(matrix, np.ndarray):
-        size = max(1, BLOCK_CELLS // max(1, width))
-        for start in range(0, count, size):
-            block, own = matrix[start : start + size], weights[start : start + size]
-            known = ~np.isnan(block)
-            sums += own @ np.where(known, block, 0)
-            present += own @ known
-        return sums, present
-    gaps, own = np.isnan(matrix.data), np.repeat(weights, np.diff(matrix.indptr))
-    sums += np.bincount(matrix.indices, np.where(gaps, 0, matrix.data) * own, width)
-    present += weights.sum() - np.bincount(matrix.indices, gaps * own, width)
-    # Rounding must not leave a column that has only gaps with a trace of weight.
-    present[np.bincount(matrix.indices[gaps & (own > 0)], None, width) == (weights > 0).sum()] = 0
-    return sums, present
 
 
 def with_gaps(matrix: Matrix, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Matrix:
