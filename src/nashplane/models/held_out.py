@@ -76,7 +76,7 @@ def held_out_rows(
             raise InputError(f"{name}: evaluation needs rows without uncertainty")
     stored, scorer = stored_model(model), scorer.aligned(match.schema, match.dimension)
     preparation, notes = scorer.preparation, list(_site_notes(match, scorer))
-    match = _filled(match, scorer, notes)
+    match = _filled(match, scorer)
     split = stored and stored.holdout
     if only_held_out and not split:
         raise InputError("--held-out needs a model that was trained with --holdout")
@@ -91,6 +91,8 @@ def held_out_rows(
                 "or train with --holdout to set some aside"
             )
         notes.append(f"{cause}, so these figures flatter it")
+    if cells := _gap_counts(match):
+        notes.append(filled_note(cells))
     # A feature map merges equal rows into one of more weight, so this is asked before it.
     is_weighted = any(
         each.weight not in (None, each.rows) or each.hard_k not in (None, 1)
@@ -113,19 +115,25 @@ def _site_notes(match: Match, scorer: Scorer) -> Iterator[str]:
             yield f"{site.name}: left out {count:,} row{'s' * (count > 1)} with no label"
 
 
-def _filled(match: Match, scorer: Scorer, notes: list[str]) -> Match:
-    """The match with the model's fill in every gap. `notes` is told what exact sites filled."""
-    fill, origins = scorer.preparation.fill, match.schema.or_numbered(match.dimension).origins
+def _gap_counts(match: Match) -> dict[str, float]:
+    """For each column with gaps at exact sites, how many it has."""
     held = [each.description for members in match.federation.classes for each in members]
-    if gaps := [each.gaps.weights for each in held if each.gaps]:
-        cells = {name: size for name, size in zip(origins, np.sum(gaps, 0), strict=True) if size}
-        if fill is None:
-            raise InputError(
-                f"there are missing cells in {listed(list(cells))}, and the model has no fill for "
-                "them: leave those rows out, or train a model with --missing mean"
-            )
-        notes.append(filled_note(cells))
-    return match if fill is None else match.viewed(fill=Fill(fill))
+    if not (gaps := [each.gaps.weights for each in held if each.gaps]):
+        return {}
+    origins = match.schema.or_numbered(match.dimension).origins
+    return {name: size for name, size in zip(origins, np.sum(gaps, 0), strict=True) if size}
+
+
+def _filled(match: Match, scorer: Scorer) -> Match:
+    """The match with the model's fill in every gap."""
+    if (fill := scorer.preparation.fill) is not None:
+        return match.viewed(fill=Fill(fill))
+    if cells := _gap_counts(match):
+        raise InputError(
+            f"there are missing cells in {listed(list(cells))}, and the model has no fill for "
+            "them: leave those rows out, or train a model with --missing mean"
+        )
+    return match
 
 
 def _training_sites(match: Match, model: Model | None, split: Split | None = None) -> list[str]:
