@@ -24,6 +24,7 @@ WARM_UP = (32, 16), (4000, 40), (300, 600), (1500, 150), (3000, 1000)
 
 def _classes(kind: str, count: int, width: int) -> list[Any]:
     random = np.random.default_rng(width)
+    weights = random.normal(size=width)
     if kind == "one-hot":
         ends = np.linspace(0, width, CATEGORIES + 1).astype(int)
         picked = random.integers(ends[:-1], ends[1:], (count, CATEGORIES)).ravel()
@@ -32,9 +33,14 @@ def _classes(kind: str, count: int, width: int) -> list[Any]:
     elif kind == "dense":
         rows = random.normal(size=(count, width)) * np.arange(1, width + 1) ** -0.5
     else:
-        rows = random.normal(size=(count, RANK)) @ random.normal(size=(RANK, width))
-        rows += random.normal(size=(count, width))
-    scores = rows @ random.normal(size=width)
+        loadings = random.normal(size=(RANK, width))
+        # The factors' part in the score is set to its usual size. Left to chance, it would make
+        # one width's classes several times as near as the next one's.
+        along = loadings @ weights
+        usual = along * np.sqrt(RANK * (weights @ weights) / (along @ along))
+        loadings += np.outer(usual - along, weights / (weights @ weights))
+        rows = random.normal(size=(count, RANK)) @ loadings + random.normal(size=(count, width))
+    scores = rows @ weights
     scores += random.normal(size=count) * scores.std() / 2
     first = scores > np.median(scores)
     return [rows[first], rows[~first]]

@@ -32,6 +32,8 @@ SHARES_COST = 5000.0
 OPENING_ROUNDS, HOPELESS, HOPEFUL = 45, 10, 25
 # It may then spend this share of that cost. No more, since a real network's trips are dearer.
 LENIENCE, MOST_ROUNDS = 0.25, 100
+# Within this gap it may do so whatever its pace, for up to this many rounds.
+NEAR_GAP, MOST_IF_NEAR = 0.01, 70
 # Responses on dense rows are ten times quicker than the interior-point method, or hopeless. After
 # this many rounds, a gap above this shows which. They are tried on up to so many rows a column.
 TRIAL_ROUNDS, TRIAL_GAP, TRIAL_DEPTH = 6, 0.25, 16
@@ -97,6 +99,8 @@ class Handover:
             self._least = self._most = np.inf if worth > OPENING_ROUNDS else 0
         elif not is_narrow(game):
             self._least /= 2
+        # From near the end, the other method takes few rounds, but its matrices cost as much.
+        self._least_if_near = min(LENIENCE * worth, MOST_IF_NEAR, self._most)
         self._is_trial = opening is Opening.RESPONSES and not _is_sparse(game)
 
     def is_due(self, gap: float) -> bool:
@@ -105,6 +109,8 @@ class Handover:
         self._gaps[played] = gap = min(max(gap, EPS), 1.0)
         if self._is_trial and played >= TRIAL_ROUNDS and gap > TRIAL_GAP:
             return True
+        if gap < NEAR_GAP and played < self._least_if_near:
+            return False
         if played < self._least or played >= self._most:
             return played >= self._most
         pace = min(gap / self._gaps.get(played // 2, 1.0), 1)
