@@ -14,7 +14,7 @@ from nashplane.coordinator.game import Game
 from nashplane.coordinator.strategies.cost_model import READ_COST, ROUND_COST
 from nashplane.coordinator.strategies.roughness import POOLED_FROM
 from nashplane.coordinator.strategies.shares import suits_shares
-from nashplane.protocol.game import MAX_CURVED_DIMENSION, NARROW, is_wide
+from nashplane.protocol.game import MAX_CURVED_DIMENSION, NARROW, Description, is_wide
 from nashplane.protocol.interior import DENSE_SHARE, MAX_ENTRIES, MAX_SIDE, Newton
 from nashplane.spaces.lp import Lp
 
@@ -163,11 +163,22 @@ def _opening_cost(game: Game) -> float:
 def _is_light(game: Game) -> bool:
     """Whether rows that are not wide cost less to project on than the bundle's own work."""
     described, size = game.match.descriptions, game.dimension
-    if BUNDLE_COST * size**3 > 2 * ROUND_COST and _rows(game) < TRIAL_DEPTH * size:
-        return all(each.entries for each in described)
-    if BUNDLE_COST * size**3 < ROUND_COST / 4 + DESCENT_COST * _entries(game):
+    bundle = BUNDLE_COST * size**3
+    if bundle < ROUND_COST / 4 or not all(each.entries for each in described):
         return False
-    return all(0 < (each.entries or 0) < (each.rows or 0) * size for each in described)
+    if bundle > 2 * ROUND_COST and _rows(game) < TRIAL_DEPTH * size:
+        return True
+    if all((each.entries or 0) < (each.rows or 0) * size for each in described):
+        return bundle > ROUND_COST / 4 + DESCENT_COST * _entries(game)
+    is_cheaper = bundle > ROUND_COST / 2 + DENSE_DESCENT_COST * _entries(game)
+    return is_cheaper and size > NARROW / 2 and all(map(_is_uncorrelated, described))
+
+
+def _is_uncorrelated(own: Description) -> bool:
+    """Whether the columns' correlations are hardly more than chance gives. Responses like that."""
+    if own.moments is None or (matrix := own.moments.correlation) is None:
+        return False
+    return bool(np.vdot(matrix, matrix) / len(matrix) < 1.5 * (1 + len(matrix) / (own.rows or 1)))
 
 
 def _rows(game: Game) -> int:
