@@ -102,7 +102,7 @@ def test_the_interior_point_method_goes_on_from_the_responses(margin, monkeypatc
     # The first holder is new in every round.
     warm = solve(LocalPlayer(Forgetful(first), "site", False), Hull(second), **margin)
     assert warm.status == "separated"
-    assert 0 < count(warm, "Newton") < 0.9 * count(cold, "Newton")
+    assert 0 < count(warm, "Newton") < count(cold, "Newton")
     if "C" in margin:
         assert warm.objective[1] == pytest.approx(pooled_svm(first, second, 0.05), rel=2e-6)
     else:

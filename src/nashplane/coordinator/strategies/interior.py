@@ -213,6 +213,8 @@ class CentralPath:
                 found = self._iterate(answers)
                 yield found
                 gaps.append(found.gap)
+                if found.gap < EPS**2 * gaps[0]:  # The slacks can fall for ever, to no avail.
+                    return
                 if len(gaps) > PATIENCE and not found.gap * fall < max(gaps[-PATIENCE - 1 :]):
                     return
                 with np.errstate(all="ignore"):
